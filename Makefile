@@ -1,0 +1,58 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+PROTOC_ENV := .tools/protoc
+PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
+
+.PHONY: demo test test-containers lint format proto proto-check pins clean
+
+demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
+	$(BIN)/python -m tests.support.demo
+
+test: $(READY) ## Run the tests.
+	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+
+test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
+	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
+
+lint: $(READY) ## Check style, types and import rules.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+generate = PATH="$(abspath $(PROTOC_ENV))/bin:$$PATH" python -m grpc_tools.protoc -I proto \
+	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) $(PROTOS)
+
+proto: $(PROTOC_ENV)/.ready ## Regenerate client/toolcrib/v1 from proto/.
+	$(call generate,client)
+
+proto-check: $(READY) $(PROTOC_ENV)/.ready ## Lint proto/, and fail if the generated code is stale.
+	$(BIN)/buf lint proto
+	$(BIN)/buf format --diff --exit-code proto
+	rm -rf .tools/generated && mkdir -p .tools/generated
+	$(call generate,.tools/generated)
+	diff -r -x __init__.py -x __pycache__ .tools/generated/toolcrib/v1 client/toolcrib/v1
+
+pins: ## Pin what pyproject.toml declares. Pass ARGS=--upgrade to move to newer releases.
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev --output-file pins/dev.txt pyproject.toml $(ARGS)
+
+clean:
+	rm -rf $(VENV) .tools dist
+
+$(READY): pyproject.toml pins/dev.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint pins/dev.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r pins/dev.txt -e .
+	touch $@
+
+$(PROTOC_ENV)/.ready: pins/proto.txt
+	$(PYTHON) -m venv --clear $(PROTOC_ENV)
+	$(PROTOC_ENV)/bin/python -m pip install --quiet -r pins/proto.txt
+	touch $@

@@ -1,0 +1,1 @@
+"""The gateway. Nothing here is public: use the `toolcrib serve` command."""

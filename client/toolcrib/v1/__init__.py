@@ -1,0 +1,1 @@
+"""Code generated from proto/toolcrib/v1. Change the .proto files and run `make proto`."""

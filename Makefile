@@ -8,12 +8,15 @@ PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 .PHONY: demo test test-containers lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
+	$(BIN)/python -m tests.support.postgres
 	$(BIN)/python -m tests.support.demo
 
 test: $(READY) ## Run the tests.
+	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
+	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
 
 lint: $(READY) ## Check style, types and import rules.

@@ -1,1 +1,27 @@
-"""The plugin SDK."""
+"""The Toolcrib plugin SDK. The names listed here are the public ones."""
+
+from toolcrib_worker._sdk.context import Context, SetupContext
+from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
+from toolcrib_worker._sdk.output import Audio, File, Image, Link, Output, RawJson, Text, to_json
+from toolcrib_worker._sdk.settings import OperatorOnly
+from toolcrib_worker._sdk.tool import Tool
+from toolcrib_worker._sdk.toolkit import Toolkit
+
+__all__ = [
+    "Audio",
+    "ConfigError",
+    "Context",
+    "File",
+    "Image",
+    "Link",
+    "OperatorOnly",
+    "Output",
+    "PluginError",
+    "RawJson",
+    "SetupContext",
+    "Text",
+    "Tool",
+    "ToolError",
+    "Toolkit",
+    "to_json",
+]

@@ -1,0 +1,29 @@
+"""What toolkits, configurations and tools may be called."""
+
+import re
+
+MAX_SEGMENT_CHARS = 64
+MAX_TOOL_NAME_CHARS = 256
+
+NAME_RULE = (
+    f"use up to {MAX_SEGMENT_CHARS} lower-case letters, digits and underscores, "
+    "starting with a letter"
+)
+TOOL_NAME_RULE = (
+    "use lower-case letters, digits and underscores, starting with a letter, "
+    f"in segments joined by dots, up to {MAX_TOOL_NAME_CHARS} characters"
+)
+
+_SEGMENT = "[a-z][a-z0-9_]*"
+_NAME = re.compile(_SEGMENT)
+_TOOL_NAME = re.compile(rf"{_SEGMENT}(\.{_SEGMENT})*")
+
+
+def is_name(text: str) -> bool:
+    """Whether a toolkit or a configuration may have this name."""
+    return len(text) <= MAX_SEGMENT_CHARS and _NAME.fullmatch(text) is not None
+
+
+def is_tool_name(text: str) -> bool:
+    """Whether this may follow a configuration's name in a tool's path."""
+    return len(text) <= MAX_TOOL_NAME_CHARS and _TOOL_NAME.fullmatch(text) is not None

@@ -1,0 +1,186 @@
+"""What a tool, and a toolkit's set-up, are given."""
+
+import asyncio
+import base64
+import logging
+import time
+from collections.abc import Awaitable, Callable, Generator, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Protocol
+
+from typing_extensions import TypeVar
+
+from toolcrib._models import EventKind
+from toolcrib_worker._sdk.output import guess_mime_type, to_json
+
+if TYPE_CHECKING:
+    from toolcrib_worker._sdk.tool import Tool
+
+Config = TypeVar("Config", default=Any)
+State = TypeVar("State", default=Any)
+
+plugin_log = logging.getLogger("toolcrib.plugin")
+
+
+@dataclass(slots=True)
+class CallFacts:
+    """Who calls, and until when."""
+
+    deadline: float
+    """On the `time.monotonic` clock."""
+    call_id: str = ""
+    user_id: str = ""
+    role: str = ""
+    session_id: str = ""
+    run_id: str = ""
+    thread_id: str = ""
+    resource_id: str = ""
+    cancelled: bool = False
+
+
+class CallLink(Protocol):
+    """A call's way back to its caller."""
+
+    def report(self, kind: EventKind, data_json: str) -> None:
+        """Send an event without waiting. Safe from any thread."""
+
+    async def send_chunk(self, data_json: str) -> None:
+        """Send a chunk, waiting while the reader is behind."""
+
+
+class _Reported:
+    """Lets `ctx.progress(...)` work with or without `await`, so in plain and async tools alike."""
+
+    def __await__(self) -> Generator[Any, None, None]:
+        return asyncio.sleep(0).__await__()  # Give the event a turn to leave.
+
+
+_REPORTED = _Reported()
+
+
+class Context(Generic[Config, State]):
+    """One call's surroundings. A tool gets it by having a parameter of this type."""
+
+    def __init__(self, config: Config, state: State, facts: CallFacts, link: CallLink) -> None:
+        self.config = config
+        """The validated settings."""
+        self.state = state
+        """What the toolkit's `lifespan` yielded."""
+        self._facts = facts
+        self._link = link
+
+    @property
+    def user_id(self) -> str:
+        """The authenticated caller's name."""
+        return self._facts.user_id
+
+    @property
+    def role(self) -> str:
+        return self._facts.role
+
+    @property
+    def call_id(self) -> str:
+        return self._facts.call_id
+
+    @property
+    def session_id(self) -> str | None:
+        return self._facts.session_id or None
+
+    @property
+    def run_id(self) -> str:
+        return self._facts.run_id
+
+    @property
+    def thread_id(self) -> str | None:
+        """A label that the caller passed. Never an identity: anyone can pass any."""
+        return self._facts.thread_id or None
+
+    @property
+    def resource_id(self) -> str | None:
+        """A label that the caller passed. Never an identity: anyone can pass any."""
+        return self._facts.resource_id or None
+
+    @property
+    def time_remaining(self) -> float:
+        """Seconds until the call times out."""
+        return max(0.0, self._facts.deadline - time.monotonic())
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the caller has stopped waiting. A long plain `def` tool should check it."""
+        return self._facts.cancelled
+
+    @cached_property
+    def logger(self) -> logging.Logger:
+        """Writes to the gateway's log, and to the caller as `log` events."""
+        logger = logging.Logger(plugin_log.name, logging.INFO)
+        logger.parent = plugin_log
+        logger.addHandler(_EventHandler(self._link))
+        return logger
+
+    def progress(
+        self, done: float, total: float | None = None, message: str = ""
+    ) -> Awaitable[None]:
+        """Say how far the call is. Awaiting the result is optional."""
+        return self._report("progress", {"progress": done, "total": total, "message": message})
+
+    def status(self, message: str) -> Awaitable[None]:
+        """Say what the call is doing now. Awaiting the result is optional."""
+        return self._report("status", {"message": message})
+
+    def artifact(self, name: str, data: bytes | str, mime_type: str = "") -> Awaitable[None]:
+        """Hand a by-product, such as a report, to a caller who follows events."""
+        about = {"name": name, "mime_type": mime_type or guess_mime_type(name, data)}
+        if isinstance(data, str):
+            return self._report("artifact", about | {"text": data})
+        return self._report("artifact", about | {"base64": base64.b64encode(data).decode()})
+
+    def _report(self, kind: EventKind, data: dict[str, Any]) -> Awaitable[None]:
+        self._link.report(kind, to_json(data))
+        return _REPORTED
+
+
+class _EventHandler(logging.Handler):
+    def __init__(self, link: CallLink) -> None:
+        super().__init__()
+        self._link = link
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "error" if record.levelno >= logging.ERROR else record.levelname.lower()
+        try:
+            self._link.report("log", to_json({"level": level, "message": record.getMessage()}))
+        except Exception:
+            self.handleError(record)
+
+
+class SetupContext(Generic[Config]):
+    """What a toolkit's `lifespan` is given, once in each worker."""
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        trusted: bool,
+        warn: Callable[[str], None],
+        set_tools: Callable[[list["Tool"]], None],
+    ) -> None:
+        self.config = config
+        """The validated settings."""
+        self.trusted = trusted
+        """Whether the operator or an admin chose the settings."""
+        self.logger = plugin_log
+        """Writes to the gateway's log."""
+        self._warn = warn
+        self._set_tools = set_tools
+
+    def warn(self, message: str) -> None:
+        """Add a warning to the reply that whoever configures will see."""
+        self._warn(message)
+
+    def set_tools(self, tools: Iterable["Tool"]) -> None:
+        """Give this configuration these tools beside the declared ones.
+
+        Calling it again, also after set-up, replaces them.
+        """
+        self._set_tools(list(tools))

@@ -1,0 +1,101 @@
+"""A toolkit together with settings: set up once, called many times, torn down."""
+
+import asyncio
+import contextlib
+import inspect
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
+from toolcrib._suggest import quote
+from toolcrib_worker._sdk.context import CallFacts, CallLink, Context, SetupContext
+from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._sdk.invoke import invoke
+from toolcrib_worker._sdk.settings import read_settings
+from toolcrib_worker._sdk.tool import Tool
+from toolcrib_worker._sdk.toolkit import Toolkit
+
+_MAX_THREADS = 1024
+"""Threads start on demand, and the gateway limits concurrent calls to no more than this."""
+
+
+class Instance:
+    """What a worker process runs."""
+
+    def __init__(self, toolkit: Toolkit, on_tools_changed: Callable[[], None] = lambda: None):
+        self._toolkit = toolkit
+        self._on_tools_changed = on_tools_changed
+        self._config: Any = None
+        self._state: Any = None
+        self._declared: dict[str, Tool] = {}
+        self._tools: dict[str, Tool] = {}
+        self._objects: dict[Tool, Any] = {}
+        self._teardown = contextlib.AsyncExitStack()
+        self._threads = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="tool")
+        self.warnings: list[str] = []
+
+    @property
+    def tools(self) -> list[ToolDefinition]:
+        return [tool.spec for tool in self._tools.values()]
+
+    async def open(self, config_json: str, *, trusted: bool) -> None:
+        """Read the settings and run the set-up. Raises `ConfigError`, or what the set-up raises."""
+        given = _json.parse_object(config_json)
+        self._config = read_settings(self._toolkit._config, given, trusted=trusted)
+        self._tools = self._declared = {
+            name: tool
+            for name, tool in self._toolkit._tools.items()
+            if tool._when is None or tool._when(self._config)
+        }
+        self._setup = SetupContext(
+            self._config, trusted=trusted, warn=self.warnings.append, set_tools=self._set_tools
+        )
+        if lifespan := self._toolkit._lifespan:
+            arguments = self._setup_arguments(lifespan)
+            if inspect.isasyncgenfunction(lifespan):
+                managed = contextlib.asynccontextmanager(lifespan)(*arguments)
+                self._state = await self._teardown.enter_async_context(managed)
+            else:
+                plain = contextlib.contextmanager(lifespan)(*arguments)
+                self._state = await asyncio.to_thread(plain.__enter__)
+                self._teardown.push_async_callback(
+                    asyncio.to_thread, plain.__exit__, None, None, None
+                )
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False)
+        await self._teardown.aclose()
+
+    async def call(
+        self, name: str, arguments_json: str, facts: CallFacts, link: CallLink
+    ) -> ToolResult:
+        """Run a tool. Whatever it raises becomes a failed result, except a cancellation."""
+        tool = self._tools.get(name)
+        if tool is None:
+            return ToolResult(
+                success=False,
+                error_code=ErrorCode.UNKNOWN_TOOL,
+                error=f"This configuration has no tool {quote(name)}. List the tools again.",
+            )
+        context = Context(self._config, self._state, facts, link)
+        return await invoke(tool, self._callable, arguments_json, context, self._threads)
+
+    def _callable(self, tool: Tool) -> Any:
+        """The function itself, or this configuration's one object of a tool class."""
+        if not isinstance(tool._function, type):
+            return tool._function
+        if tool not in self._objects:
+            self._objects[tool] = tool._function(*self._setup_arguments(tool._function))
+        return self._objects[tool]
+
+    def _setup_arguments(self, function: Callable[..., Any]) -> list[SetupContext[Any]]:
+        return [self._setup] if inspect.signature(function).parameters else []
+
+    def _set_tools(self, tools: list[Tool]) -> None:
+        merged = dict(self._declared)
+        for tool in tools:
+            if merged.setdefault(tool.spec.name, tool) is not tool:
+                raise PluginError(f'Two tools are called "{tool.spec.name}". Rename one.')
+        self._tools = merged
+        self._on_tools_changed()

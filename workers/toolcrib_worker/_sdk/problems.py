@@ -1,0 +1,19 @@
+"""Pydantic's errors as problems that name the field and never repeat its value."""
+
+from pydantic import ValidationError
+
+from toolcrib import Problem
+from toolcrib._schema import field_name
+
+_MAX_PROBLEMS = 20
+
+
+def problems_of(error: ValidationError) -> list[Problem]:
+    problems = []
+    for item in error.errors(include_input=False, include_url=False)[:_MAX_PROBLEMS]:
+        if item["type"] == "missing":
+            message = "is required"
+        else:
+            message = item["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        problems.append(Problem(field_name(item["loc"]), message))
+    return problems

@@ -1,0 +1,165 @@
+"""A toolkit's settings: their schema, and reading them as people type them."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import AliasChoices, BaseModel, GetJsonSchemaHandler, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from toolcrib import Problem
+from toolcrib._schema import field_name, not_expected, subschemas
+from toolcrib_worker._sdk.errors import InvalidSettingsError
+from toolcrib_worker._sdk.problems import problems_of
+
+Path = tuple[str | int, ...]
+
+
+class OperatorOnly:
+    """`Annotated[T, OperatorOnly]` marks a setting that only the operator and admins may set.
+
+    Use it for every setting that reaches the server's files or starts a program.
+    """
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        return handler(schema) | {"x-operator-only": True}
+
+
+class NoSettings(BaseModel):
+    pass
+
+
+class _SettingsSchema(GenerateJsonSchema):
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        result = super().model_schema(schema)
+        model = schema["cls"]
+        if "properties" in result and issubclass(model, BaseModel):
+            if model.model_config.get("extra") != "allow":
+                result["additionalProperties"] = False
+            for name, field in model.model_fields.items():
+                first, *aliases = _names(name, field)
+                if aliases and first in result["properties"]:
+                    result["properties"][first]["x-aliases"] = aliases
+        return result
+
+
+def settings_schema(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_SettingsSchema)
+    for node in subschemas(schema):
+        # Pydantic marks only the string branch of an optional secret.
+        if any(isinstance(b, dict) and b.get("writeOnly") for b in node.get("anyOf", ())):
+            node["writeOnly"] = True
+        if node.get("writeOnly") and node.get("default"):
+            del node["default"]
+    return schema
+
+
+def read_settings(model: type[BaseModel], given: dict[str, Any], *, trusted: bool) -> BaseModel:
+    """Validate settings. Raises `InvalidSettingsError` with everything that is wrong."""
+    reader = _Reader(trusted)
+    tidy = reader.members(model, given, ())
+    try:
+        settings = model.model_validate(tidy)
+    except ValidationError as error:
+        raise InvalidSettingsError(reader.problems + problems_of(error)) from None
+    if reader.problems:
+        raise InvalidSettingsError(reader.problems)
+    return settings
+
+
+class _Reader:
+    """Gives each key its declared spelling, and notes keys that are unknown or not allowed."""
+
+    def __init__(self, trusted: bool) -> None:
+        self._trusted = trusted
+        self.problems: list[Problem] = []
+
+    def members(self, model: type[BaseModel], given: dict[str, Any], path: Path) -> dict[str, Any]:
+        exact = {
+            spelling: (names[0], field)
+            for name, field in model.model_fields.items()
+            for names in [_names(name, field)]
+            for spelling in names
+        }
+        folded = {_fold(spelling): found for spelling, found in exact.items()}
+        tidy: dict[str, Any] = {}
+        for key, value in given.items():
+            name, field = exact.get(key) or folded.get(_fold(key)) or (key, None)
+            if field is None and model.model_config.get("extra") == "allow":
+                tidy[key] = value
+            elif field is None:
+                declared = list(dict.fromkeys(name for name, _ in exact.values()))
+                self._note((*path, key), not_expected(key, declared))
+            elif name in tidy and tidy[name] != value:
+                self._note((*path, name), f'is given again as "{key}", with another value')
+            else:
+                if not self._trusted and value is not None and _is_operator_only(field):
+                    self._note((*path, name), "may be set only by the operator or an admin")
+                tidy[name] = self._value(field.annotation, value, (*path, name))
+        return tidy
+
+    def _value(self, annotation: Any, value: Any, path: Path) -> Any:
+        if not isinstance(value, dict | list):
+            return value
+        if _is_model(annotation):
+            return self.members(annotation, value, path) if isinstance(value, dict) else value
+        origin = getattr(annotation, "__origin__", None)
+        inner = [arg for arg in get_args(annotation) if arg not in (type(None), Ellipsis)]
+        if origin is dict and isinstance(value, dict) and inner:
+            return {key: self._value(inner[-1], item, (*path, key)) for key, item in value.items()}
+        if origin in (list, set, tuple) and isinstance(value, list) and len(inner) == 1:
+            return [self._value(inner[0], item, (*path, at)) for at, item in enumerate(value)]
+        if len(inner) == 1:
+            return self._value(inner[0], value, path)
+        # Which branch of a union applies is for pydantic to say, so a restricted setting in any
+        # branch restricts the whole value.
+        if not self._trusted and _restricted_keys(annotation, set()) & set(_keys_in(value)):
+            self._note(path, "holds a setting that only the operator or an admin may set")
+        return value
+
+    def _note(self, path: Path, message: str) -> None:
+        self.problems.append(Problem(field_name(path), message))
+
+
+def _names(name: str, field: FieldInfo) -> list[str]:
+    alias = field.validation_alias
+    choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    return [choice for choice in choices if isinstance(choice, str)] or [name]
+
+
+def _fold(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def _is_model(annotation: Any) -> bool:
+    return isinstance(annotation, type) and BaseModel in getattr(annotation, "__mro__", ())
+
+
+def _is_operator_only(field: FieldInfo) -> bool:
+    def marked(annotation: Any) -> bool:
+        return annotation is OperatorOnly or any(map(marked, get_args(annotation)))
+
+    return any(map(marked, [field.annotation, *field.metadata]))
+
+
+def _restricted_keys(annotation: Any, seen: set[type]) -> set[str]:
+    keys: set[str] = set()
+    if _is_model(annotation) and annotation not in seen:
+        seen.add(annotation)
+        for name, field in annotation.model_fields.items():
+            if _is_operator_only(field):
+                keys.update([name, *_names(name, field)])
+            keys |= _restricted_keys(field.annotation, seen)
+    return keys.union(*(_restricted_keys(arg, seen) for arg in get_args(annotation)))
+
+
+def _keys_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _keys_in(item)

@@ -1,0 +1,135 @@
+"""One tool: its definition, and the function behind it."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict, Unpack, get_args
+
+from toolcrib import ToolDefinition, _json
+from toolcrib._models import ReplayPolicy, SideEffects
+from toolcrib._names import TOOL_NAME_RULE, is_tool_name
+from toolcrib._schema import SchemaError, validator_for
+from toolcrib._wire import default_replay_policy
+from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._sdk.signature import Arguments, Signature, read_docstring
+
+
+class ToolOptions(TypedDict, total=False):
+    """What may be said of a tool beside its side effects."""
+
+    name: str
+    """By default the function's. Dots make a longer path: `items.create`."""
+    title: str
+    description: str
+    """By default the docstring."""
+    destructive: bool
+    """By default true for `write` and `external` tools."""
+    idempotent: bool
+    """By default true for `none` and `read` tools."""
+    replay_policy: ReplayPolicy
+    permissions: Iterable[str]
+    """Permissions that the caller's role must grant."""
+    tags: Iterable[str]
+    version: str
+    input_schema: Mapping[str, Any]
+    """Replaces the schema from the hints. Arguments then arrive as plain JSON values."""
+    output_schema: Mapping[str, Any]
+    """Replaces the schema from the return hint."""
+    when: Callable[[Any], bool]
+    """Given the settings, says whether a configuration has this tool."""
+
+
+class Tool:
+    """A function, or a class with `__call__`, made into a tool.
+
+    `Toolkit.tool` makes these for you. Make them yourself to pass to `SetupContext.set_tools`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        side_effects: SideEffects,
+        _local_names: Mapping[str, Any] | None = None,
+        **options: Unpack[ToolOptions],
+    ) -> None:
+        name = options.get("name") or _name_of(function)
+        is_class = inspect.isclass(function)
+        body = function if inspect.isroutine(function) else function.__call__  # type: ignore[operator]
+        self._function = function
+        self._when = options.get("when")
+        self._is_async = inspect.iscoroutinefunction(body) or inspect.isasyncgenfunction(body)
+        self._arguments: Arguments | None = None
+        try:
+            if is_class and not inspect.isfunction(body):
+                raise PluginError("A class needs a `__call__` method to be a tool.")
+            _check(name, side_effects, options)
+            self._signature = Signature(body, _local_names or {}, method=is_class)
+            self.spec = self._define(name, body, side_effects, options)
+            """The tool's definition."""
+        except PluginError as error:
+            raise PluginError(f'Tool "{name}": {error}') from None
+
+    def _define(
+        self, name: str, body: Callable[..., Any], side_effects: SideEffects, options: ToolOptions
+    ) -> ToolDefinition:
+        inner = inspect.unwrap(body)
+        streaming = inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner)
+        if "description" in options and "input_schema" in options:
+            description, described = "", dict[str, str]()
+        else:
+            description, described = read_docstring(self._function.__doc__ or body.__doc__)
+        if (input_schema := options.get("input_schema")) is None:
+            self._arguments = self._signature.arguments(described)
+            input_schema = self._arguments.schema
+        if (output_schema := options.get("output_schema")) is None:
+            output_schema = self._signature.output_schema(streaming=streaming)
+        changes = side_effects in ("write", "external")
+        return ToolDefinition(
+            name=name,
+            title=options.get("title", ""),
+            description=options.get("description", description),
+            input_schema_json=_schema_text("input", input_schema),
+            output_schema_json=_schema_text("output", output_schema) if output_schema else "",
+            streaming=streaming,
+            idempotent=options.get("idempotent", not changes),
+            destructive=options.get("destructive", changes),
+            side_effects=side_effects,
+            replay_policy=options.get("replay_policy", default_replay_policy(side_effects)),
+            permissions=words(options.get("permissions", ())),
+            tags=words(options.get("tags", ())),
+            version=options.get("version", ""),
+        )
+
+
+def words(given: Iterable[str]) -> list[str]:
+    """A list of strings, taking one bare string as one word rather than as its letters."""
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    name = getattr(function, "__name__", type(function).__name__)
+    if inspect.isroutine(function):
+        return name
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+
+
+def _check(name: str, side_effects: str, options: ToolOptions) -> None:
+    if not is_tool_name(name):
+        raise PluginError(f"That is not a valid name: {TOOL_NAME_RULE}.")
+    if unknown := options.keys() - ToolOptions.__annotations__.keys():
+        known = ", ".join(ToolOptions.__annotations__)
+        raise PluginError(f'There is no option "{min(unknown)}". The options are: {known}.')
+    if side_effects not in get_args(SideEffects):
+        raise PluginError(f"side_effects must be one of {', '.join(get_args(SideEffects))}.")
+    if options.get("replay_policy", "must_stub") not in get_args(ReplayPolicy):
+        raise PluginError(f"replay_policy must be one of {', '.join(get_args(ReplayPolicy))}.")
+
+
+def _schema_text(which: str, schema: Mapping[str, Any]) -> str:
+    try:
+        text = _json.dumps(schema)
+        validator_for(text)
+    except (SchemaError, _json.JsonError) as error:
+        raise PluginError(f"Its {which} schema is not valid: {error}.") from None
+    return text

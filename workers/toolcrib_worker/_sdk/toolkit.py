@@ -1,0 +1,121 @@
+"""The object that a plugin declares its tools on."""
+
+import dataclasses
+import inspect
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, cast
+
+import pydantic
+
+from toolcrib import ToolDefinition, ToolkitDefinition, _json
+from toolcrib._models import SideEffects
+from toolcrib._names import NAME_RULE, is_name
+from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._sdk.settings import NoSettings, settings_schema
+from toolcrib_worker._sdk.tool import Tool, ToolOptions, words
+
+P = ParamSpec("P")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+Lifespan = TypeVar("Lifespan", bound=Callable[..., AsyncIterator[Any] | Iterator[Any]])
+
+
+class ToolFunction(Protocol[P, R_co]):
+    """A function that was declared as a tool. It is still the same function."""
+
+    spec: ToolDefinition
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
+
+class Toolkit:
+    """Tools that share a configuration schema.
+
+    Args:
+        name: Starts its tools' paths, unless a configuration is given another name.
+        config: A pydantic model of its settings. Make secrets `SecretStr`.
+        alias: A second name that works wherever `name` does.
+        version: By default the plugin's.
+        per_user: Give each caller of an operator's configuration a worker of their own.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        description: str = "",
+        config: type[pydantic.BaseModel] | None = None,
+        alias: str = "",
+        category: str = "",
+        tags: Iterable[str] = (),
+        icon_svg: str = "",
+        version: str = "",
+        per_user: bool = False,
+    ) -> None:
+        for word in (name, alias or name):
+            if not is_name(word):
+                raise PluginError(f'A toolkit cannot be called "{word}": {NAME_RULE}.')
+        if config and not (isinstance(config, type) and issubclass(config, pydantic.BaseModel)):
+            raise PluginError(f'Toolkit "{name}": `config` must be a pydantic model class.')
+        self.name = name
+        self._config = config or NoSettings
+        self._per_user = per_user
+        self._tools: dict[str, Tool] = {}
+        self._lifespan: Callable[..., Any] | None = None
+        self._definition = ToolkitDefinition(
+            name=name,
+            alias=alias,
+            description=description,
+            category=category,
+            tags=words(tags),
+            icon_svg=icon_svg,
+            schema_json=_json.dumps(settings_schema(self._config)),
+            version=version,
+        )
+
+    @property
+    def spec(self) -> ToolkitDefinition:
+        """The toolkit's definition, with the tools that were declared so far."""
+        return dataclasses.replace(self._definition, tools=[t.spec for t in self._tools.values()])
+
+    def tool(
+        self, *, side_effects: SideEffects, **options: Unpack[ToolOptions]
+    ) -> Callable[[Callable[P, R]], ToolFunction[P, R]]:
+        """Declare a function, a generator, or a class with `__call__`, as a tool.
+
+        Args:
+            side_effects: `none` computes from its arguments, `read` changes nothing, `write`
+                changes stored data, `external` acts outside. Only the first two are ever retried.
+        """
+
+        def declare(function: Callable[P, R]) -> ToolFunction[P, R]:
+            # A hint may name a class that is local to the function that declares the tool.
+            local_names = sys._getframe(1).f_locals
+            tool = Tool(function, side_effects=side_effects, _local_names=local_names, **options)
+            name = tool.spec.name
+            if name in self._tools:
+                raise PluginError(f'Toolkit "{self.name}" has two tools called "{name}".')
+            tool.spec = dataclasses.replace(
+                tool.spec, path=f"{self.name}.{name}", toolkit=self.name
+            )
+            self._tools[name] = tool
+            declared = cast(ToolFunction[P, R], function)
+            if not inspect.ismethod(function):
+                declared.spec = tool.spec
+            return declared
+
+        return declare
+
+    def lifespan(self, function: Lifespan) -> Lifespan:
+        """Declare a generator that sets a configuration up, yields once, and tears it down.
+
+        It may take a `SetupContext`. What it yields is `ctx.state` in every tool. If it raises
+        before it yields, the settings are refused.
+        """
+        if not (inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function)):
+            raise PluginError(f'Toolkit "{self.name}": a lifespan must `yield`, once.')
+        if self._lifespan is not None:
+            raise PluginError(f'Toolkit "{self.name}" has two lifespans. Merge them.')
+        self._lifespan = function
+        return function

@@ -1,0 +1,96 @@
+"""Running a toolkit in the test's own process."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from toolcrib import ErrorCode, ToolDefinition, ToolEvent, ToolResult, _json
+from toolcrib._models import EventKind
+from toolcrib._schema import summarise, validator_for
+from toolcrib_worker._sdk.context import CallFacts
+from toolcrib_worker._sdk.instance import Instance
+from toolcrib_worker._sdk.toolkit import Toolkit
+
+
+class RecordingLink:
+    """Keeps a call's events instead of sending them."""
+
+    def __init__(self, on_event: Callable[[ToolEvent], object] | None = None) -> None:
+        self.events: list[ToolEvent] = []
+        self._on_event = on_event
+
+    def report(self, kind: EventKind, data_json: str) -> None:
+        self.events.append(ToolEvent(kind, data_json, len(self.events) + 1))
+        if self._on_event:
+            self._on_event(self.events[-1])
+
+    async def send_chunk(self, data_json: str) -> None:
+        self.report("chunk", data_json)
+        await asyncio.sleep(0)  # A real link may wait here, so a cancellation can arrive.
+
+
+class RunningToolkit:
+    """A configured toolkit. Calls are validated and serialised as they are in a worker."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+
+    @property
+    def tools(self) -> list[ToolDefinition]:
+        return self._instance.tools
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the set-up warned of."""
+        return self._instance.warnings
+
+    async def call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | str | None = None,
+        *,
+        timeout: float = 60,
+        user_id: str = "tester",
+        on_event: Callable[[ToolEvent], object] | None = None,
+    ) -> ToolResult:
+        """Call a tool by its name within the toolkit. Chunks are gathered into the data."""
+        text = arguments if isinstance(arguments, str) else _json.dumps(arguments or {})
+        spec = next((tool for tool in self.tools if tool.name == name), ToolDefinition(name=name))
+        given = _json.parse_object(text, decimals=True)
+        if problems := validator_for(spec.input_schema_json).problems(given):
+            return _failure(name, ErrorCode.INVALID_ARGUMENTS, summarise(problems))
+
+        facts = CallFacts(time.monotonic() + timeout, user_id=user_id, role="admin")
+        link = RecordingLink(on_event)
+        try:
+            async with asyncio.timeout(timeout):
+                result = await self._instance.call(name, text, facts, link)
+        except TimeoutError:
+            return _failure(name, ErrorCode.TIMEOUT, f"No result within {timeout:g} s.")
+        if spec.streaming and result.success:
+            chunks = [event.data_json for event in link.events if event.kind == "chunk"]
+            result.data_json = f"[{','.join(chunks)}]"
+        result.tool_name = name
+        return result
+
+
+@asynccontextmanager
+async def running(
+    toolkit: Toolkit, settings: Mapping[str, Any] | None = None, *, trusted: bool = True
+) -> AsyncIterator[RunningToolkit]:
+    """Set a toolkit up in this process, and tear it down afterwards.
+
+    Raises `ConfigError` if it refuses the settings.
+    """
+    instance = Instance(toolkit)
+    try:
+        await instance.open(_json.dumps(settings or {}), trusted=trusted)
+        yield RunningToolkit(instance)
+    finally:
+        await instance.close()
+
+
+def _failure(name: str, code: ErrorCode, message: str) -> ToolResult:
+    return ToolResult(success=False, tool_name=name, error_code=code, error=message)

@@ -1,0 +1,6 @@
+"""Testing a plugin: in this process, or behind a real gateway."""
+
+from toolcrib_worker._testing.gateway import LocalGateway
+from toolcrib_worker._testing.in_process import RunningToolkit, running
+
+__all__ = ["LocalGateway", "RunningToolkit", "running"]

@@ -1,0 +1,1 @@
+"""The worker host: it registers plugins and starts workers, and imports no plugin code."""

@@ -1,0 +1,143 @@
+"""One stream to one gateway, and the workers that were started on its orders."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Coroutine
+from typing import Any
+
+import grpc
+import psutil
+
+from toolcrib._channel import channel_options
+from toolcrib._host_settings import HostSettings
+from toolcrib._limits import MIB
+from toolcrib._outbox import Outbox
+from toolcrib._protocol import bearer, hello
+from toolcrib.v1 import worker_pb2, worker_pb2_grpc
+from toolcrib.v1.worker_pb2 import HostFrame
+from toolcrib_worker._host.children import Child
+from toolcrib_worker._host.plugins import Plugins
+
+_MAX_OUTPUT_BACKLOG = 8 * MIB
+
+
+class _Job:
+    """One worker, from the order to start it until its exit is reported."""
+
+    def __init__(self) -> None:
+        self.child: Child | None = None
+        self.grace: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+        """Set by the order to stop."""
+
+    def stop(self, grace: float) -> None:
+        if not self.grace.done():
+            self.grace.set_result(grace)
+        elif self.child and not grace:
+            self.child.kill("was stopped")
+
+
+class Link:
+    def __init__(self, address: str, settings: HostSettings, plugins: Plugins) -> None:
+        self._address = address
+        self._settings = settings
+        self._plugins = plugins
+        self._outbox: Outbox[HostFrame] = Outbox()
+        self._jobs: dict[str, _Job] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        """Take orders until the stream ends. Raises `grpc.aio.AioRpcError` if it fails."""
+        self._outbox.put(HostFrame(hello=hello(self._settings.name)))
+        self.register()
+        options = channel_options(self._address)
+        async with grpc.aio.insecure_channel(self._address, options=options) as channel:
+            stub: Any = worker_pb2_grpc.WorkerServiceStub(channel)
+            stream = stub.Host(metadata=bearer(self._settings.token))
+            self._own(self._write(stream))
+            try:
+                async for message in stream:
+                    for order in message.orders:
+                        self._obey(order)
+            finally:
+                self._outbox.close()
+                stream.cancel()
+                for job in self._jobs.values():
+                    job.stop(0)
+                if self._tasks:
+                    await asyncio.wait(self._tasks)
+
+    def register(self) -> None:
+        for offer in self._plugins.offers:
+            self._outbox.put(HostFrame(plugin=offer), offer.ByteSize())
+        self._outbox.put(HostFrame(registered=worker_pb2.Registered()))
+
+    def _own(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _write(self, stream: Any) -> None:
+        with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader sees it.
+            async for frames in self._outbox.batches():
+                await stream.write(worker_pb2.HostRequest(frames=frames))
+
+    def _obey(self, order: worker_pb2.HostOrder) -> None:
+        match order.WhichOneof("order"):
+            case "start":
+                job = self._jobs[order.start.worker_id] = _Job()
+                self._own(self._run_worker(job, order.start))
+            case "stop" if order.stop.worker_id in self._jobs:
+                self._jobs[order.stop.worker_id].stop(order.stop.grace_ms / 1000)
+            case "measure":
+                self._own(self._measure())
+
+    async def _run_worker(self, job: _Job, start: worker_pb2.StartWorker) -> None:
+        exited = worker_pb2.WorkerExited(worker_id=start.worker_id)
+        try:
+            child = await self._launch(job, start)
+            await asyncio.wait([child.exited, job.grace], return_when=asyncio.FIRST_COMPLETED)
+            if not child.exited.done():
+                await asyncio.wait([child.exited], timeout=job.grace.result())
+                child.kill("was stopped")
+            status = await child.exited
+            exited.cause = child.cause()
+            outside = -status in (signal.SIGKILL, signal.SIGTERM) and not child.kill_reason
+            exited.killed_from_outside = outside
+        except Exception as error:
+            exited.cause = f"could not be started: {error}"
+        finally:
+            del self._jobs[start.worker_id]
+            self._outbox.put(HostFrame(exited=exited))
+
+    async def _launch(self, job: _Job, start: worker_pb2.StartWorker) -> Child:
+        def relay(text: str) -> None:
+            if self._outbox.backlog < _MAX_OUTPUT_BACKLOG:
+                output = worker_pb2.WorkerOutput(worker_id=start.worker_id, text=text)
+                self._outbox.put(HostFrame(output=output), len(text))
+
+        if (launcher := self._plugins.launchers.get(start.plugin)) is None:
+            raise LookupError(f'this host has no plugin "{start.plugin}"')
+        launched = await launcher.start(start, self._address, relay)
+        job.child = launched.child
+        started = worker_pb2.WorkerStarted(
+            worker_id=start.worker_id, pid=launched.child.pid, sandbox=launched.sandbox
+        )
+        self._outbox.put(HostFrame(started=started))
+        return launched.child
+
+    async def _measure(self) -> None:
+        pids = {name: job.child.pid for name, job in self._jobs.items() if job.child}
+        sizes = await asyncio.to_thread(lambda: {name: _memory(pid) for name, pid in pids.items()})
+        self._outbox.put(HostFrame(measured=worker_pb2.WorkersMeasured(memory_bytes=sizes)))
+
+
+def _memory(pid: int) -> int:
+    try:
+        process = psutil.Process(pid)
+        try:
+            return int(getattr(process.memory_full_info(), "pss", 0) or process.memory_info().rss)
+        except psutil.AccessDenied:
+            return int(process.memory_info().rss)
+    except psutil.Error:
+        return 0

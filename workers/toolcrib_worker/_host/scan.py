@@ -1,0 +1,46 @@
+"""Listing the plugins that are installed in one Python environment, without importing them.
+
+It runs as a script under that environment's interpreter, so it uses the standard library alone.
+"""
+
+import importlib.metadata
+import importlib.util
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+ENTRY_POINT_GROUP = "toolcrib.plugins"
+
+
+def _folders(module: str) -> list[str]:
+    """The package folders of a module, innermost first."""
+    top, *rest = module.split(".")
+    try:
+        spec = importlib.util.find_spec(top)  # Only a dotted name would import its parents.
+    except (ImportError, ValueError):
+        return []
+    folders = []
+    for location in (spec.submodule_search_locations or ()) if spec else ():
+        for depth in range(len(rest), -1, -1):
+            folders.append(Path(location, *rest[:depth]))
+    return [str(folder) for folder in folders if folder.is_dir()]
+
+
+def _scan() -> dict[str, Any]:
+    plugins = [
+        {
+            "name": entry.name,
+            "module": (module := entry.value.partition(":")[0].strip()),
+            "distribution": entry.dist.name if entry.dist else "",
+            "version": entry.dist.version if entry.dist else "",
+            "folders": _folders(module),
+        }
+        for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    ]
+    return {"plugins": plugins}
+
+
+if __name__ == "__main__":
+    # On a line of its own: a .pth file or sitecustomize may have printed before it.
+    sys.stdout.write("\n" + json.dumps(_scan()))

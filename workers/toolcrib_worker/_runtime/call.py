@@ -1,0 +1,117 @@
+"""One running call's way back to the gateway, paced by its credit."""
+
+import asyncio
+import threading
+from collections import deque
+
+from toolcrib import ErrorCode, ToolEvent, ToolResult
+from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size
+from toolcrib._models import EventKind
+from toolcrib._outbox import Outbox
+from toolcrib._protocol import event_cost
+from toolcrib._wire import encode_event, encode_result, result_size
+from toolcrib.v1.worker_pb2 import WorkerFrame
+from toolcrib_worker._sdk.context import CallFacts
+from toolcrib_worker._sdk.errors import ToolError
+
+_MAX_NOTICE_BACKLOG = MIB
+"""Progress, status and log events are dropped while the reader is this far behind."""
+
+_MAX_BACKLOG = 2 * MAX_PAYLOAD_BYTES
+
+
+class RunningCall:
+    def __init__(
+        self,
+        number: int,
+        facts: CallFacts,
+        outbox: Outbox[WorkerFrame],
+        *,
+        credit: int,
+        wants_events: bool,
+    ) -> None:
+        self.facts = facts
+        self.task: asyncio.Task[None] | None = None
+        self._number = number
+        self._outbox = outbox
+        self._credit = credit
+        self._wants_events = wants_events
+        self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
+        self._waiting: deque[tuple[ToolEvent, int]] = deque()
+        self._backlog = 0
+        self._lock = threading.Lock()
+        self._caught_up: asyncio.Event | None = None
+        self._finished = False
+
+    def report(self, kind: EventKind, data_json: str) -> None:
+        if not self._wants_events or self._finished:
+            return
+        cost = event_cost(data_json)
+        if kind != "artifact" and self._backlog + cost > _MAX_NOTICE_BACKLOG:
+            return
+        if cost > MAX_PAYLOAD_BYTES or self._backlog + cost > _MAX_BACKLOG:
+            raise ToolError(
+                f"An artifact may hold {describe_size(MAX_PAYLOAD_BYTES)}, and twice that may wait "
+                "for the reader. Send less, or stream it in chunks.",
+                code=ErrorCode.TOO_LARGE,
+            )
+        self._queue(ToolEvent(kind, data_json), cost)
+        if threading.get_ident() == self._loop_thread:
+            self._send_waiting()
+        else:
+            self._loop.call_soon_threadsafe(self._send_waiting)
+
+    async def send_chunk(self, data_json: str) -> None:
+        if not self.facts.cancelled:
+            self._queue(ToolEvent("chunk", data_json), event_cost(data_json))
+            self._send_waiting()
+            # A generator that never awaits would otherwise keep the stream's writer from running.
+            await asyncio.sleep(0)
+            await self._catch_up()
+        if self.facts.cancelled:
+            raise asyncio.CancelledError  # This is how a generator in a thread learns of it.
+
+    def add_credit(self, amount: int) -> None:
+        self._credit += amount
+        self._send_waiting()
+
+    def cancel(self) -> None:
+        self.facts.cancelled = True
+        self._send_waiting()
+        if self.task is not None:
+            self.task.cancel()
+
+    async def finish(self, result: ToolResult) -> None:
+        """Send the result, after the events that came before it."""
+        self._finished = True
+        if self._waiting:
+            self._send_waiting()
+            await self._catch_up()
+        self.send_result(result)
+
+    def send_result(self, result: ToolResult) -> None:
+        self._finished = True
+        frame = WorkerFrame(call=self._number, result=encode_result(result))
+        self._outbox.put(frame, result_size(result))
+
+    def _queue(self, event: ToolEvent, cost: int) -> None:
+        with self._lock:
+            self._waiting.append((event, cost))
+            self._backlog += cost
+
+    def _send_waiting(self) -> None:
+        while self._waiting and (self._credit > 0 or self.facts.cancelled):
+            with self._lock:
+                event, cost = self._waiting.popleft()
+                self._backlog -= cost
+            if not self.facts.cancelled:
+                self._credit -= cost
+                self._outbox.put(WorkerFrame(call=self._number, event=encode_event(event)), cost)
+        if self._caught_up and not self._waiting:
+            self._caught_up.set()
+
+    async def _catch_up(self) -> None:
+        while self._waiting:
+            self._caught_up = asyncio.Event()
+            await self._caught_up.wait()

@@ -1,0 +1,185 @@
+"""A worker: one stream to the gateway, one configured toolkit."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+
+import grpc
+import uvloop
+
+from toolcrib import ErrorCode, Problem, ToolResult
+from toolcrib._channel import channel_options
+from toolcrib._limits import MAX_BATCH_BYTES
+from toolcrib._outbox import Outbox
+from toolcrib._protocol import bearer, hello
+from toolcrib._wire import encode_problem, encode_tool
+from toolcrib.v1 import worker_pb2, worker_pb2_grpc
+from toolcrib.v1.worker_pb2 import WorkerFrame
+from toolcrib_worker._runtime.call import RunningCall
+from toolcrib_worker._runtime.orders import Order
+from toolcrib_worker._sdk.context import CallFacts
+from toolcrib_worker._sdk.errors import ConfigError, InvalidSettingsError, ToolError
+from toolcrib_worker._sdk.instance import Instance
+from toolcrib_worker._sdk.invoke import describe_exception, sendable
+from toolcrib_worker._sdk.toolkit import Toolkit
+
+log = logging.getLogger(__name__)
+
+_CANCELLED = ToolResult(success=False, error_code=ErrorCode.CANCELLED, error="It was cancelled.")
+
+
+def run(toolkit: Toolkit, order: Order) -> None:
+    """Serve until the gateway ends the stream."""
+    # Not `uvloop.run`, which would wait for the threads of tools that ignore cancellation.
+    loop = uvloop.new_event_loop()
+    loop.run_until_complete(_serve(toolkit, order))
+
+
+async def _serve(toolkit: Toolkit, order: Order) -> None:
+    options = channel_options(order.gateway)
+    async with grpc.aio.insecure_channel(order.gateway, options=options) as channel:
+        stub: worker_pb2_grpc.WorkerServiceAsyncStub = worker_pb2_grpc.WorkerServiceStub(channel)  # type: ignore[assignment]
+        await _Worker(toolkit).serve(stub.Work(metadata=bearer(order.token)))  # type: ignore[call-arg]
+
+
+class _Worker:
+    def __init__(self, toolkit: Toolkit) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._instance = Instance(toolkit, on_tools_changed=self._tools_changed)
+        self._outbox: Outbox[WorkerFrame] = Outbox()
+        self._calls: dict[int, RunningCall] = {}
+        self._call_credit = 0
+        self._lifespan: asyncio.Task[None] | None = None
+        self._configured = False
+        self._stopping = asyncio.Event()
+
+    async def serve(
+        self, stream: "grpc.aio.StreamStreamCall[worker_pb2.WorkRequest, worker_pb2.WorkResponse]"
+    ) -> None:
+        self._outbox.put(WorkerFrame(hello=hello(f"pid {os.getpid()}")))
+        writer = asyncio.create_task(self._write(stream))
+        try:
+            async for message in stream:
+                for frame in message.frames:
+                    self._handle(frame)
+        except grpc.aio.AioRpcError as error:
+            log.warning("The stream to the gateway ended: %s", error.details())
+        finally:
+            self._outbox.close()
+            await self._shut_down(writer)
+
+    async def _write(
+        self, stream: "grpc.aio.StreamStreamCall[worker_pb2.WorkRequest, worker_pb2.WorkResponse]"
+    ) -> None:
+        with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader sees it.
+            async for frames in self._outbox.batches():
+                await stream.write(worker_pb2.WorkRequest(frames=frames))
+
+    def _handle(self, frame: worker_pb2.GatewayFrame) -> None:
+        match frame.WhichOneof("frame"):
+            case "start":
+                self._start(frame.call, frame.start)
+            case "credit" if frame.call in self._calls:
+                self._calls[frame.call].add_credit(frame.credit)
+            case "cancel" if frame.call in self._calls:
+                self._calls[frame.call].cancel()
+            case "ping":
+                self._outbox.put(WorkerFrame(pong=worker_pb2.Pong()))
+            case "configure" if self._lifespan is None:
+                self._call_credit = frame.configure.call_credit
+                self._lifespan = asyncio.create_task(self._live(frame.configure))
+
+    async def _live(self, configure: worker_pb2.Configure) -> None:
+        """Set up and tear down in one task, as task groups and cancel scopes require."""
+        reply = worker_pb2.Configured()
+        try:
+            await self._instance.open(configure.config_json, trusted=configure.trusted)
+        except Exception as error:
+            reply.invalid = isinstance(error, InvalidSettingsError)
+            reply.problems.extend(encode_problem(problem) for problem in _setup_problems(error))
+        if not reply.invalid:
+            self._send_tools()
+        reply.warnings.extend(sendable(warning) for warning in self._instance.warnings)
+        self._outbox.put(WorkerFrame(configured=reply))
+        self._configured = True
+        try:
+            await self._stopping.wait()
+        finally:
+            await self._instance.close()
+
+    def _tools_changed(self) -> None:
+        if self._configured:
+            self._loop.call_soon_threadsafe(self._send_tools)
+
+    def _send_tools(self) -> None:
+        part, size = worker_pb2.ToolList(more=True), 0
+        for tool in self._instance.tools:
+            if size > MAX_BATCH_BYTES:
+                self._outbox.put(WorkerFrame(tools=part), size)
+                part, size = worker_pb2.ToolList(more=True), 0
+            part.tools.append(encode_tool(tool))
+            size += part.tools[-1].ByteSize()
+        part.more = False
+        self._outbox.put(WorkerFrame(tools=part), size)
+
+    def _start(self, number: int, start: worker_pb2.Call) -> None:
+        facts = CallFacts(
+            time.monotonic() + start.timeout_ms / 1000,
+            start.call_id,
+            start.user_id,
+            start.role,
+            start.session_id,
+            start.run_id,
+            start.thread_id,
+            start.resource_id,
+        )
+        call = self._calls[number] = RunningCall(
+            number, facts, self._outbox, credit=self._call_credit, wants_events=start.wants_events
+        )
+        call.task = self._loop.create_task(self._run(call, start.tool, start.arguments_json))
+        # A callback, because a task that is cancelled before its first step never runs at all.
+        call.task.add_done_callback(lambda task: self._ended(number, task))
+
+    async def _run(self, call: RunningCall, tool: str, arguments_json: str) -> None:
+        await call.finish(await self._instance.call(tool, arguments_json, call.facts, call))
+
+    def _ended(self, number: int, task: asyncio.Task[None]) -> None:
+        call = self._calls.pop(number)
+        if task.cancelled():
+            call.send_result(_CANCELLED)
+        elif error := task.exception():
+            log.error("Call %s could not be answered", call.facts.call_id, exc_info=error)
+            message = sendable(f"The result could not be sent: {describe_exception(error)}")
+            call.send_result(
+                ToolResult(
+                    success=False,
+                    error_code=ErrorCode.INVALID_OUTPUT,
+                    error=message,
+                    outcome_unknown=True,
+                )
+            )
+
+    async def _shut_down(self, writer: asyncio.Task[None]) -> None:
+        """The host kills the process if this takes longer than the grace period."""
+        calls = [call.task for call in self._calls.values() if call.task]
+        for call in self._calls.values():
+            call.cancel()
+        writer.cancel()
+        await asyncio.wait([writer, *calls])
+        if self._lifespan is not None:
+            self._stopping.set()
+            if not self._configured:
+                self._lifespan.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await self._lifespan
+
+
+def _setup_problems(error: Exception) -> list[Problem]:
+    if isinstance(error, ConfigError):
+        return [Problem(sendable(p.field), sendable(p.message)) for p in error.problems]
+    if isinstance(error, ToolError):
+        return [Problem("", sendable(str(error)))]
+    log.error("Set-up failed", exc_info=error)
+    return [Problem("", sendable(describe_exception(error)))]

@@ -1,5 +1,8 @@
 """The Toolcrib client. The names listed here are the public ones."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from toolcrib._errors import (
     AuthenticationError,
     InvalidRequestError,
@@ -24,8 +27,27 @@ from toolcrib._models import (
     WorkerInfo,
 )
 
+if TYPE_CHECKING:
+    from toolcrib._client.aio import AsyncClient, AsyncSession, AsyncToolStream
+    from toolcrib._client.blocking import Client, Session, ToolStream
+else:
+    # The clients bring gRPC, which a plugin's import or `toolcrib --help` should not wait for.
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        shell = "aio" if name.startswith("Async") else "blocking"
+        return getattr(import_module(f"toolcrib._client.{shell}"), name)
+
+    def __dir__():
+        return __all__
+
+
 __all__ = [
+    "AsyncClient",
+    "AsyncSession",
+    "AsyncToolStream",
     "AuthenticationError",
+    "Client",
     "ConfigureResult",
     "Content",
     "ErrorCode",
@@ -35,11 +57,13 @@ __all__ = [
     "Parameter",
     "PermissionDeniedError",
     "Problem",
+    "Session",
     "SessionExpiredError",
     "ToolCallError",
     "ToolDefinition",
     "ToolEvent",
     "ToolResult",
+    "ToolStream",
     "ToolcribError",
     "ToolkitDefinition",
     "UnavailableError",

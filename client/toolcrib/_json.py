@@ -119,7 +119,7 @@ def parse(text: str, *, decimals: bool = False) -> Any:
     if text.count("[") + text.count("{") > MAX_DEPTH:
         _check_depth(value)
     if "\\u" in text and _SURROGATE_ESCAPE.search(text):
-        _check_unicode(json.dumps(value, ensure_ascii=False, default=str))
+        check_unicode(json.dumps(value, ensure_ascii=False, default=str))
     return value
 
 
@@ -147,7 +147,8 @@ def _check_depth(value: Any) -> None:
     raise JsonError(_TOO_DEEP)
 
 
-def _check_unicode(text: str) -> str:
+def check_unicode(text: str) -> str:
+    """Return `text`, unless UTF-8 cannot hold it."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -228,7 +229,7 @@ class _Writer:
 
     def write(self, value: Any) -> str:
         try:
-            return _check_unicode(self._value(value))
+            return check_unicode(self._value(value))
         except RecursionError:
             raise JsonError("it contains itself, or is nested too deeply") from None
 

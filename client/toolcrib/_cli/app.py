@@ -1,0 +1,94 @@
+"""The list of commands, and how a run of one ends."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from toolcrib._cli import call, catalog, configure, output, users, workers
+from toolcrib._cli.exits import exit_code
+from toolcrib._cli.options import DataDir, Url
+from toolcrib._errors import ToolcribError
+
+_COMMANDS = {
+    "toolkits": catalog.toolkits,
+    "configure": configure.configure,
+    "tools": catalog.tools,
+    "call": call.call,
+}
+_GROUPS = {"workers": workers.app, "users": users.app}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.line(f"toolcrib {version('toolcrib')}")
+        raise typer.Exit
+
+
+def _root(
+    url: Url = None,
+    data_dir: DataDir = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A tool gateway for AI agents.
+
+    The key comes from TOOLCRIB_KEY, or from the local gateway's data directory.
+    """
+    # Through the environment, so that the options also reach other packages' commands.
+    if data_dir is not None:
+        os.environ["TOOLCRIB_DATA_DIR"] = str(data_dir)
+        os.environ.pop("TOOLCRIB_URL", None)
+    if url is not None:
+        from toolcrib._client.endpoint import parse_address
+
+        os.environ["TOOLCRIB_URL"] = parse_address(url)
+
+
+def _add_installed_commands(app: typer.Typer, wanted: str) -> None:
+    from importlib.metadata import entry_points
+
+    entries = entry_points(group="toolcrib.commands")
+    for entry in entries.select(name=wanted) or entries:
+        if entry.name in _COMMANDS or entry.name in _GROUPS:
+            continue
+        try:
+            app.command(entry.name)(entry.load())
+        except Exception as error:
+            if entry.name == wanted:
+                raise ToolcribError(f"Cannot load {entry.value}: {error!r}") from error
+            output.warning(f"Cannot load the command {entry.name} from {entry.value}: {error!r}")
+
+
+def _build(wanted: str) -> typer.Typer:
+    # Typer's own tracebacks can show local variables, and so secrets.
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    if wanted not in _COMMANDS and wanted not in _GROUPS:
+        _add_installed_commands(app, wanted)
+    for name, command in _COMMANDS.items():
+        app.command(name)(command)
+    for name, group in _GROUPS.items():
+        app.add_typer(group, name=name)
+    return app
+
+
+def run(arguments: list[str]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _build(arguments[0] if arguments else "")(arguments, prog_name="toolcrib")
+    except ToolcribError as error:
+        output.error(" ".join(part.strip() for part in str(error).splitlines()))
+        sys.exit(exit_code(error))

@@ -1,0 +1,76 @@
+"""`toolcrib toolkits` and `toolcrib tools`."""
+
+from typing import Annotated
+
+import typer
+
+from toolcrib._cli import output
+from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._models import ToolDefinition
+
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tag", metavar="TAG", help="Keep those with this tag. May be repeated."),
+]
+
+
+def _summary(description: str) -> str:
+    first, stop, _ = " ".join(description.partition("\n\n")[0].split()).partition(". ")
+    return first + stop.rstrip()
+
+
+def _signature(tool: ToolDefinition) -> str:
+    return " ".join(p.name if p.required else f"[{p.name}]" for p in tool.input_parameters)
+
+
+def toolkits(
+    tag: Tags = None,
+    category: Annotated[str | None, typer.Option(help="Keep those of this category.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """List the toolkits that you may use."""
+    with connect(url, data_dir) as crib:
+        found = crib.toolkits.list(tag, category)
+    if as_json:
+        output.json(found)
+    elif not found:
+        output.note("No toolkits match." if tag or category else "The gateway has no toolkits.")
+    else:
+        output.table(
+            ["NAME", "ALIAS", "CATEGORY", "CONFIGURED", "DESCRIPTION"],
+            [
+                [
+                    t.name,
+                    t.alias,
+                    t.category,
+                    "yes" if t.configured else "no",
+                    _summary(t.description),
+                ]
+                for t in found
+            ],
+        )
+
+
+def tools(
+    query: Annotated[
+        list[str] | None, typer.Argument(metavar="[QUERY]", help="Words to search for.")
+    ] = None,
+    tag: Tags = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """List or search the tools that you can call."""
+    with connect(url, data_dir) as crib:
+        found = crib.tools.list(tag, " ".join(query or ()))
+    if as_json:
+        output.json(found)
+    elif not found:
+        output.note("No tools found. A toolkit's tools appear after `toolcrib configure TOOLKIT`.")
+    else:
+        output.table(
+            ["TOOL", "ARGUMENTS", "EFFECTS", "DESCRIPTION"],
+            [[t.path, _signature(t), t.side_effects, _summary(t.description)] for t in found],
+        )

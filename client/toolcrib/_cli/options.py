@@ -1,0 +1,30 @@
+"""The options that most commands share, and the client that they lead to."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from toolcrib import Client
+
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url", metavar="HOST:PORT", help="The gateway. Default: TOOLCRIB_URL, else the local one."
+    ),
+]
+DataDir = Annotated[
+    Path | None,
+    typer.Option("--data-dir", metavar="DIR", help="The data directory of a local gateway."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def connect(url: str | None, data_dir: Path | None) -> "Client":
+    """A client in the user's scope."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its log would repeat our errors, obscurely.
+    from toolcrib import Client
+
+    return Client(url, session=False, data_dir=data_dir)

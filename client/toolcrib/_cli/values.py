@@ -1,0 +1,126 @@
+"""Reading arguments and settings from the command line, from files and from standard input.
+
+Any of it may be a secret, so an error names a key or a position and never repeats a value.
+"""
+
+import codecs
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from toolcrib import _json
+from toolcrib._cli.exits import UsageError
+from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size
+from toolcrib._shape import Shape, type_name
+from toolcrib._suggest import quote
+
+_MAX_FILE_BYTES = 2 * MAX_PAYLOAD_BYTES + len(codecs.BOM_UTF16)
+"""The largest payload, saved as UTF-16."""
+
+
+def decode(raw: bytes) -> str:
+    """Text in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    return raw.decode(json.detect_encoding(raw))
+
+
+def read_text(source: str, what: str) -> str:
+    """The text of a file, or of standard input for `-`. `what` names it in an error."""
+    try:
+        if source == "-":
+            raw = sys.stdin.buffer.read(_MAX_FILE_BYTES + 1)
+        else:
+            with Path(source).expanduser().open("rb") as file:
+                raw = file.read(_MAX_FILE_BYTES + 1)
+        if len(raw) > _MAX_FILE_BYTES:
+            limit = describe_size(MAX_PAYLOAD_BYTES)
+            raise UsageError(f"Cannot send {what}: it is past the limit of {limit}.")
+        return decode(raw)
+    except UnicodeDecodeError:
+        raise UsageError(f"Cannot read {what}: it is not UTF-8 or UTF-16 text.") from None
+    except (OSError, RuntimeError) as error:  # The second is for a ~name that is nobody's.
+        cause = getattr(error, "strerror", None) or "No such home directory"
+        raise UsageError(f"Cannot read {what}: {cause}.") from None
+
+
+def read_json(source: str) -> str:
+    """The text of the JSON object in a file, or on standard input for `-`."""
+    what = "standard input" if source == "-" else quote(source)
+    return checked_json(read_text(source, what), what)
+
+
+def checked_json(text: str, what: str) -> str:
+    try:
+        _json.parse_object(text)
+    except _json.JsonError as error:
+        raise UsageError(f"Cannot read {what} as JSON: {error}.") from None
+    return text
+
+
+def typed(text: str, shape: Shape) -> Any:
+    """What somebody means by `text` where the schema has this shape.
+
+    Text stays text wherever a string is allowed. So does text that fits no allowed type, which
+    leaves the gateway to name the fault.
+    """
+    if "string" in shape.types:
+        return text
+    try:
+        value = _json.parse(text)
+    except _json.JsonError:
+        value = text
+    kinds = {"integer", "number"} if type_name(value) == "integer" else {type_name(value)}
+    if not shape.types or kinds & shape.types:
+        return value
+    return shape.coerce(text.strip())
+
+
+def split_pairs(words: Sequence[str]) -> list[tuple[str, str]]:
+    pairs = [word.partition("=") for word in words]
+    for position, (key, equals, _) in enumerate(pairs, 1):
+        if not (key and equals):
+            raise UsageError(
+                f"Value {position} is not written as key=value. If a value has spaces, quote it."
+            )
+    if sum(value == "@-" for _, _, value in pairs) > 1 and not sys.stdin.isatty():
+        raise UsageError("Only one value can come from standard input. Put the others in files.")
+    return [(key, value) for key, _, value in pairs]
+
+
+def read_pairs(
+    pairs: Sequence[tuple[str, str]], shape: Shape, *, trim_files: bool = False
+) -> dict[str, Any]:
+    """The object that `key=value` pairs describe. `a.b=1` sets a member of the object `a`.
+
+    `trim_files` drops the line break that ends a file, as a saved password has.
+    """
+    result: dict[str, Any] = {}
+    for key, text in pairs:
+        holder, inner, rest = result, shape, key
+        while inner.spelling(rest) not in inner.properties and "." in rest:
+            head, _, tail = rest.partition(".")
+            if (head := inner.spelling(head)) not in inner.properties:
+                break
+            holder, inner, rest = holder.setdefault(head, {}), inner.member(head), tail
+            if not isinstance(holder, dict):
+                raise UsageError(f"{quote(head)} is given both whole and in parts. Keep one.")
+        name = inner.spelling(rest)
+        if name in holder:
+            raise UsageError(f"{quote(key)} is given twice. Keep one.")
+        holder[name] = typed(_expand(key, text, trim_files), inner.member(name))
+    return result
+
+
+def _expand(key: str, text: str, trim: bool) -> str:
+    if text.startswith("@@") or not text.startswith("@"):
+        return text.removeprefix("@")
+    if text == "@-" and sys.stdin.isatty():
+        return str(typer.prompt(key, hide_input=True, err=True))
+    try:
+        content = read_text(text[1:], f"the file given for {quote(key)}")
+    except UsageError as error:
+        raise UsageError(f"{error} For a value that starts with @, write @@.") from None
+    return content.removesuffix("\n").removesuffix("\r") if trim else content

@@ -1,0 +1,375 @@
+"""`AsyncClient`: the shell for asyncio. A client belongs to the event loop that first uses it."""
+
+import asyncio
+import functools
+import inspect
+import os
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+
+from toolcrib._channel import channel_options
+from toolcrib._client import calls, operations
+from toolcrib._client.calls import Arguments, Call, StreamedCall
+from toolcrib._client.endpoint import Locator
+from toolcrib._client.pipeline import Pipeline
+from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
+from toolcrib._errors import InvalidRequestError, UnavailableError
+from toolcrib._models import ToolEvent, ToolResult
+from toolcrib.v1 import gateway_pb2 as pb
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@contextmanager
+def _own_cancellations_only() -> Iterator[None]:
+    """gRPC raises `CancelledError` when a channel closes, in tasks that nobody cancelled."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise grpc.aio.AioRpcError(
+            grpc.StatusCode.CANCELLED, grpc.aio.Metadata(), grpc.aio.Metadata(), "it was closed"
+        ) from None
+
+
+class _Connection:
+    """The channel that a client and its sessions share, and the task that keeps them alive."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.pipeline = Pipeline(link, self._greeted_channel)
+        self._channel: grpc.aio.Channel | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._leases = Leases()
+        self._keeper: asyncio.Task[None] | None = None
+        self._changed = asyncio.Event()
+
+    def channel(self) -> grpc.aio.Channel:
+        if self._channel is None:
+            if self.link.closed:
+                raise UnavailableError("The client was closed.")
+            address = self.link.locate()
+            self._channel = grpc.aio.insecure_channel(address, channel_options(address))
+            self._loop = asyncio.get_running_loop()
+        elif self._loop is not asyncio.get_running_loop():
+            raise InvalidRequestError("This client belongs to another event loop. Make a new one.")
+        return self._channel
+
+    async def _greeted_channel(self) -> grpc.aio.Channel:
+        await self.run(operations.greet(View(self.link, needs_session=False)))
+        return self.channel()
+
+    async def run(self, operation: Operation[T]) -> T:
+        step = advance(operation, None)
+        while isinstance(step, Rpc):
+            method: grpc.aio.UnaryUnaryMultiCallable[bytes, Any] = self.channel().unary_unary(
+                step.path, response_deserializer=step.response_type.FromString
+            )
+            try:
+                with _own_cancellations_only():
+                    outcome = await method(
+                        step.request,
+                        timeout=step.timeout,
+                        metadata=self.link.metadata,
+                        wait_for_ready=step.wait_for_ready,
+                    )
+            except grpc.RpcError as error:
+                outcome = error
+            step = advance(operation, outcome)
+        return step[0]
+
+    def keep(self, view: View) -> None:
+        if self._leases.add(view):
+            self._changed.set()
+        if self._keeper is None or self._keeper.done():
+            self._keeper = asyncio.create_task(self._keep_alive(), name="toolcrib-keep-alive")
+
+    async def release(self, view: View) -> None:
+        self._leases.remove(view)
+        await self.run(operations.close_session(view))
+
+    async def _keep_alive(self) -> None:
+        while (seconds := self._leases.seconds_to_next_round()) is not None:
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._changed.wait()
+            await self._renew()
+
+    async def _renew(self) -> None:
+        for view in self._leases.take_due():
+            await self.run(operations.keep_alive(view))
+
+    async def close(self) -> None:
+        self.link.closed = True
+        try:
+            if self._keeper is not None:
+                self._keeper.cancel()
+                await asyncio.wait([self._keeper])
+            await self.pipeline.close()
+            for view in reversed(self._leases.open_views()):
+                await self.release(view)
+        finally:
+            await self.disconnect()
+
+    async def disconnect(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            await channel.close(None)
+
+
+class _Scope:
+    """A view on a connection, which opens its session when it is first needed."""
+
+    def __init__(
+        self,
+        connection: _Connection,
+        request: pb.OpenSessionRequest | None,
+        parent: "_Scope | None" = None,
+    ) -> None:
+        self.connection = connection
+        self.view = View(connection.link, needs_session=request is not None)
+        self._request = request
+        self._parent = parent
+        self._opening = asyncio.Lock()
+
+    async def open(self) -> View:
+        view = self.view
+        if not view.ready or view.link.closed:
+            async with self._opening:
+                view.check_not_closed()
+                if not view.ready and self._request is not None:
+                    parent_id = (await self._parent.open()).session_id if self._parent else ""
+                    opening = operations.open_session(view, self._request, parent_id)
+                    await self.connection.run(opening)
+                    self.connection.keep(view)
+        return view
+
+    async def close(self) -> None:
+        async with self._opening:
+            await self.connection.release(self.view)
+
+
+class _Group:
+    def __init__(self, scope: _Scope) -> None:
+        self._scope = scope
+
+
+def _method(
+    operation: Callable[Concatenate[View, P], Operation[T]],
+) -> Callable[Concatenate[_Group, P], Coroutine[Any, Any, T]]:
+    @functools.wraps(operation)
+    async def method(self: _Group, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        view = await self._scope.open()
+        return await self._scope.connection.run(operation(view, *args, **kwargs))
+
+    return method
+
+
+class AsyncToolStream:
+    """A call's events as they happen, then its `result`. Leaving the block cancels the call."""
+
+    def __init__(self, scope: _Scope, call: Call, *, gather_chunks: bool) -> None:
+        self._scope = scope
+        self._stream = StreamedCall(scope.view.link, call, gather_chunks=gather_chunks)
+        self._rpc: grpc.aio.UnaryStreamCall[Any, Any] | None = None
+        self._messages: AsyncIterator[pb.StreamToolResponse] | None = None
+        self._unread: deque[ToolEvent] = deque()
+
+    @property
+    def result(self) -> ToolResult:
+        """How the call ended, once the events are read. CANCELLED if the block was left before."""
+        return self._stream.result
+
+    async def __aenter__(self) -> Self:
+        await self._start()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> ToolEvent:
+        while not self._unread:
+            await self._start()
+            if self._messages is None:
+                raise StopAsyncIteration
+            await self._read(self._messages)
+        return self._unread.popleft()
+
+    async def close(self) -> None:
+        """Cancel the call, unless it has ended."""
+        self._stream.abandon()
+        if self._rpc is not None:
+            self._rpc.cancel()
+            self._messages = None
+            self._unread.clear()
+
+    async def _start(self) -> None:
+        if self._rpc is None and self._stream.call.result is None:
+            await self._scope.open()
+            self._send()
+
+    def _send(self) -> None:
+        connection, stream = self._scope.connection, self._stream
+        self._rpc = connection.channel().unary_stream(
+            calls.STREAM_TOOL,
+            pb.StreamToolRequest.SerializeToString,
+            pb.StreamToolResponse.FromString,
+        )(
+            stream.request(self._scope.view),
+            timeout=stream.call.deadline,
+            metadata=connection.link.metadata,
+        )
+        self._messages = aiter(self._rpc)
+
+    async def _read(self, messages: AsyncIterator[pb.StreamToolResponse]) -> None:
+        stream = self._stream
+        try:
+            with _own_cancellations_only():
+                message = await anext(messages, None)
+        except grpc.RpcError as error:
+            self._messages = None
+            if not stream.should_resend(error):
+                return stream.end(error)
+            connection = self._scope.connection
+            await connection.run(reconnect(connection.link, stream.call.timeout))
+            return self._send()
+        if message is None:
+            self._messages = None
+            return stream.end(None)
+        return self._unread.extend(stream.read(message))
+
+
+class AsyncToolkits(_Group):
+    """Finding and configuring toolkits."""
+
+    list = _method(operations.list_toolkits)
+    get = _method(operations.get_toolkit)
+    configure = _method(operations.configure)
+    ensure = _method(operations.ensure)
+    validate = _method(operations.validate)
+
+
+class AsyncTools(_Group):
+    """Finding and calling tools."""
+
+    list = _method(operations.list_tools)
+
+    async def call(
+        self,
+        tool: str,
+        arguments: Arguments = None,
+        *,
+        timeout: float | None = None,
+        on_event: Callable[[ToolEvent], object] | None = None,
+        run_id: str | None = None,
+        thread_id: str | None = None,
+        resource_id: str | None = None,
+    ) -> ToolResult:
+        """As `Client.tools.call`. Concurrent calls share one stream, and `on_event` may be async.
+
+        Cancelling the awaiting task cancels the tool.
+        """
+        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id)
+        if on_event is None:
+            view = await self._scope.open()
+            return call.result or await self._scope.connection.pipeline.call(call.bind(view))
+        async with AsyncToolStream(self._scope, call, gather_chunks=True) as events:
+            async for event in events:
+                if inspect.isawaitable(handled := on_event(event)):
+                    await handled
+        return events.result
+
+    def stream(
+        self,
+        tool: str,
+        arguments: Arguments = None,
+        *,
+        timeout: float | None = None,
+        run_id: str | None = None,
+        thread_id: str | None = None,
+        resource_id: str | None = None,
+    ) -> AsyncToolStream:
+        """Call a tool and read its events at your own pace, in an `async with` block."""
+        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id)
+        return AsyncToolStream(self._scope, call, gather_chunks=False)
+
+
+class AsyncAdmin(_Group):
+    """Running the gateway."""
+
+    add_user = _method(operations.add_user)
+    workers = _method(operations.list_workers)
+
+
+class AsyncSession:
+    """A temporary scope. It opens on entering the block or on first use, and is kept alive."""
+
+    def __init__(self, scope: _Scope) -> None:
+        self._scope = scope
+        self.toolkits = AsyncToolkits(scope)
+        self.tools = AsyncTools(scope)
+
+    @property
+    def id(self) -> str:
+        """The session's id. Empty until it opens, and for a client without a session."""
+        return self._scope.view.session_id
+
+    def session(
+        self,
+        toolkits: Iterable[Mapping[str, Any]] | None = None,
+        *,
+        inherit: bool = True,
+        idle_timeout: float | None = None,
+    ) -> "AsyncSession":
+        """A session inside this one, on the same channel. See `Client.session`."""
+        request = operations.session_request(toolkits, inherit, idle_timeout)
+        return AsyncSession(_Scope(self._scope.connection, request, self._scope))
+
+    async def close(self) -> None:
+        """End the session and delete its configurations."""
+        await self._scope.close()
+
+    async def __aenter__(self) -> Self:
+        await self._scope.open()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class AsyncClient(AsyncSession):
+    """`Client` for asyncio, with the same arguments and methods."""
+
+    def __init__(
+        self,
+        address: str | None = None,
+        key: str | None = None,
+        *,
+        session: bool = True,
+        data_dir: str | os.PathLike[str] | None = None,
+        reconnect_timeout: float = 3.0,
+    ) -> None:
+        connection = _Connection(Link(Locator(address, key, data_dir), reconnect_timeout))
+        super().__init__(_Scope(connection, operations.session_request() if session else None))
+        self.admin = AsyncAdmin(self._scope)
+
+    async def close(self) -> None:
+        """Close the sessions that are still open, and the channel."""
+        await self._scope.connection.close()
+
+    async def __aenter__(self) -> Self:
+        try:
+            return await super().__aenter__()
+        except BaseException:
+            await self._scope.connection.disconnect()
+            raise

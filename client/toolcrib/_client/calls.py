@@ -1,0 +1,221 @@
+"""Calling a tool: building the request, and saying how a call ended when the gateway cannot."""
+
+import itertools
+import math
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import grpc
+
+from toolcrib import _json, _status, _wire
+from toolcrib._client.rpc import Link, Operation, View, exchange, never_sent, path_of
+from toolcrib._errors import InvalidRequestError, ToolcribError, UnavailableError
+from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
+from toolcrib._models import ErrorCode, ToolEvent, ToolResult
+from toolcrib.v1 import gateway_pb2 as pb
+
+Arguments = Mapping[str, Any] | str | None
+"""A mapping, or the text of a JSON object, which is sent unchanged."""
+
+STREAM_TOOL = path_of(pb.StreamToolRequest.DESCRIPTOR)
+
+GRACE_SECONDS = 5.0
+"""How long past a call's timeout to wait for the gateway's own, better informed, TIMEOUT."""
+
+_MAX_MILLISECONDS = 2**32 - 1
+_MAX_NAME_CHARS = 4096
+"""For a call's tool name and labels together, so that they cannot overfill a shared message."""
+
+
+class _CallIds:
+    """A random prefix and a count: unique without a system call for each."""
+
+    def __init__(self) -> None:
+        self._restart()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._restart)
+
+    def _restart(self) -> None:
+        self._prefix = os.urandom(10).hex()
+        self._count = itertools.count(1)
+
+    def new(self) -> str:
+        return f"{self._prefix}-{next(self._count)}"
+
+
+_call_ids = _CallIds()
+
+
+def milliseconds(seconds: float | None, name: str) -> int:
+    """A duration for the wire, where zero means the gateway's default."""
+    if seconds is None:
+        return 0
+    if not seconds > 0:
+        raise InvalidRequestError(f"The {name} must be more than zero seconds, not {seconds}.")
+    return math.ceil(min(seconds * 1000, _MAX_MILLISECONDS))
+
+
+def to_json(value: Arguments) -> str:
+    """Arguments or settings as text. Raises `JsonError`."""
+    if isinstance(value, str):
+        return value if value.isascii() else _json.check_unicode(value)
+    return "" if value is None else _json.dumps(value)
+
+
+class Call:
+    """One call. `result` is set from the start if the call is not worth sending."""
+
+    __slots__ = ("id", "request", "result", "size", "timeout", "tool")
+
+    def __init__(
+        self,
+        tool: str,
+        arguments: Arguments,
+        timeout: float | None,
+        run_id: str | None,
+        thread_id: str | None,
+        resource_id: str | None,
+    ) -> None:
+        self.id = _call_ids.new()
+        self.tool = tool
+        self.timeout = timeout
+        self.result: ToolResult | None = None
+        self.size = len(tool) + len(run_id or "") + len(thread_id or "") + len(resource_id or "")
+        if self.size > _MAX_NAME_CHARS:
+            raise InvalidRequestError("The tool's name, or one of the call's labels, is too long.")
+        try:
+            self.request = pb.CallToolRequest(
+                tool=tool,
+                arguments_json=self._encode(arguments),
+                timeout_ms=milliseconds(timeout, "timeout"),
+                call_id=self.id,
+                run_id=run_id or "",
+                thread_id=thread_id or "",
+                resource_id=resource_id or "",
+            )
+        except UnicodeEncodeError:
+            raise InvalidRequestError("The tool's name, or a label, is not valid text.") from None
+
+    def _encode(self, arguments: Arguments) -> str:
+        try:
+            text = to_json(arguments)
+        except _json.JsonError as error:
+            message = f"The arguments cannot be sent: {error}."
+            self.result = self._failure(ErrorCode.INVALID_ARGUMENTS, message)
+            return ""
+        size = utf8_size(text)
+        if size > MAX_PAYLOAD_BYTES:
+            self.result = self._failure(
+                ErrorCode.TOO_LARGE,
+                f"The arguments are {describe_size(size)}, past the limit of"
+                f" {describe_size(MAX_PAYLOAD_BYTES)}. Send less in one call.",
+            )
+            return ""
+        self.size += size
+        return text
+
+    def bind(self, view: View) -> Self:
+        """Name the session, which may have opened since the call was made."""
+        self.request.session_id = view.session_id
+        return self
+
+    @property
+    def deadline(self) -> float | None:
+        """Seconds after which to stop waiting for the gateway."""
+        if self.timeout is None:
+            return None
+        return min(self.timeout, _MAX_MILLISECONDS / 1000) + GRACE_SECONDS
+
+    def _failure(self, code: ErrorCode, message: str, *, unknown: bool = False) -> ToolResult:
+        return ToolResult(
+            success=False,
+            tool_name=self.tool,
+            error=message,
+            error_code=code.value,
+            outcome_unknown=unknown,
+            call_id=self.id,
+        )
+
+    def timed_out(self, *, sent: bool) -> ToolResult:
+        message = f"No result arrived within {self.timeout:g} s."
+        return self._failure(ErrorCode.TIMEOUT, message, unknown=sent)
+
+    def cancelled(self) -> ToolResult:
+        message = "The stream was closed before the call ended."
+        return self._failure(ErrorCode.CANCELLED, message, unknown=True)
+
+    def cut_short(self, cause: ToolcribError, *, sent: bool) -> ToolcribError:
+        """This call's own exception for `cause`, which other calls may share."""
+        if not isinstance(cause, UnavailableError):
+            return type(cause)(*cause.args)
+        message = f"{cause} Call {self.id} may or may not have run." if sent else str(cause)
+        return UnavailableError(message, call_id=self.id, outcome_unknown=sent)
+
+    def failed(self, link: Link, error: grpc.RpcError, *, started: bool = False) -> ToolResult:
+        """The result of a call whose own RPC failed, if that is a timeout. Otherwise raises."""
+        if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED and self.timeout is not None:
+            return self.timed_out(sent=True)
+        if _status.reason_of(error) or never_sent(error):
+            raise self.cut_short(link.explain(error), sent=started) from None
+        raise self.cut_short(broken(link, error), sent=True) from None
+
+
+def broken(link: Link, error: grpc.RpcError | None) -> ToolcribError:
+    """The exception for a transport's failure under calls, whichever status gRPC chose for it."""
+    if error is not None and error.code() is grpc.StatusCode.UNIMPLEMENTED:
+        return link.explain(error)
+    cause = "it ended early" if error is None else error.details() or error.code().name
+    return UnavailableError(f"The connection to the gateway at {link.address} broke ({cause}).")
+
+
+def call_tool(link: Link, call: Call) -> Operation[ToolResult]:
+    """A call on an RPC of its own."""
+    try:
+        reply = yield from exchange(link, call.request, pb.CallToolResponse, call.deadline)
+    except grpc.RpcError as error:
+        return call.failed(link, error)
+    return _wire.decode_result(reply.result)
+
+
+class StreamedCall:
+    """What has arrived of a call on StreamTool."""
+
+    def __init__(self, link: Link, call: Call, *, gather_chunks: bool) -> None:
+        self.call = call
+        self._gather_chunks = gather_chunks
+        self._link = link
+        self._started = False
+        self._resent = False
+
+    def request(self, view: View) -> pb.StreamToolRequest:
+        call = self.call.bind(view).request
+        return pb.StreamToolRequest(call=call, gather_chunks=self._gather_chunks)
+
+    @property
+    def result(self) -> ToolResult:
+        if self.call.result is None:
+            raise InvalidRequestError("The call has no result yet. Read its events to the end.")
+        return self.call.result
+
+    def read(self, message: pb.StreamToolResponse) -> list[ToolEvent]:
+        self._started = self._link.reached = True
+        if message.HasField("result"):
+            self.call.result = _wire.decode_result(message.result)
+        return [event for raw in message.events if (event := _wire.decode_event(raw))]
+
+    def should_resend(self, error: grpc.RpcError) -> bool:
+        resend = not self._started and not self._resent and self._link.may_resend(error)
+        self._resent |= resend
+        return resend
+
+    def end(self, error: grpc.RpcError | None) -> None:
+        """The RPC is over. Raises if that leaves the call with no result."""
+        if self.call.result is not None:
+            return
+        if error is None:
+            raise self.call.cut_short(broken(self._link, None), sent=True)
+        self.call.result = self.call.failed(self._link, error, started=self._started)
+
+    def abandon(self) -> None:
+        self.call.result = self.call.result or self.call.cancelled()

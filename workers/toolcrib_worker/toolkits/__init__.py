@@ -1,0 +1,1 @@
+"""The built-in toolkits. They use only the public SDK, as any plugin does."""

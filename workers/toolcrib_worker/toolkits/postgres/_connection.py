@@ -1,0 +1,121 @@
+"""A database session: the conventions that values are read under, and leaving no trace in it."""
+
+import asyncio
+from contextlib import suppress
+from typing import Self
+
+from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres._rows import Batch
+from toolcrib_worker.toolkits.postgres._target import Target
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
+
+END_READ = (b"ROLLBACK", b"SELECT pg_catalog.pg_advisory_unlock_all()", b"DEALLOCATE ALL")
+"""A rollback undoes all that a read can do to a session but these two things."""
+
+_ABOUT_SESSION = Bound(
+    b"SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('is_superuser'),"
+    b" extract(epoch FROM pg_catalog.current_setting('statement_timeout')::interval)"
+)
+_MAX_TIMEOUT_MS = 2**31 - 1
+_RECOVERY_SECONDS = 4
+_SECONDS_BEFORE_CANCEL = 0.005
+"""Cancelling costs the server a new process, so a statement that is nearly done may finish."""
+_SECONDS_BETWEEN_CANCELS = 0.25
+
+
+def _conventions(timezone: str, *, local: bool) -> bytes:
+    settings = {
+        "client_encoding": "UTF8",
+        "standard_conforming_strings": "on",
+        "DateStyle": "ISO",  # Only the output: the server's order of day and month stays.
+        "IntervalStyle": "postgres",
+        "TimeZone": timezone,  # Settings admit only a zone's name here.
+        "extra_float_digits": "3",
+        "bytea_output": "hex",
+    }
+    calls = (f"pg_catalog.set_config('{k}', '{v}', {local})" for k, v in settings.items())
+    return f"SELECT {', '.join(calls)}".encode()
+
+
+class Connection:
+    def __init__(
+        self, wire: Wire, timezone: str, *, direct: bool, superuser: bool, timeout_ms: int
+    ) -> None:
+        self.wire = wire
+        self.superuser = superuser
+        self.clean = True
+        """Whether the next call may have it as it is."""
+        self.reused = False
+        self._max_timeout_ms = timeout_ms or _MAX_TIMEOUT_MS
+        self._for_session = _conventions(timezone, local=False)
+        # Behind a pooler, each transaction may be in another session, which others share.
+        self._for_transaction = () if direct else (_conventions(timezone, local=True),)
+        self.reset = (b"DISCARD ALL", self._for_session) if direct else (b"DISCARD ALL",)
+        """Commands that undo whatever a committed statement did to the session."""
+
+    @classmethod
+    async def open(cls, target: Target, timezone: str) -> Self:
+        wire = await target.connect()
+        try:
+            return await cls._greet(wire, timezone)
+        except BaseException:
+            wire.close()
+            raise
+
+    @classmethod
+    async def _greet(cls, wire: Wire, timezone: str) -> Self:
+        await wire.start(_ABOUT_SESSION, then=[_conventions(timezone, local=True)])
+        pid, superuser, timeout = (await Batch().read_all(wire)).texts()
+        await wire.finish()
+        direct = int(pid) == wire.backend_pid  # A pooler makes up the number that it announces.
+        if direct:
+            await wire.run(_conventions(timezone, local=False))
+        timeout_ms = round(float(timeout) * 1000)
+        return cls(
+            wire, timezone, direct=direct, superuser=superuser == "on", timeout_ms=timeout_ms
+        )
+
+    def begin(self, seconds: float, *, read_only: bool) -> None:
+        """Open a transaction with the next exchange."""
+        self.clean = False
+        self.wire.queue(
+            b"BEGIN READ ONLY" if read_only else b"BEGIN",
+            b"SET LOCAL statement_timeout = %d" % self._timeout_ms(seconds),
+            *self._for_transaction,
+        )
+
+    def leave_transaction(self, seconds: float) -> None:
+        """Have the next statement run outside the transaction. `reset` must follow it."""
+        timeout = b"SET statement_timeout = %d" % self._timeout_ms(seconds)
+        self.wire.queue(self._for_session, timeout, b"COMMIT")
+
+    async def conclude(self) -> None:
+        """Read the replies to the tidying commands. Their failure is not the call's."""
+        with suppress(ToolError):
+            await self.wire.finish()
+            self.clean = True
+
+    async def recover(self) -> None:
+        """Stop what is running and make the session clean, if that can be done in time."""
+        if self.wire.closed:
+            return
+        with suppress(ToolError, TimeoutError):
+            async with asyncio.timeout(_RECOVERY_SECONDS):
+                await self._stop()
+                rollback = (b"ROLLBACK",) if self.wire.in_transaction else ()
+                await self.wire.run(*rollback, *self.reset)
+                self.clean = True
+
+    async def _stop(self) -> None:
+        patience = _SECONDS_BEFORE_CANCEL
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    return await self.wire.drain()
+            # The server ignores a request that arrives before the statement has begun.
+            await self.wire.cancel()
+            patience = _SECONDS_BETWEEN_CANCELS
+
+    def _timeout_ms(self, seconds: float) -> int:
+        """Never 0, which means none, and never more than the role's own limit."""
+        return max(1, int(min(seconds * 1000, self._max_timeout_ms)))

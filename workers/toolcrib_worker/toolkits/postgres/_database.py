@@ -1,0 +1,178 @@
+"""One configured database: lending its connections, and reading from it."""
+
+import asyncio
+import math
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres._connection import END_READ, Connection
+from toolcrib_worker.toolkits.postgres._errors import ConnectionLostError, ServerError
+from toolcrib_worker.toolkits.postgres._pool import Pool
+from toolcrib_worker.toolkits.postgres._rows import Batch, Layout, fields_of, fitting
+from toolcrib_worker.toolkits.postgres._settings import MIB, PostgresConfig
+from toolcrib_worker.toolkits.postgres._statement import Statement
+from toolcrib_worker.toolkits.postgres._target import Target
+from toolcrib_worker.toolkits.postgres._types import Types
+
+T = TypeVar("T")
+
+_CHUNK_ROWS = 1000
+_CHUNK_BYTES = MIB // 4
+_CHUNK_SECONDS = 0.1
+"""How long rows that have arrived may wait for others to fill their chunk."""
+
+
+@dataclass(slots=True)
+class Rows:
+    """A result, cut to its limits."""
+
+    rows: list[bytes]
+    truncated: bool
+    layout: Layout
+
+    @classmethod
+    def of(cls, batch: Batch, layout: Layout, max_rows: int, max_bytes: int) -> "Rows":
+        rows = layout.rows(batch)
+        del rows[max_rows:]
+        del rows[fitting(rows, max_bytes) :]
+        # Reading stops only once it is past a limit, so whatever was left unread shows here too.
+        return cls(rows, len(rows) < batch.count, layout)
+
+    def members(self) -> bytes:
+        """As the members of a JSON object."""
+        return b'"rows":[%b],"row_count":%d,"truncated":%b,"columns":%b' % (
+            b",".join(self.rows),
+            len(self.rows),
+            b"true" if self.truncated else b"false",
+            self.layout.columns_json,
+        )
+
+
+class Database:
+    def __init__(self, config: PostgresConfig, target: Target) -> None:
+        self.config = config
+        self.types = Types()
+        self.pool = Pool(
+            partial(Connection.open, target, config.timezone), config.pool_size, config.idle_timeout
+        )
+        # A stream holds its connection for as long as its reader likes, so one is kept back.
+        self._max_streams = max(1, config.pool_size - 1)
+        self._streams = 0
+
+    def time_limit(self, time_remaining: float) -> float:
+        """Just short of the call's own, so that the server can say that nothing was done."""
+        margin = min(0.1, time_remaining / 20)
+        return min(time_remaining - margin, self.config.statement_timeout or math.inf)
+
+    @asynccontextmanager
+    async def borrow(
+        self, opening: Callable[[Connection], Awaitable[T]]
+    ) -> AsyncIterator[tuple[Connection, T]]:
+        """Lend a connection on which `opening` has run.
+
+        A pooled connection may have died unnoticed. Then `opening` runs again on a new one, so it
+        must change nothing.
+        """
+        may_retry = True
+        while True:
+            connection = await self.pool.acquire()
+            try:
+                try:
+                    opened = await opening(connection)
+                except ConnectionLostError:
+                    if not (may_retry and connection.reused):
+                        raise
+                    may_retry = False
+                    self.pool.close_idle()  # They are older still.
+                    continue
+                yield connection, opened
+                return
+            finally:
+                await self.pool.release(connection)
+
+    async def query(
+        self, statement: Statement, time_remaining: float, max_rows: int, max_bytes: int
+    ) -> Rows:
+        """Begin, run and roll back in one round trip. Past a limit, the statement is cancelled."""
+        seconds = self.time_limit(time_remaining)
+
+        async def start(connection: Connection) -> None:
+            connection.begin(seconds, read_only=True)
+            bound = await statement.bind(connection.wire, self.types)
+            await connection.wire.start(bound, then=END_READ)
+
+        batch = Batch()
+        try:
+            async with self.borrow(start) as (connection, _):
+                await batch.read(connection.wire, max_rows, max_bytes)
+                if batch.end is not None:
+                    await connection.conclude()
+        except ServerError as error:
+            statement.locate(error)
+            raise
+        layout = self.types.known_layout(batch.fields) or await self._learn(batch, seconds)
+        rows = Rows.of(batch, layout, max_rows, max_bytes)
+        if rows.truncated and not rows.rows:
+            raise ToolError(
+                f"The first row alone is larger than the limit of {max_bytes} bytes. "
+                "Select fewer columns or part of a value, as with left(column, 1000).",
+                code="TOO_LARGE",
+            )
+        return rows
+
+    async def _learn(self, batch: Batch, seconds: float) -> Layout:
+        async def look_up(connection: Connection) -> Layout:
+            connection.begin(seconds, read_only=True)
+            layout = await self.types.layout(connection.wire, batch.fields)
+            await connection.wire.run(b"ROLLBACK")
+            connection.clean = True
+            return layout
+
+        async with self.borrow(look_up) as (_, layout):
+            return layout
+
+    async def stream(
+        self, statement: Statement, time_remaining: float
+    ) -> AsyncGenerator[bytes, None]:
+        """Yield rows, joined by commas. While this is suspended, the server waits."""
+        if self._streams >= self._max_streams:
+            raise ToolError(
+                f"{self._streams} streams are open, which is all that pool_size allows. "
+                "Try again when one has ended.",
+                code="OVERLOADED",
+                retryable=True,
+            )
+
+        async def start(connection: Connection) -> Layout:
+            wire = connection.wire
+            connection.begin(self.time_limit(time_remaining), read_only=True)
+            bound = await statement.bind(wire, self.types)
+            # Once rows are flowing, the connection cannot be asked about their types.
+            layout = await self.types.layout(wire, fields_of(await wire.describe(bound)))
+            await wire.start(bound, then=END_READ)
+            return layout
+
+        self._streams += 1
+        try:
+            async with self.borrow(start) as (connection, layout):
+                batch = Batch()
+                while batch.end is None:
+                    batch = Batch()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_CHUNK_SECONDS):
+                            await batch.read(connection.wire, _CHUNK_ROWS - 1, _CHUNK_BYTES)
+                    rows = layout.rows(batch)
+                    while rows:
+                        count = max(1, fitting(rows, 4 * _CHUNK_BYTES))
+                        yield b",".join(rows[:count])
+                        del rows[:count]
+                await connection.conclude()
+        except ServerError as error:
+            statement.locate(error)
+            raise
+        finally:
+            self._streams -= 1

@@ -1,0 +1,64 @@
+"""A pool that opens connections on demand and closes them when idle. It runs no task."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from toolcrib_worker.toolkits.postgres._connection import Connection
+
+
+class Pool:
+    def __init__(
+        self, connect: Callable[[], Awaitable[Connection]], size: int, idle_seconds: float
+    ) -> None:
+        self._connect = connect
+        self._places = asyncio.Semaphore(size)
+        self._idle_seconds = idle_seconds
+        self._idle: deque[tuple[float, Connection]] = deque()
+        """Each with the time at which it closes, the soonest first."""
+        self._timer: asyncio.TimerHandle | None = None
+        self._loop = asyncio.get_running_loop()
+        self._closed = False
+
+    async def acquire(self) -> Connection:
+        """Waits its turn when all are busy. The call's deadline bounds that wait."""
+        await self._places.acquire()
+        try:
+            # The newest, so that those which a burst opened grow old and close.
+            return self._idle.pop()[1] if self._idle else await self._connect()
+        except BaseException:
+            self._places.release()
+            raise
+
+    async def release(self, connection: Connection) -> None:
+        try:
+            if not connection.clean:
+                await connection.recover()
+        finally:
+            if connection.clean and not self._closed:
+                connection.reused = True
+                self._idle.append((self._loop.time() + self._idle_seconds, connection))
+                self._schedule()
+            else:
+                connection.wire.close()
+            self._places.release()
+
+    def close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop()[1].wire.close()
+
+    def close(self) -> None:
+        self._closed = True
+        self.close_idle()
+        if self._timer:
+            self._timer.cancel()
+
+    def _schedule(self) -> None:
+        if self._timer is None and self._idle:
+            self._timer = self._loop.call_at(self._idle[0][0], self._expire)
+
+    def _expire(self) -> None:
+        self._timer = None
+        while self._idle and self._idle[0][0] <= self._loop.time():
+            self._idle.popleft()[1].wire.close()
+        self._schedule()

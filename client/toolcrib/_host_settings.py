@@ -15,9 +15,9 @@ class PluginSettings(BaseModel):
     name: str = ""
     """An installed plugin that the entry is about. Conflicts with `path`."""
     enabled: bool = True
-    max_calls: int = Field(64, ge=1, le=1024)
+    max_calls: int = Field(default=64, ge=1, le=1024)
     """Calls that one worker runs at once. Further calls queue in the gateway."""
-    workers: int = Field(1, ge=1, le=64)
+    workers: int = Field(default=1, ge=1, le=64)
     """Workers that one configuration may have. More than one helps a CPU-bound toolkit."""
 
     @model_validator(mode="after")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from toolcrib._cli.exits import exit_code
 from toolcrib._cli.options import DataDir, Url
 from toolcrib._errors import ToolcribError
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "toolkits": catalog.toolkits,
     "configure": configure.configure,
     "tools": catalog.tools,

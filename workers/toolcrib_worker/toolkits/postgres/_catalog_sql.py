@@ -19,6 +19,8 @@ SELECT * FROM ({_RELATIONS}) r
 WHERE NOT relispartition AND nspname NOT IN ('pg_catalog', 'information_schema')
 """
 
+_IN_ORDER = "ORDER BY nspname <> 'public', nspname, relname"
+
 # pg_partition_tree would lock every partition. reltuples is -1 until a table has been analysed.
 _ROW_ESTIMATE = """
 (WITH RECURSIVE tree AS (
@@ -35,13 +37,13 @@ LIST = f"""
 WITH matching AS ({_LISTED} AND strpos(lower(name), lower($1)) > 0)
 SELECT (SELECT count(*) FROM matching) AS total,
        (SELECT coalesce(json_agg(json_strip_nulls(json_build_object(
-                   'name', name, 'kind', kind, 'comment', left(obj_description(oid, 'pg_class'), 200),
-                   'row_estimate', {_ROW_ESTIMATE})) ORDER BY nspname <> 'public', nspname, relname), '[]')
-        FROM (SELECT * FROM matching ORDER BY nspname <> 'public', nspname, relname
-              LIMIT $2 OFFSET $3) r) AS page
+                   'name', name, 'kind', kind,
+                   'comment', left(obj_description(oid, 'pg_class'), 200),
+                   'row_estimate', {_ROW_ESTIMATE})) {_IN_ORDER}), '[]')
+        FROM (SELECT * FROM matching {_IN_ORDER} LIMIT $2 OFFSET $3) r) AS page
 """
 
-NAMES = f"SELECT name, relname FROM ({_LISTED}) r ORDER BY nspname <> 'public', nspname, relname"
+NAMES = f"SELECT name, relname FROM ({_LISTED}) r {_IN_ORDER}"
 
 CANDIDATES = f"""
 SELECT oid, nspname, relname, name, pg_table_is_visible(oid) AS visible FROM ({_RELATIONS}) r
@@ -113,7 +115,8 @@ SELECT r.name AS table, r.kind, obj_description(r.oid, 'pg_class') AS comment,
    WHERE i.indrelid = r.oid AND i.indisvalid) AS indexes,
   (SELECT json_agg(pg_get_constraintdef(c.oid, true) ORDER BY c.conname)
    FROM pg_catalog.pg_constraint c WHERE c.conrelid = r.oid AND c.contype IN ('c', 'x')) AS checks,
-  CASE WHEN r.kind IN ('view', 'materialized view') THEN pg_get_viewdef(r.oid, true) END AS definition,
+  CASE WHEN r.kind IN ('view', 'materialized view')
+       THEN pg_get_viewdef(r.oid, true) END AS definition,
   pg_get_partkeydef(r.oid) AS partitioned_by,
   CASE r.kind WHEN 'partitioned table'
        THEN (SELECT count(*) FROM pg_catalog.pg_inherits WHERE inhparent = r.oid) END AS partitions

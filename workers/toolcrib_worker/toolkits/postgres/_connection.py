@@ -23,18 +23,20 @@ _SECONDS_BEFORE_CANCEL = 0.005
 _SECONDS_BETWEEN_CANCELS = 0.25
 
 
-def _conventions(timezone: str, *, local: bool) -> bytes:
+def _conventions(timezone: str, *, local: bool) -> list[bytes]:
+    """As SET commands: after a query, a transaction could not choose its isolation level."""
     settings = {
         "client_encoding": "UTF8",
         "standard_conforming_strings": "on",
+        "array_nulls": "on",
         "DateStyle": "ISO",  # Only the output: the server's order of day and month stays.
         "IntervalStyle": "postgres",
         "TimeZone": timezone,  # Settings admit only a zone's name here.
         "extra_float_digits": "3",
         "bytea_output": "hex",
     }
-    calls = (f"pg_catalog.set_config('{k}', '{v}', {local})" for k, v in settings.items())
-    return f"SELECT {', '.join(calls)}".encode()
+    scope = "LOCAL" if local else "SESSION"
+    return [f"SET {scope} {name} = '{value}'".encode() for name, value in settings.items()]
 
 
 class Connection:
@@ -49,8 +51,8 @@ class Connection:
         self._max_timeout_ms = timeout_ms or _MAX_TIMEOUT_MS
         self._for_session = _conventions(timezone, local=False)
         # Behind a pooler, each transaction may be in another session, which others share.
-        self._for_transaction = () if direct else (_conventions(timezone, local=True),)
-        self.reset = (b"DISCARD ALL", self._for_session) if direct else (b"DISCARD ALL",)
+        self._for_transaction = [] if direct else _conventions(timezone, local=True)
+        self.reset = (b"DISCARD ALL", *self._for_session) if direct else (b"DISCARD ALL",)
         """Commands that undo whatever a committed statement did to the session."""
 
     @classmethod
@@ -64,12 +66,13 @@ class Connection:
 
     @classmethod
     async def _greet(cls, wire: Wire, timezone: str) -> Self:
-        await wire.start(_ABOUT_SESSION, then=[_conventions(timezone, local=True)])
+        wire.queue(b"BEGIN READ ONLY", *_conventions(timezone, local=True))
+        await wire.start(_ABOUT_SESSION, then=[b"ROLLBACK"])
         pid, superuser, timeout = (await Batch().read_all(wire)).texts()
         await wire.finish()
         direct = int(pid) == wire.backend_pid  # A pooler makes up the number that it announces.
         if direct:
-            await wire.run(_conventions(timezone, local=False))
+            await wire.run(*_conventions(timezone, local=False))
         timeout_ms = round(float(timeout) * 1000)
         return cls(
             wire, timezone, direct=direct, superuser=superuser == "on", timeout_ms=timeout_ms
@@ -87,12 +90,13 @@ class Connection:
     def leave_transaction(self, seconds: float) -> None:
         """Have the next statement run outside the transaction. `reset` must follow it."""
         timeout = b"SET statement_timeout = %d" % self._timeout_ms(seconds)
-        self.wire.queue(self._for_session, timeout, b"COMMIT")
+        self.wire.queue(*self._for_session, timeout, b"COMMIT")
 
     async def conclude(self) -> None:
         """Read the replies to the tidying commands. Their failure is not the call's."""
         with suppress(ToolError):
-            await self.wire.finish()
+            while self.wire.exchanges:
+                await self.wire.finish()
             self.clean = True
 
     async def recover(self) -> None:

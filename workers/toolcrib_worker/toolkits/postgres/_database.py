@@ -5,7 +5,6 @@ import math
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeVar
 
 from toolcrib_worker import ToolError
@@ -56,12 +55,16 @@ class Database:
     def __init__(self, config: PostgresConfig, target: Target) -> None:
         self.config = config
         self.types = Types()
-        self.pool = Pool(
-            partial(Connection.open, target, config.timezone), config.pool_size, config.idle_timeout
-        )
+        self.pool = Pool(self._connect, config.pool_size, config.idle_timeout)
+        self._target = target
         # A stream holds its connection for as long as its reader likes, so one is kept back.
         self._max_streams = max(1, config.pool_size - 1)
         self._streams = 0
+
+    async def _connect(self) -> Connection:
+        connection = await Connection.open(self._target, self.config.timezone)
+        self.types.forget()  # After a restore from a dump, the same numbers mean other types.
+        return connection
 
     def time_limit(self, time_remaining: float) -> float:
         """Just short of the call's own, so that the server can say that nothing was done."""
@@ -112,7 +115,7 @@ class Database:
                 if batch.end is not None:
                     await connection.conclude()
         except ServerError as error:
-            statement.locate(error)
+            statement.explain(error)
             raise
         layout = self.types.known_layout(batch.fields) or await self._learn(batch, seconds)
         rows = Rows.of(batch, layout, max_rows, max_bytes)
@@ -172,7 +175,7 @@ class Database:
                         del rows[:count]
                 await connection.conclude()
         except ServerError as error:
-            statement.locate(error)
+            statement.explain(error)
             raise
         finally:
             self._streams -= 1

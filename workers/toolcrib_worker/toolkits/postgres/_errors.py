@@ -22,6 +22,7 @@ _FIELDS = {
 NEEDS_NO_TRANSACTION = "25001"
 INVALID_SETTING = "22023"
 UNDEFINED_TABLE = "42P01"
+UNDEFINED_OPERATOR = "42883"
 _CANCELLED = "57014"
 _WORTH_RETRYING = {"40001", "40P01", "55P03"}  # Serialization, deadlock, lock not available.
 
@@ -31,6 +32,7 @@ _HINTS = {
     "42P18": "Give the parameter a type, as in $1::text.",
 }
 _ONE_STATEMENT = "Send one statement a call. db_transaction takes a list of them."
+_TAKE_LESS_TIME = "Narrow the statement (db_explain shows its plan), or allow it more time."
 
 _CONNECT_ADVICE = {
     "does not support SSL": (
@@ -46,6 +48,8 @@ _CONNECT_ADVICE = {
         'Use a name that the certificate holds, or set ssl_mode to "verify-ca".',
     ),
     "password": ("password", "Check username and password."),
+    "SASL authentication failed": ("password", "Check username and password."),  # PgBouncer.
+    'FATAL: database "': ("database", "Check database."),
     "was not found": ("host", "Check host."),
     "Connection refused": ("", "Check host and port, and that the server is running."),
 }
@@ -68,12 +72,12 @@ class ConnectError(ToolError):
 
 class ConnectionLostError(ToolError):
     def __init__(self, reason: str) -> None:
-        self.reason = reason.strip().partition("\n")[0].rstrip(".")
-        super().__init__(f"The connection to PostgreSQL was lost: {self.reason}.", retryable=True)
+        self._cause = reason.strip().partition("\n")[0].rstrip(".")
+        super().__init__(f"The connection to PostgreSQL was lost: {self._cause}.", retryable=True)
 
     def during_write(self) -> ToolError:
         return ToolError(
-            f"The connection to PostgreSQL was lost after the change was sent: {self.reason}. "
+            f"The connection to PostgreSQL was lost after the change was sent: {self._cause}. "
             "It may or may not have been made. Look before you send it again.",
             outcome_unknown=True,
         )
@@ -96,6 +100,8 @@ class ServerError(ToolError):
         if "multiple commands" in report["message"]:
             report["hint"] = _ONE_STATEMENT
         timed_out = self.sqlstate == _CANCELLED and "user request" not in report["message"]
+        if timed_out:
+            report["hint"] = report["hint"] or _TAKE_LESS_TIME
         super().__init__(
             report["message"],
             code="TIMEOUT" if timed_out else "TOOL_ERROR",

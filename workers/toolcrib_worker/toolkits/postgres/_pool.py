@@ -1,4 +1,4 @@
-"""A pool that opens connections on demand and closes them when idle. It runs no task."""
+"""A pool that opens connections on demand and closes them when idle."""
 
 import asyncio
 from collections import deque
@@ -18,6 +18,7 @@ class Pool:
         """Each with the time at which it closes, the soonest first."""
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
+        self._recovering: set[asyncio.Task[None]] = set()
         self._closed = False
 
     async def acquire(self) -> Connection:
@@ -31,27 +32,39 @@ class Pool:
             raise
 
     async def release(self, connection: Connection) -> None:
-        try:
-            if not connection.clean:
-                await connection.recover()
-        finally:
-            if connection.clean and not self._closed:
-                connection.reused = True
-                self._idle.append((self._loop.time() + self._idle_seconds, connection))
-                self._schedule()
-            else:
-                connection.wire.close()
-            self._places.release()
+        if connection.clean:
+            return self._put_back(connection)
+        # In a task of its own: a call that is cancelled again must not leave its query running.
+        recovery = asyncio.create_task(self._recover(connection))
+        self._recovering.add(recovery)
+        recovery.add_done_callback(self._recovering.discard)
+        return await asyncio.shield(recovery)
 
     def close_idle(self) -> None:
         while self._idle:
             self._idle.pop()[1].wire.close()
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         self._closed = True
         self.close_idle()
         if self._timer:
             self._timer.cancel()
+        await asyncio.gather(*self._recovering)
+
+    async def _recover(self, connection: Connection) -> None:
+        try:
+            await connection.recover()
+        finally:
+            self._put_back(connection)
+
+    def _put_back(self, connection: Connection) -> None:
+        if connection.clean and not self._closed:
+            connection.reused = True
+            self._idle.append((self._loop.time() + self._idle_seconds, connection))
+            self._schedule()
+        else:
+            connection.wire.close()
+        self._places.release()
 
     def _schedule(self) -> None:
         if self._timer is None and self._idle:

@@ -9,13 +9,14 @@ from typing import Any
 
 from toolcrib_worker import to_json
 from toolcrib_worker.toolkits.postgres import _types
-from toolcrib_worker.toolkits.postgres._errors import ServerError, invalid
+from toolcrib_worker.toolkits.postgres._errors import UNDEFINED_OPERATOR, ServerError, invalid
 from toolcrib_worker.toolkits.postgres._sql import MAX_PARAMETERS, read_sql
 from toolcrib_worker.toolkits.postgres._types import PgType, Types
 from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 
 _OWN_PARAMETERS = ("prepare", "create")
 """In these statements, `$1` may belong to the thing being defined."""
+_ANY_OF_A_LIST = "To match any of a list, write = ANY(${})."
 
 
 class Statement:
@@ -36,7 +37,7 @@ class Statement:
         if len(self._params) != self._sql.count and (params or self.verb not in _OWN_PARAMETERS):
             raise invalid(
                 f"The SQL has placeholders for {self._sql.count} and params holds "
-                f"{len(self._params)}. Write $1, $2 or %s, outside quotes, and give a value for each."
+                f"{len(self._params)}. Write $1, $2 or %s, outside quotes, with a value for each."
             )
 
     async def bind(self, wire: Wire, types: Types) -> Bound:
@@ -55,10 +56,15 @@ class Statement:
                     oids[at] = _types.JSON
         return Bound(sql, [_encode(text, at + 1) for at, text in enumerate(texts)], oids)
 
-    def locate(self, error: ServerError) -> None:
-        """Make the error's position count the characters that the caller wrote."""
-        if position := error.data["position"]:
-            error.data["position"] = self._sql.original_position(position - len(self._prefix))
+    def explain(self, error: ServerError) -> None:
+        """Put the server's report in terms of what the caller wrote."""
+        report = error.data
+        if position := report["position"]:
+            report["position"] = self._sql.original_position(position - len(self._prefix))
+        # `name IN ($1)` with a list: `bind` could not tell that from a place that takes anything.
+        lists = [at for at, value in enumerate(self._params, 1) if isinstance(value, list)]
+        if lists and error.sqlstate == UNDEFINED_OPERATOR and "= json" in report["message"]:
+            report["hint"] = _ANY_OF_A_LIST.format(lists[0])
 
 
 def _own_type(value: Any) -> int:
@@ -80,7 +86,7 @@ def _nested_text(value: list[Any] | dict[str, Any], kind: PgType, number: int) -
     if kind.category in "SU" and kind.name not in ("uuid", "bytea"):
         return to_json(value)
     given = "a list" if isinstance(value, list) else "an object"
-    advice = f" To match any of a list, write = ANY(${number})." if isinstance(value, list) else ""
+    advice = " " + _ANY_OF_A_LIST.format(number) if isinstance(value, list) else ""
     raise invalid(f"Parameter {number} is {given}, where the SQL takes one {kind.name}.{advice}")
 
 

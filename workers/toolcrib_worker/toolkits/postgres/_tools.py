@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator
-from contextlib import aclosing, closing, suppress
+from contextlib import aclosing, suppress
 from typing import Annotated, Any
 
 from psycopg import pq
@@ -53,7 +53,7 @@ async def connect(ctx: SetupContext[PostgresConfig]) -> AsyncIterator[Database]:
         raise ConfigError("This toolkit needs libpq 17 or later. Install psycopg[binary].")
     with target_for(ctx.config, trusted=ctx.trusted) as target:
         database = Database(ctx.config, target)
-        with closing(database.pool):
+        async with aclosing(database.pool):
             try:
                 connection = await database.pool.acquire()
             except ToolError as error:

@@ -46,6 +46,9 @@ class Types:
         self._known: dict[int, PgType] = {}
         self._layouts: dict[tuple[Field, ...], Layout] = {}
 
+    def forget(self) -> None:
+        self._known, self._layouts = {}, {}
+
     def known_layout(self, fields: tuple[Field, ...]) -> Layout | None:
         """The layout, unless making it takes a query."""
         if layout := self._layouts.get(fields):
@@ -62,7 +65,7 @@ class Types:
     async def look_up(self, wire: Wire, oids: Sequence[int]) -> list[PgType]:
         """Asks within the caller's transaction, which may itself have made the type."""
         if len(self._known) > _MAX_TYPES:
-            self._known = {}
+            self.forget()
         known = self._known
         rows: dict[int, list[str]] = {}
         wanted = set(oids)

@@ -11,6 +11,7 @@ from psycopg import OperationalError, pq
 
 from toolcrib_worker import ConfigError
 
+_MAX_CHARS = 8192
 _KEYWORDS = [option.keyword.decode() for option in pq.Conninfo.parse(b"")]
 _SCHEME = re.compile(r"(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 # A `?` starts the query only before a keyword; otherwise it may be part of a password.
@@ -21,6 +22,8 @@ _FORMS = "Write postgresql://user:password@host:5432/database, or host=... user=
 
 def parse_url(url: str) -> dict[str, str]:
     url = url.strip()
+    if len(url) > _MAX_CHARS:
+        raise _refuse(f"The url is longer than {_MAX_CHARS} characters. {_FORMS}")
     if len(url) > 1 and url[0] == url[-1] and url[0] in "'\"":
         url = url[1:-1]
     if "\0" in url:

@@ -54,12 +54,13 @@ class Wire:
         self._socket = pg.socket
         self._loop = asyncio.get_running_loop()
         self._queued: list[bytes] = []
-        self._syncs = 0
         self._unsent = False
         self._watching = False
         self._waiter: asyncio.Future[None] | None = None
         self._bytes_awaiting_result = 0
         self.backend_pid = pg.backend_pid
+        self.exchanges = 0
+        """How many have been sent and not yet read to their end."""
         self.closed = False
 
     @property
@@ -121,7 +122,7 @@ class Wire:
                 continue
             status = result.status
             if status == _SYNC:
-                self._syncs -= 1
+                self.exchanges -= 1
             elif status == _ERROR:
                 raise self._failure(result)
             elif status in _COPY:
@@ -139,7 +140,7 @@ class Wire:
     async def drain(self) -> None:
         """Discard whatever is still to come, errors included."""
         self._queued.clear()
-        while self._syncs:
+        while self.exchanges:
             try:
                 await self.finish()
             except ServerError:
@@ -177,7 +178,7 @@ class Wire:
             self._unsent = bool(pg.flush())
         except OperationalError:
             raise self._lost() from None
-        self._syncs += 1
+        self.exchanges += 1
 
     async def _skip(self, commands: int) -> None:
         for _ in range(commands):

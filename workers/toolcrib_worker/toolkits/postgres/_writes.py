@@ -12,7 +12,7 @@ from toolcrib_worker.toolkits.postgres._errors import (
     ConnectionLostError,
     ServerError,
 )
-from toolcrib_worker.toolkits.postgres._rows import Batch, fields_of
+from toolcrib_worker.toolkits.postgres._rows import Batch, Layout, fields_of
 from toolcrib_worker.toolkits.postgres._statement import Statement
 from toolcrib_worker.toolkits.postgres._wire import Bound
 
@@ -72,7 +72,7 @@ async def transact(
                 _check_count(outcome, change.max_affected)
             except ToolError as error:
                 if isinstance(error, ServerError):
-                    change.statement.locate(error)
+                    change.statement.explain(error)
                 if len(changes) > 1 and not isinstance(error, ConnectionLostError):
                     name_statement(error, number)
                 raise
@@ -80,7 +80,7 @@ async def transact(
             room -= len(outcome.members())
         if dry_run:
             wire.queue(b"SET CONSTRAINTS ALL IMMEDIATE")  # Checks what a commit would.
-        await wire.start(Bound(b"ROLLBACK" if dry_run else b"COMMIT"), then=connection.reset)
+        await wire.start(Bound(b"ROLLBACK" if dry_run else b"COMMIT"), regardless=connection.reset)
         await wire.result()
         await connection.conclude()
     return outcomes
@@ -105,15 +105,15 @@ async def _execute_alone(
             wire = connection.wire
             bound = await statement.bind(wire, database.types)
             # Afterwards there will be no transaction in which to ask about the columns' types.
-            await database.types.layout(wire, fields_of(await wire.describe(bound)))
+            layout = await database.types.layout(wire, fields_of(await wire.describe(bound)))
             connection.leave_transaction(database.time_limit(time_remaining))
             sent = True
             await wire.start(bound, regardless=connection.reset)
-            outcome = await _outcome(database, connection, database.config.max_bytes)
+            outcome = await _outcome(database, connection, database.config.max_bytes, layout)
             await connection.conclude()
             return outcome
     except ServerError as error:
-        statement.locate(error)
+        statement.explain(error)
         if sent:
             error.add_note("It ran outside a transaction: whatever it had committed stays.")
             error.retryable, error.outcome_unknown = False, error.code == "TIMEOUT"
@@ -134,7 +134,9 @@ async def _transaction(database: Database, time_remaining: float) -> AsyncIterat
             raise error.during_write() from None
 
 
-async def _outcome(database: Database, connection: Connection, max_bytes: int) -> Outcome:
+async def _outcome(
+    database: Database, connection: Connection, max_bytes: int, layout: Layout | None = None
+) -> Outcome:
     """Read a write to its end: a limit on what is returned must not cut the change short."""
     batch, max_rows, max_bytes = Batch(), database.config.max_rows, max(0, max_bytes)
     await batch.read(connection.wire, max_rows, max_bytes)
@@ -142,7 +144,7 @@ async def _outcome(database: Database, connection: Connection, max_bytes: int) -
     await connection.wire.finish()
     returned = None
     if batch.fields:
-        layout = await database.types.layout(connection.wire, batch.fields)
+        layout = layout or await database.types.layout(connection.wire, batch.fields)
         returned = Rows.of(batch, layout, max_rows, max_bytes)
     command = (end.command_status or b"").decode().rstrip("0123456789 ")
     return Outcome(command, end.command_tuples or 0, returned)
@@ -154,7 +156,7 @@ def _check_count(outcome: Outcome, max_affected: int | None) -> None:
     if outcome.command not in _COUNTED:
         raise ToolError(
             f"PostgreSQL does not count the rows that {outcome.command} changes, so max_affected "
-            "cannot be kept to, and it was rolled back. Use it with INSERT, UPDATE, DELETE or MERGE."
+            "cannot be checked. It was rolled back. Use it with INSERT, UPDATE, DELETE or MERGE."
         )
     if outcome.affected > max_affected:
         raise ToolError(

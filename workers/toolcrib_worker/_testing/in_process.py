@@ -17,8 +17,9 @@ from toolcrib_worker._sdk.toolkit import Toolkit
 class RecordingLink:
     """Keeps a call's events instead of sending them."""
 
-    def __init__(self, on_event: Callable[[ToolEvent], object] | None = None) -> None:
+    def __init__(self, facts: CallFacts, on_event: Callable[[ToolEvent], object] | None) -> None:
         self.events: list[ToolEvent] = []
+        self._facts = facts
         self._on_event = on_event
 
     def report(self, kind: EventKind, data_json: str) -> None:
@@ -29,6 +30,8 @@ class RecordingLink:
     async def send_chunk(self, data_json: str) -> None:
         self.report("chunk", data_json)
         await asyncio.sleep(0)  # A real link may wait here, so a cancellation can arrive.
+        if self._facts.cancelled:
+            raise asyncio.CancelledError  # This is how a generator in a thread learns of it.
 
 
 class RunningToolkit:
@@ -58,17 +61,28 @@ class RunningToolkit:
         """Call a tool by its name within the toolkit. Chunks are gathered into the data."""
         text = arguments if isinstance(arguments, str) else _json.dumps(arguments or {})
         spec = next((tool for tool in self.tools if tool.name == name), ToolDefinition(name=name))
-        given = _json.parse_object(text, decimals=True)
+        try:
+            given = _json.parse_object(text, decimals=True)
+        except _json.JsonError as error:
+            return _failure(name, ErrorCode.INVALID_ARGUMENTS, f"Invalid arguments: {error}.")
         if problems := validator_for(spec.input_schema_json).problems(given):
             return _failure(name, ErrorCode.INVALID_ARGUMENTS, summarise(problems))
 
         facts = CallFacts(time.monotonic() + timeout, user_id=user_id, role="admin")
-        link = RecordingLink(on_event)
+        link = RecordingLink(facts, on_event)
+        call = asyncio.create_task(self._instance.call(name, text, facts, link))
         try:
-            async with asyncio.timeout(timeout):
-                result = await self._instance.call(name, text, facts, link)
-        except TimeoutError:
-            return _failure(name, ErrorCode.TIMEOUT, f"No result within {timeout:g} s.")
+            await asyncio.wait([call], timeout=timeout)
+        finally:
+            if not call.done():
+                facts.cancelled = True  # A tool in a thread has no other way to learn of it.
+                call.cancel()
+                await asyncio.wait([call])
+        if call.cancelled():
+            result = _failure(name, ErrorCode.TIMEOUT, f"No result within {timeout:g} s.")
+            result.outcome_unknown = not spec.read_only
+            return result
+        result = call.result()
         if spec.streaming and result.success:
             chunks = [event.data_json for event in link.events if event.kind == "chunk"]
             result.data_json = f"[{','.join(chunks)}]"

@@ -166,6 +166,8 @@ def _refuse_non_finite(number: float) -> NoReturn:
 
 def _convert_argument(value: object) -> Any:
     if isinstance(value, Decimal):
+        if value.is_nan():  # float() raises on a signalling one.
+            return math.nan
         return ExactFloat(str(value)) if value.is_finite() else float(value)
     return _refuse(value)
 
@@ -248,7 +250,8 @@ class _Writer:
             return "[" + ",".join([self._value(item) for item in value]) + "]"
         if isinstance(value, Mapping):
             members = [(self._key(key), self._value(item)) for key, item in value.items()]
-            _unique_keys(members)
+            if len(dict(members)) < len(members):
+                _unique_keys([(json.loads(key), item) for key, item in members])
             ordered = sorted(members) if self.sort_keys else members
             return "{" + ",".join([f"{key}:{item}" for key, item in ordered]) + "}"
         try:  # Dates, times and UUIDs.

@@ -1,6 +1,9 @@
 """Exceptions to gRPC statuses and back."""
 
+from contextlib import suppress
+
 import grpc
+from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
@@ -51,10 +54,16 @@ def reason_of(error: grpc.RpcError) -> str | None:
     """The gateway's reason for a failed RPC, or None if the failure did not come from it."""
     for key, value in error.trailing_metadata() or ():  # type: ignore[misc]
         if key == _DETAILS_KEY:  # type: ignore[has-type]
-            for detail in status_pb2.Status.FromString(value).details:  # type: ignore[has-type]
-                info = error_details_pb2.ErrorInfo()
-                if detail.Unpack(info) and info.domain == _DOMAIN:
-                    return str(info.reason)
+            return _reason_in(value)  # type: ignore[has-type]
+    return None
+
+
+def _reason_in(status: bytes) -> str | None:
+    with suppress(DecodeError):
+        for detail in status_pb2.Status.FromString(status).details:
+            info = error_details_pb2.ErrorInfo()
+            if detail.Unpack(info) and info.domain == _DOMAIN:
+                return str(info.reason)
     return None
 
 

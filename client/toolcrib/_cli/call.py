@@ -23,7 +23,7 @@ def call(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[JSON | KEY=VALUE...]",
+            metavar="JSON|KEY=VALUE",
             help="Pairs, a JSON object, @FILE, or - for standard input.",
         ),
     ] = None,

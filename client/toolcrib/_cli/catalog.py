@@ -55,7 +55,7 @@ def toolkits(
 
 def tools(
     query: Annotated[
-        list[str] | None, typer.Argument(metavar="[QUERY]", help="Words to search for.")
+        list[str] | None, typer.Argument(metavar="QUERY", help="Words to search for.")
     ] = None,
     tag: Tags = None,
     as_json: AsJson = False,

@@ -21,7 +21,7 @@ class SavedScope(StrEnum):
 def configure(
     toolkit: Annotated[str, typer.Argument(metavar="TOOLKIT", help="Its name or alias.")],
     settings: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The settings.")
+        list[str] | None, typer.Argument(metavar="KEY=VALUE", help="The settings.")
     ] = None,
     name: Annotated[
         str | None, typer.Option(help="The start of its tools' paths. Default: the toolkit's name.")

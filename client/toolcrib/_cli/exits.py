@@ -4,6 +4,7 @@ from enum import IntEnum
 
 from toolcrib._errors import (
     AuthenticationError,
+    InvalidRequestError,
     PermissionDeniedError,
     ToolcribError,
     UnavailableError,
@@ -24,7 +25,7 @@ class UsageError(ToolcribError):
 
 
 def exit_code(error: ToolcribError) -> Exit:
-    if isinstance(error, UsageError):
+    if isinstance(error, UsageError | InvalidRequestError):
         return Exit.USAGE
     if isinstance(error, UnavailableError):
         return Exit.UNREACHABLE

@@ -27,7 +27,8 @@ class Endpoint:
 def parse_address(text: str, source: str = "The address") -> str:
     """An address as gRPC takes it. An error leaves the text out, as it may be a misplaced key."""
     text = text.strip()
-    if text.startswith(("unix:", "unix-abstract:")) and text.isprintable():
+    scheme, _, path = text.partition(":")
+    if scheme in ("unix", "unix-abstract") and path and path.isprintable():
         return text
     if text.lower().startswith(("https://", "grpcs://")):
         raise InvalidRequestError(f"{source} asks for TLS, which this client does not support.")

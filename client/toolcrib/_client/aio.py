@@ -57,9 +57,12 @@ class _Connection:
             address = self.link.locate()
             self._channel = grpc.aio.insecure_channel(address, channel_options(address))
             self._loop = asyncio.get_running_loop()
-        elif self._loop is not asyncio.get_running_loop():
-            raise InvalidRequestError("This client belongs to another event loop. Make a new one.")
+        self.check_loop()
         return self._channel
+
+    def check_loop(self) -> None:
+        if self._channel is not None and self._loop is not asyncio.get_running_loop():
+            raise InvalidRequestError("This client belongs to another event loop. Make a new one.")
 
     async def _greeted_channel(self) -> grpc.aio.Channel:
         await self.run(operations.greet(View(self.link, needs_session=False)))
@@ -140,6 +143,7 @@ class _Scope:
         self._opening = asyncio.Lock()
 
     async def open(self) -> View:
+        self.connection.check_loop()
         view = self.view
         if not view.ready or view.link.closed:
             async with self._opening:

@@ -195,6 +195,9 @@ def _entry(where: str, entry: object) -> pb.SessionToolkit:
         if key not in _ENTRY_KEYS:
             hint = did_you_mean(key, _ENTRY_KEYS) or f" Known: {', '.join(_ENTRY_KEYS)}."
             raise InvalidRequestError(f"{where} has the unknown key {quote(key)}.{hint}")
+    for key in ("toolkit", "name", "use"):
+        if not isinstance(entry.get(key) or "", str):
+            raise InvalidRequestError(f"{where}: {key} must be a string.")
     tools = _words(entry.get("tools"))
     if not tools and entry.get("tools") is not None:
         # On the wire, an empty list means every tool.

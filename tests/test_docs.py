@@ -1,0 +1,119 @@
+"""Every ```python block of the README and the docs runs, and every link between pages leads on.
+
+A page's blocks run in order as one program, as a new admin of a real gateway, with TOOLCRIB_URL,
+TOOLCRIB_KEY and DATABASE_URL set. A block whose first line is `# NAME.py` is a plugin file instead:
+the page's gateway loads it, and later blocks can import it.
+"""
+
+import re
+import subprocess
+import sys
+import textwrap
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support.demo import environment
+from toolcrib_worker.testing import LocalGateway
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+_BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+_PLUGIN = re.compile(r"# (\w+)\.py\n")
+_LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]+))?\)")
+
+SHOP = """
+CREATE TABLE customers (id serial PRIMARY KEY, name text NOT NULL, email text);
+CREATE TABLE orders (
+    id serial PRIMARY KEY,
+    customer_id integer NOT NULL REFERENCES customers,
+    total numeric(10, 2) NOT NULL,
+    status text NOT NULL DEFAULT 'open'
+);
+INSERT INTO customers (name, email) VALUES ('Ana', 'ana@example.com'), ('Bo', 'bo@example.com');
+INSERT INTO orders (customer_id, total, status)
+VALUES (1, 19.90, 'paid'), (1, 5.00, 'open'), (2, 120.00, 'open');
+"""
+
+# Compiled under the page's name, so that a traceback shows the page's own lines.
+_RUN = "import sys; exec(compile(sys.stdin.read(), sys.argv.pop(), 'exec'))"
+
+
+def split(text):
+    """A page's program, with each line at its number on the page, and its plugin files."""
+    program, plugins = "", {}
+    for block in _BLOCK.finditer(text):
+        if block[2] == "python":
+            code = textwrap.dedent(block[3])
+            if plugin := _PLUGIN.match(code):
+                plugins[f"{plugin[1]}.py"] = code
+                # A gateway serves on without a plugin that fails to load; an import does not.
+                code = f"__import__({plugin[1]!r})\n"
+            program += "\n" * (text.count("\n", 0, block.start(3)) - program.count("\n")) + code
+    return program, plugins
+
+
+def prose(page):
+    return _BLOCK.sub("", page.read_text("utf-8"))
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.fixture(scope="module")
+def plain_gateway():
+    """Without the tests' plugins, as a reader's gateway is."""
+    with LocalGateway() as started:
+        yield started
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=name_of
+)
+def test_the_examples_run(page, request, database, tmp_path):
+    program, plugins = split(page.read_text("utf-8"))
+    assert program, "A block must open with ```python alone, and close at the same indentation."
+    database.run(SHOP)
+    for name, code in plugins.items():
+        (tmp_path / name).write_text(code, "utf-8")
+    with ExitStack() as stack:
+        if plugins:
+            gateway = stack.enter_context(LocalGateway(plugins=[tmp_path / p for p in plugins]))
+        else:
+            gateway = request.getfixturevalue("plain_gateway")
+        key = gateway.add_user(f"reader-{uuid.uuid4().hex}", "admin")
+        done = subprocess.run(
+            [sys.executable, "-c", _RUN, page],
+            input=program,
+            cwd=tmp_path,
+            env=environment(gateway, database, key),
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert done.returncode == 0, f"{done.stdout}{done.stderr}\n{gateway.log}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_somewhere(page):
+    for path, anchor in _LINK.findall(prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.+)$", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_links_every_page():
+    linked = {path for path, _ in _LINK.findall(prose(PAGES[0]))}
+    assert {name_of(page) for page in PAGES[1:]} - linked == set()
+
+
+def test_blocks_keep_their_line_numbers_and_plugins_are_set_apart():
+    page = "```python\n# notes.py\na = 1\n```\n```sh\nb\n```\n- item\n  ```python\n  c = 2\n  ```\n"
+    program, plugins = split(page)
+    assert program.splitlines() == ["", "__import__('notes')", *[""] * 7, "c = 2"]
+    assert plugins == {"notes.py": "# notes.py\na = 1\n"}

@@ -1,5 +1,15 @@
 """The queries that read pg_catalog. They need PostgreSQL 12 or later."""
 
+import re
+
+_CALL = re.compile(r"\b(?!coalesce|greatest)[a-z_]+\(")
+
+
+def _qualified(sql: str) -> str:
+    """Put pg_catalog before each function, or a user's own could be a closer match and be run."""
+    return _CALL.sub(r"pg_catalog.\g<0>", sql)
+
+
 # The name as SQL would write it, which is how it is listed.
 _RELATIONS = """
 SELECT c.oid, n.nspname, c.relname, c.relispartition,
@@ -33,7 +43,7 @@ _ROW_ESTIMATE = """
  FROM tree)
 """
 
-LIST = f"""
+LIST = _qualified(f"""
 WITH matching AS ({_LISTED} AND strpos(lower(name), lower($1)) > 0)
 SELECT (SELECT count(*) FROM matching) AS total,
        (SELECT coalesce(json_agg(json_strip_nulls(json_build_object(
@@ -41,15 +51,15 @@ SELECT (SELECT count(*) FROM matching) AS total,
                    'comment', left(obj_description(oid, 'pg_class'), 200),
                    'row_estimate', {_ROW_ESTIMATE})) {_IN_ORDER}), '[]')
         FROM (SELECT * FROM matching {_IN_ORDER} LIMIT $2 OFFSET $3) r) AS page
-"""
+""")
 
-NAMES = f"SELECT name, relname FROM ({_LISTED}) r {_IN_ORDER}"
+NAMES = _qualified(f"SELECT name, relname FROM ({_LISTED}) r {_IN_ORDER}")
 
-CANDIDATES = f"""
+CANDIDATES = _qualified(f"""
 SELECT oid, nspname, relname, name, pg_table_is_visible(oid) AS visible FROM ({_RELATIONS}) r
 WHERE lower(relname) IN (SELECT lower(word) FROM unnest($1::text[]) word)
 ORDER BY nspname, relname
-"""
+""")
 
 
 def _names_of(numbers: str, table: str) -> str:
@@ -78,7 +88,7 @@ _ENUM_LABELS = """
  FROM pg_catalog.pg_enum e JOIN chain ON e.enumtypid = chain.oid)
 """
 
-DESCRIBE = f"""
+DESCRIBE = _qualified(f"""
 SELECT r.name AS table, r.kind, obj_description(r.oid, 'pg_class') AS comment,
   {_ROW_ESTIMATE} AS row_estimate,
   (SELECT coalesce(json_agg(json_build_object(
@@ -121,4 +131,4 @@ SELECT r.name AS table, r.kind, obj_description(r.oid, 'pg_class') AS comment,
   CASE r.kind WHEN 'partitioned table'
        THEN (SELECT count(*) FROM pg_catalog.pg_inherits WHERE inhparent = r.oid) END AS partitions
 FROM ({_RELATIONS} AND c.oid = $1::oid) r
-"""
+""")

@@ -112,7 +112,7 @@ class Database:
         try:
             async with self.borrow(start) as (connection, _):
                 await batch.read(connection.wire, max_rows, max_bytes)
-                if batch.end is not None:
+                if batch.ended:
                     await connection.conclude()
         except ServerError as error:
             statement.explain(error)
@@ -163,7 +163,7 @@ class Database:
         try:
             async with self.borrow(start) as (connection, layout):
                 batch = Batch()
-                while batch.end is None:
+                while not batch.ended:
                     batch = Batch()
                     with suppress(TimeoutError):
                         async with asyncio.timeout(_CHUNK_SECONDS):

@@ -35,13 +35,15 @@ class Batch:
         self.count = 0
         self.size = 0
         """No more than the rows will take as JSON."""
-        self.end: PGresult | None = None
-        """The statement's last result, once every row has been read."""
+        self.ended = False
+        """Whether the statement's last row has been read."""
+        self.tag = b""
+        """What the server says that it did, such as `UPDATE 3`."""
         self._bytes_of_keys = 0
 
     async def read(self, wire: Wire, max_rows: float, max_bytes: float) -> None:
         """Read until the statement ends or a limit is passed. Safe to cancel and call again."""
-        while self.end is None and self.count <= max_rows and self.size <= max_bytes:
+        while not self.ended and self.count <= max_rows and self.size <= max_bytes:
             result = await wire.result()
             if not self.fields:
                 self.fields = fields_of(result)
@@ -51,21 +53,23 @@ class Batch:
                 self.cells += cells
                 self.count += rows
                 self.size += sum(map(len, filter(None, cells))) + rows * self._bytes_of_keys
-            if result.status != MORE_ROWS:
-                self.end = result
+            self._note_end(result)
 
     async def read_all(self, wire: Wire) -> Self:
         await self.read(wire, math.inf, math.inf)
         return self
 
-    async def skip_rest(self, wire: Wire) -> PGresult:
-        while self.end is None:
-            if (result := await wire.result()).status != MORE_ROWS:
-                self.end = result
-        return self.end
+    async def skip_rest(self, wire: Wire) -> None:
+        while not self.ended:
+            self._note_end(await wire.result())
 
     def texts(self) -> list[str]:
         return [(cell or b"").decode(errors="replace") for cell in self.cells]
+
+    def _note_end(self, result: PGresult) -> None:
+        # Where the last chunk is not full, libpq puts the tag on that, not on the final result.
+        self.tag = result.command_status or self.tag
+        self.ended = result.status != MORE_ROWS
 
 
 class Layout:

@@ -5,13 +5,11 @@ more commands, and a Sync. Everything goes by the extended protocol, under which
 refuses a text that holds two statements.
 """
 
-import array
 import asyncio
-import fcntl
-import termios
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import psutil
 from psycopg import OperationalError, pq
 from psycopg.conninfo import make_conninfo
 from psycopg.pq.abc import PGcancelConn, PGconn, PGresult
@@ -27,8 +25,10 @@ from toolcrib_worker.toolkits.postgres._errors import (
 CHUNK_ROWS = 8
 """Rows that libpq hands over at once. One costs twice the CPU; more than eight saves little."""
 
-_MAX_CHUNK_BYTES = CHUNK_ROWS * 16 * 1024 * 1024
+_MAX_CHUNK_BYTES = (CHUNK_ROWS + 4) * 16 * 1024 * 1024
 """Past this, a chunk holds a row that no result could carry, so there is no use in reading on."""
+_UNMEASURED_READS = 2
+"""Nearly every result is complete after so many reads, and is spared the cost of measuring."""
 
 MORE_ROWS = pq.ExecStatus.TUPLES_CHUNK.value
 _ERROR = pq.ExecStatus.FATAL_ERROR.value
@@ -57,7 +57,8 @@ class Wire:
         self._unsent = False
         self._watching = False
         self._waiter: asyncio.Future[None] | None = None
-        self._bytes_awaiting_result = 0
+        self._reads = 0
+        self._growth = 0
         self.backend_pid = pg.backend_pid
         self.exchanges = 0
         """How many have been sent and not yet read to their end."""
@@ -113,8 +114,10 @@ class Wire:
         pg = self._pg
         while True:
             while pg.is_busy():
-                await self._receive()
-            self._bytes_awaiting_result = 0
+                await self._until_ready()
+                self._reads += 1
+                (self._read if self._reads <= _UNMEASURED_READS else self._read_and_measure)()
+            self._reads = self._growth = 0
             result = pg.get_result()
             if result is None:  # The end of one command's results.
                 if pg.status != _OK:
@@ -185,7 +188,7 @@ class Wire:
             await self.result()
             self._pg.get_result()  # The None that ends it, which moves libpq on to the next.
 
-    async def _receive(self) -> None:
+    async def _until_ready(self) -> None:
         self._waiter = self._loop.create_future()
         # The socket stays watched between calls, which saves two system calls each time.
         if not self._watching:
@@ -199,12 +202,27 @@ class Wire:
             self._waiter = None
             if self._unsent:
                 self._loop.remove_writer(self._socket)
-        self._count_arrival()
+
+    def _read(self) -> None:
         try:
             self._pg.consume_input()
             self._unsent = self._unsent and bool(self._pg.flush())
         except OperationalError:
             raise self._lost() from None
+
+    def _read_and_measure(self) -> None:
+        """libpq buffers whole rows, be each a gigabyte, and does not say how much it holds."""
+        process = psutil.Process()
+        before = process.memory_info().rss
+        self._read()
+        self._pg.is_busy()  # This is what copies rows out of the buffer.
+        self._growth += process.memory_info().rss - before
+        if self._growth > _MAX_CHUNK_BYTES:
+            self.close()
+            raise ToolError(
+                "A row is far larger than the 16 MiB that a result may hold. Select less of it.",
+                code="TOO_LARGE",
+            )
 
     def _wake(self) -> None:
         if self._waiter is None:
@@ -216,18 +234,6 @@ class Wire:
         if self._watching:
             self._watching = False
             self._loop.remove_reader(self._socket)
-
-    def _count_arrival(self) -> None:
-        """libpq buffers a whole row, be it a gigabyte, and does not say how much it holds."""
-        waiting = array.array("i", [0])
-        fcntl.ioctl(self._socket, termios.FIONREAD, waiting)
-        self._bytes_awaiting_result += waiting[0]
-        if self._bytes_awaiting_result > _MAX_CHUNK_BYTES:
-            self.close()
-            raise ToolError(
-                "A row is far larger than the 16 MiB that a result may hold. Select less of it.",
-                code="TOO_LARGE",
-            )
 
     def _failure(self, result: PGresult) -> ToolError:
         severity = result.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED)

@@ -140,14 +140,15 @@ async def _outcome(
     """Read a write to its end: a limit on what is returned must not cut the change short."""
     batch, max_rows, max_bytes = Batch(), database.config.max_rows, max(0, max_bytes)
     await batch.read(connection.wire, max_rows, max_bytes)
-    end = await batch.skip_rest(connection.wire)
+    await batch.skip_rest(connection.wire)
     await connection.wire.finish()
     returned = None
     if batch.fields:
         layout = layout or await database.types.layout(connection.wire, batch.fields)
         returned = Rows.of(batch, layout, max_rows, max_bytes)
-    command = (end.command_status or b"").decode().rstrip("0123456789 ")
-    return Outcome(command, end.command_tuples or 0, returned)
+    tag = batch.tag.decode()
+    count = tag.rpartition(" ")[2]
+    return Outcome(tag.rstrip("0123456789 "), int(count) if count.isdecimal() else 0, returned)
 
 
 def _check_count(outcome: Outcome, max_affected: int | None) -> None:

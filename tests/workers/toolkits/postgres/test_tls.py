@@ -1,0 +1,92 @@
+"""Encrypted connections, and whose certificates they use."""
+
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from tests.support.waiting import eventually_async
+from tests.workers.toolkits.postgres.calling import busy, configured, refusal, sleeping
+from tests.workers.toolkits.postgres.servers import issue, pgbouncer
+from toolcrib_worker.toolkits.postgres._target import default_ssl_mode
+
+ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+
+
+@pytest.fixture
+def settings(cluster):
+    return cluster.server.settings | {"host": "localhost", "ssl_mode": None}
+
+
+@pytest.mark.parametrize(
+    ("mode", "encrypted"), [(None, True), ("disable", False), ("prefer", True), ("require", True)]
+)
+async def test_ssl_mode_decides_whether_tls_is_used(settings, mode, encrypted):
+    async with configured(settings, ssl_mode=mode) as pg:
+        assert await pg.value(ENCRYPTED) is encrypted
+
+
+def test_an_unset_mode_is_prefer_on_loopback_alone():
+    modes = [default_ssl_mode(address) for address in ("127.0.0.1", "::1", "192.0.2.1")]
+    assert modes == ["prefer", "prefer", "require"]
+
+
+async def test_a_server_without_tls_serves_loopback_and_otherwise_says_how_to_proceed(cluster):
+    with pgbouncer(cluster.server) as plain:
+        async with configured(plain.settings, ssl_mode=None) as pg:
+            assert await pg.value("SELECT 1") == 1
+        assert 'set ssl_mode to "disable"' in str(await refusal(plain.settings, ssl_mode="require"))
+
+
+async def test_verify_full_takes_the_authority_as_text_or_from_an_admin_as_a_file(
+    settings, authority, tmp_path
+):
+    (path := tmp_path / "ca.pem").write_text(authority.pem)
+    for given in (authority.pem, authority.pem.replace("\n", "\\n"), str(path)):
+        more = {"ssl_mode": "verify-full", "ssl_root_cert": given, "trusted": given == str(path)}
+        async with configured(settings, **more) as pg:
+            assert await pg.value(ENCRYPTED)
+
+
+@pytest.mark.parametrize("mode", [None, "require", "verify-ca", "verify-full"])
+async def test_another_authoritys_certificate_is_refused(settings, mode):
+    error = await refusal(settings, ssl_mode=mode, ssl_root_cert=issue("Another").pem)
+    assert "authority that signed the server's" in str(error)
+
+
+async def test_only_verify_full_checks_the_name(settings, authority):
+    by_address = settings | {"host": "127.0.0.1", "ssl_root_cert": authority.pem}
+    assert "does not match host name" in str(await refusal(by_address, ssl_mode="verify-full"))
+    async with configured(by_address, ssl_mode="verify-ca") as pg:
+        assert await pg.value(ENCRYPTED)
+
+
+async def test_the_machines_certificates_are_used_only_when_an_admin_names_them(
+    cluster, settings, authority, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (folder := tmp_path / ".postgresql").mkdir()
+    client = issue("by_certificate", authority)
+    (folder / "root.crt").write_text(authority.pem)
+    (folder / "postgresql.crt").write_text(client.pem)
+    (folder / "postgresql.key").write_text(client.key_pem)
+    (folder / "postgresql.key").chmod(0o600)
+    role = replace(cluster.server, username="by_certificate", password="", ssl_mode="require")
+    assert role.run("SELECT 1") == [(1,)]  # Left to itself, libpq finds them.
+
+    assert "requires a valid client certificate" in str(await refusal(role.settings))
+    assert "verify failed" in str(await refusal(settings, ssl_mode="verify-full"))
+    url = f"sslcert={folder}/postgresql.crt sslkey={folder}/postgresql.key"
+    async with configured(role.settings, url=url, trusted=True) as pg:
+        assert await pg.value("SELECT current_user") == "by_certificate"
+
+
+async def test_large_values_and_cancelling_work_over_tls(cluster, settings):
+    text = "x" * 5_000_000
+    async with configured(settings, ssl_mode="require") as pg:
+        assert await pg.value("SELECT $1::text", text) == text
+        call = asyncio.create_task(pg.value("SELECT pg_sleep(60)"))
+        await eventually_async(lambda: sleeping(cluster.server))
+        call.cancel()
+        await asyncio.wait([call])
+        assert busy(cluster.server) == []

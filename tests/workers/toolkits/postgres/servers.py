@@ -1,7 +1,9 @@
-"""What stands between the toolkit and a database: certificates, and PgBouncer."""
+"""What stands between the toolkit and a database: certificates, a proxy, and PgBouncer."""
 
+import asyncio
+import ssl
 import subprocess
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -45,6 +47,38 @@ def issue(name, authority=None):
         not_valid_after=now + timedelta(days=1),
     ).add_extension(x509.BasicConstraints(ca=authority is None, path_length=None), critical=True)
     return Certificate(key, builder.sign(authority.key if authority else key, hashes.SHA256()))
+
+
+@asynccontextmanager
+async def full_record_proxy(server, folder):
+    """Ends TLS for `server`, and sends each long reply in one write, as some hosted servers do."""
+    own = issue("localhost")
+    (folder / "proxy.pem").write_text(own.key_pem + own.pem)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(folder / "proxy.pem")
+    ready_for_query = b"Z\0\0\0\5I"
+
+    async def relay(reader, writer, *, whole_replies):
+        with closing(writer):
+            while data := await reader.read(2**20):
+                if whole_replies and len(data) > 4096:
+                    while not data.endswith(ready_for_query):
+                        data += await reader.read(2**20)
+                writer.write(data)
+
+    async def serve(reader, writer):
+        await reader.readexactly(8)  # The request for TLS.
+        writer.write(b"S")
+        await writer.start_tls(context)
+        replies, requests = await asyncio.open_connection(server.host, server.port)
+        relays.create_task(relay(reader, requests, whole_replies=False))
+        relays.create_task(relay(replies, writer, whole_replies=True))
+
+    async with (
+        await asyncio.start_server(serve, "127.0.0.1", 0) as proxy,
+        asyncio.TaskGroup() as relays,
+    ):
+        yield replace(server, port=proxy.sockets[0].getsockname()[1], ssl_mode="require")
 
 
 @contextmanager

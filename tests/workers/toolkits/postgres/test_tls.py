@@ -4,10 +4,11 @@ import asyncio
 from dataclasses import replace
 
 import pytest
+import uvloop
 
 from tests.support.waiting import eventually_async
 from tests.workers.toolkits.postgres.calling import busy, configured, refusal, sleeping
-from tests.workers.toolkits.postgres.servers import issue, pgbouncer
+from tests.workers.toolkits.postgres.servers import full_record_proxy, issue, pgbouncer
 from toolcrib_worker.toolkits.postgres._target import default_ssl_mode
 
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
@@ -90,3 +91,17 @@ async def test_large_values_and_cancelling_work_over_tls(cluster, settings):
         call.cancel()
         await asyncio.wait([call])
         assert busy(cluster.server) == []
+
+
+def test_a_reply_whose_end_waits_inside_openssl_is_read(cluster, tmp_path):
+    # Five such rows make two nearly full records, and the second does not fit libpq's buffer.
+    sql = "SELECT repeat('x', 6300) FROM generate_series(1, 5)"
+
+    async def query():
+        async with (
+            full_record_proxy(cluster.server, tmp_path) as proxied,
+            configured(proxied.settings) as pg,
+        ):
+            return await pg.rows(sql)
+
+    assert len(uvloop.run(query())) == 5  # A worker's loop; asyncio's wakes once too often to hang.

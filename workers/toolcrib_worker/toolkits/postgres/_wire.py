@@ -29,6 +29,8 @@ _MAX_CHUNK_BYTES = (CHUNK_ROWS + 4) * 16 * 1024 * 1024
 """Past this, a chunk holds a row that no result could carry, so there is no use in reading on."""
 _UNMEASURED_READS = 2
 """Nearly every result is complete after so many reads, and is spared the cost of measuring."""
+_TLS_RECHECK_SECONDS = 0.05
+"""Older releases of libpq can leave the end of a reply inside OpenSSL, where no socket shows it."""
 
 MORE_ROWS = pq.ExecStatus.TUPLES_CHUNK.value
 _ERROR = pq.ExecStatus.FATAL_ERROR.value
@@ -52,6 +54,7 @@ class Wire:
         pg.enter_pipeline_mode()
         self._pg = pg
         self._socket = pg.socket
+        self._tls = pg.ssl_in_use
         self._loop = asyncio.get_running_loop()
         self._queued: list[bytes] = []
         self._unsent = False
@@ -196,10 +199,13 @@ class Wire:
             self._loop.add_reader(self._socket, self._wake)
         if self._unsent:
             self._loop.add_writer(self._socket, self._wake)
+        recheck = self._loop.call_later(_TLS_RECHECK_SECONDS, self._wake) if self._tls else None
         try:
             await self._waiter
         finally:
             self._waiter = None
+            if recheck:
+                recheck.cancel()
             if self._unsent:
                 self._loop.remove_writer(self._socket)
 

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from toolcrib._names import NAME_RULE, is_name
+from toolcrib._problems import problems_of
 from toolcrib._schema import summarise
 from toolcrib_worker._sdk.errors import PluginError
-from toolcrib_worker._sdk.problems import problems_of
 
 MANIFEST_FILE = "toolcrib-plugin.toml"
 API_VERSION = 1

@@ -9,9 +9,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from toolcrib import Problem
+from toolcrib._problems import problems_of
 from toolcrib._schema import field_name, not_expected, subschemas
 from toolcrib_worker._sdk.errors import InvalidSettingsError
-from toolcrib_worker._sdk.problems import problems_of
 
 Path = tuple[str | int, ...]
 

@@ -12,11 +12,11 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 
 from toolcrib import Content, ErrorCode
+from toolcrib._problems import problems_of
 from toolcrib._schema import summarise
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import PluginError, ToolError
 from toolcrib_worker._sdk.output import Output, RawJson
-from toolcrib_worker._sdk.problems import problems_of
 
 _EMPTY = inspect.Parameter.empty
 _STREAMS = (

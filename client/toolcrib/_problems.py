@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from toolcrib import Problem
+from toolcrib._models import Problem
 from toolcrib._schema import field_name
 
 _MAX_PROBLEMS = 20

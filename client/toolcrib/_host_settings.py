@@ -2,13 +2,13 @@
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
+
+from toolcrib._section import Section
 
 
-class PluginSettings(BaseModel):
+class PluginSettings(Section):
     """One entry under `plugins:`."""
-
-    model_config = ConfigDict(extra="forbid")
 
     path: str = ""
     """A one-file plugin to load."""

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 
 from toolcrib._models import Problem
 from toolcrib._schema import field_name
+from toolcrib._section import UnknownKeyError
 
 _MAX_PROBLEMS = 20
 
@@ -13,7 +14,11 @@ def problems_of(error: ValidationError) -> list[Problem]:
     for item in error.errors(include_input=False, include_url=False)[:_MAX_PROBLEMS]:
         if item["type"] == "missing":
             message = "is required"
+        elif item["type"] == "model_type":
+            message = "should be a mapping of names to values"
         else:
             message = item["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        problems.append(Problem(field_name(item["loc"]), message))
+        cause = item.get("ctx", {}).get("error")
+        path = (*item["loc"], cause.key) if isinstance(cause, UnknownKeyError) else item["loc"]
+        problems.append(Problem(field_name(path), message))
     return problems

@@ -1,0 +1,1 @@
+"""toolcrib.yaml: what it may hold, and reading it."""

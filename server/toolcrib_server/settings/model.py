@@ -1,0 +1,78 @@
+"""Every setting of a gateway, with its default."""
+
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, Field
+
+from toolcrib._host_settings import PluginSettings
+from toolcrib._local import DEFAULT_ADDRESS
+from toolcrib._section import Section
+
+Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        """Read `HOST:PORT`, or a port alone for loopback. Raises `ValueError`."""
+        host, _, port = text.strip().rpartition(":")
+        if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 65536):
+            raise ValueError("must be HOST:PORT, such as 127.0.0.1:7411")
+        return cls(host.strip("[]") or "127.0.0.1", int(port))
+
+    def to_dial(self) -> "Address":
+        """Where a client on this machine finds a listener with this address."""
+        return self._replace(host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host))
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _address(text: str) -> str:
+    return str(Address.parse(text))
+
+
+def _address_or_off(text: str) -> str:
+    return "off" if text.strip().lower() == "off" else _address(text)
+
+
+class Limits(Section):
+    max_workers: Count = 256
+    workers_per_user: Count = 32
+    worker_idle_seconds: Seconds = 600
+    worker_start_seconds: Seconds = 30
+    """For importing a plugin, and for setting a configuration up."""
+    cancel_grace_seconds: Seconds = 5
+    """How long a tool may run on after it was cancelled before its worker is replaced."""
+    call_seconds: Seconds = 300
+    """The timeout of a call that names none."""
+    stream_seconds: Seconds = 3600
+    """The same, for a call whose chunks are read as they come."""
+    queued_calls: Count = 4096
+    """Calls that may wait for one configuration's workers."""
+    buffer_mib: Count = 512
+    """Arguments, events and results in the gateway's memory. One user may fill a quarter."""
+    session_idle_seconds: Seconds = 1800
+    sessions_per_user: Count = 10_000
+    configurations_per_scope: Count = 200
+    drain_seconds: Seconds = 30
+    """How long running calls may take after SIGTERM."""
+
+
+class OperatorToolkit(Section):
+    toolkit: str
+    name: str = ""
+    config: dict[str, Any] = Field(default={}, repr=False)
+
+
+class Settings(Section):
+    listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
+    http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
+    store: str = Field(default="", repr=False)
+    plugins: list[PluginSettings] = []
+    toolkits: list[OperatorToolkit] = []
+    limits: Limits = Limits()

@@ -1,0 +1,89 @@
+"""Taking a configuration's secrets out of text that its worker wrote."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from toolcrib import _json
+from toolcrib._shape import Shape
+
+MASK = "[redacted]"
+
+_SHORT = 8
+"""A shorter secret is masked only as a whole word, or "a" would take every message apart."""
+
+_INNER_PASSWORD = re.compile(
+    r"://[^/:@\s]*:(?P<url>\S+)@|password\s*=\s*(?:'(?P<quoted>[^']+)'|(?P<bare>[^\s&]+))"
+)
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._forms: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+        self.add(secrets)
+
+    @classmethod
+    def for_settings(cls, schema_json: str, settings_json: str) -> "Redactor":
+        shape = Shape(_json.loads(schema_json))
+        return cls(secrets_in(shape, _json.loads(settings_json)))
+
+    def add(self, secrets: Iterable[str]) -> None:
+        forms = {form for secret in secrets for form in _forms_of(secret) if form.strip()}
+        if not forms <= self._forms:
+            self._forms |= forms
+            self._pattern = None
+
+    def __call__(self, text: str) -> str:
+        if not self._forms:
+            return text
+        if self._pattern is None:
+            self._pattern = re.compile(
+                "|".join(
+                    re.escape(form) if len(form) >= _SHORT else rf"(?<!\w){re.escape(form)}(?!\w)"
+                    for form in sorted(self._forms, key=len, reverse=True)
+                )
+            )
+        return self._pattern.sub(MASK, text)
+
+    def json(self, text: str) -> str:
+        """Redact the strings in a JSON text, which stays JSON."""
+        if self(text) == text:
+            return text
+        try:
+            return _json.dumps(self._value(_json.parse(text)))
+        except _json.JsonError:
+            return json.dumps(MASK)
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._value(item) for item in value]
+        return self(value) if isinstance(value, str) else value
+
+
+def secrets_in(shape: Shape, value: Any, secret: bool = False) -> Iterator[str]:
+    """The values that a schema marks `writeOnly`, and the passwords inside any URL."""
+    secret = secret or bool(shape.get("writeOnly"))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from secrets_in(shape.member(shape.spelling(key)), item, secret)
+    elif isinstance(value, list):
+        for item in value:
+            yield from secrets_in(shape.items, item, secret)
+    elif value is not None and not isinstance(value, bool):
+        if secret:
+            yield str(value)
+        for found in _INNER_PASSWORD.finditer(str(value)[:4096]):
+            password = found[found.lastgroup or 0]
+            yield from (password, unquote(password))
+
+
+def _forms_of(secret: str) -> Iterator[str]:
+    """A secret as it appears in a message, a repr, a JSON text or a URL, and line by line."""
+    yield from (secret, repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret))
+    yield from (json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False))
+    yield from (line for line in secret.splitlines() if len(line) >= _SHORT)

@@ -1,0 +1,69 @@
+"""The directory that holds a gateway's keys and its SQLite store."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from toolcrib._local import ADDRESS_FILE
+from toolcrib_server.errors import StartupError
+
+SECRET_KEY_FILE = "secret.key"
+STORE_FILE = "toolcrib.db"
+_LOCK_FILE = "lock"
+
+
+class DataDir:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the directory, and keep other gateways out of it."""
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = os.open(self.path / _LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise StartupError(
+                f"Cannot use {self.path} as the data directory: {error.strerror}. "
+                "Choose another with --data-dir."
+            ) from None
+        with os.fdopen(lock, "r+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise StartupError(
+                    f"Another gateway (pid {file.read().strip()}) already uses {self.path}. "
+                    "Stop it, or choose another directory with --data-dir."
+                ) from None
+            file.truncate(0)
+            print(os.getpid(), file=file, flush=True)
+            (self.path / ADDRESS_FILE).unlink(missing_ok=True)  # Left by one that was killed.
+            try:
+                yield
+            finally:
+                (self.path / ADDRESS_FILE).unlink(missing_ok=True)
+
+    def read(self, name: str) -> str:
+        """A small file's text, or nothing if there is no such file."""
+        try:
+            return (self.path / name).read_text("utf-8-sig", errors="replace").strip()
+        except FileNotFoundError:
+            return ""
+        except OSError as error:
+            raise StartupError(f"Cannot read {self.path / name}: {error.strerror}.") from None
+
+    def write(self, name: str, text: str) -> None:
+        """Replace a file all at once, readable by its owner alone."""
+        draft = self.path / f".{name}.new"
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+            print(text, file=file, flush=True)
+            os.fsync(file.fileno())
+        draft.replace(self.path / name)
+
+    def secret(self, variable: str, name: str, make: Callable[[], str]) -> str:
+        """A secret from the environment, else from its file, which is made on first use."""
+        if not (value := os.environ.get(variable, "").strip() or self.read(name)):
+            self.write(name, value := make())
+        return value

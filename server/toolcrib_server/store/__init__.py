@@ -1,0 +1,1 @@
+"""What outlives the gateway's process: the database, its schema, and sealing."""

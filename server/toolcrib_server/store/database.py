@@ -1,0 +1,129 @@
+"""Transactions, run on threads so that the event loop never waits for the database."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from toolcrib import UnavailableError
+from toolcrib_server.errors import StartupError
+from toolcrib_server.store import migrations, tables
+from toolcrib_server.store.changes import Change, Changes
+from toolcrib_server.store.engines import Backend
+from toolcrib_server.store.sealing import SECRET_KEY_VARIABLE, Sealer, SealError
+from toolcrib_server.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_READERS = 3
+_MAX_WAITING = 10_000
+_KEY_CHECK = "key_check"
+
+
+class Transaction:
+    """A transaction that writes, and the cached things that it makes stale."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.execute = connection.execute
+        self.changes: list[Change] = []
+
+    def changed(self, topic: str, key: str) -> None:
+        self.changes.append(Change(topic, key))
+
+
+class Store:
+    def __init__(self, backend: Backend, sealer: Sealer) -> None:
+        self.sealer = sealer
+        self.changes = Changes()
+        self._backend = backend
+        self._readers = ThreadPoolExecutor(_READERS, "store-read")
+        self._writers = ThreadPoolExecutor(backend.writers, "store-write")
+        self._commits = Tasks()
+        self._waiting = 0
+        self._last_failure = ""
+
+    async def open(self) -> None:
+        """Migrate, and check that the sealing key is the store's. Raises `StartupError`."""
+        try:
+            await self.write(self._prepare)
+        except SealError:
+            raise StartupError(
+                f"The store was sealed with another key. Set {SECRET_KEY_VARIABLE} to that key, or "
+                "put its secret.key back in the data directory."
+            ) from None
+        except UnavailableError:
+            raise StartupError(f"Cannot open the store: {self._last_failure}") from None
+
+    async def close(self) -> None:
+        await self._commits.wait()
+        self._readers.shutdown()
+        self._writers.shutdown()
+        self._backend.engine.dispose()
+
+    async def read(self, work: Callable[[sa.Connection], T]) -> T:
+        def run() -> T:
+            with self._backend.engine.connect() as connection:
+                return work(connection)
+
+        return await self._on(self._readers, run)
+
+    async def write(self, work: Callable[[Transaction], T], *, durable: bool = True) -> T:
+        """Run `work` all or nothing. Once it returns, no cache holds what it changed.
+
+        A write that is not `durable` survives the gateway's death, but not the machine's.
+        """
+        outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+        def run() -> tuple[T, list[Change]]:
+            with self._backend.engine.connect() as connection:
+                self._backend.begin(connection, durable=durable)
+                transaction = Transaction(connection)
+                value = work(transaction)
+                connection.commit()
+                return value, transaction.changes
+
+        # A task of its own: if the caller goes away, the commit still happens and must be told.
+        async def commit() -> None:
+            try:
+                value, changes = await self._on(self._writers, run)
+                await self.changes.announce(changes)
+            except Exception as error:
+                if not outcome.done():
+                    outcome.set_exception(error)
+            else:
+                if not outcome.done():
+                    outcome.set_result(value)
+
+        self._commits.start(commit())
+        return await outcome
+
+    async def _on(self, threads: Executor, run: Callable[[], T]) -> T:
+        if self._waiting >= _MAX_WAITING:
+            raise UnavailableError("The gateway's store is too far behind. Try again shortly.")
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(threads, run)
+        except sa.exc.DBAPIError as error:
+            if (cause := str(error.orig).partition("\n")[0]) != self._last_failure:
+                log.error("The store failed: %s", cause)
+            self._last_failure = cause
+            raise UnavailableError(
+                "The gateway cannot use its store just now. Try again; its log has the cause."
+            ) from None
+        finally:
+            self._waiting -= 1
+
+    def _prepare(self, transaction: Transaction) -> None:
+        migrations.upgrade(transaction.connection)
+        query = sa.select(tables.facts.c.sealed).where(tables.facts.c.name == _KEY_CHECK)
+        if sealed := transaction.execute(query).scalar():
+            self.sealer.open(sealed, _KEY_CHECK)
+        else:
+            row = {"name": _KEY_CHECK, "sealed": self.sealer.seal(b"toolcrib", _KEY_CHECK)}
+            transaction.execute(tables.facts.insert(), row)

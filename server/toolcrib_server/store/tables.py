@@ -1,0 +1,64 @@
+"""The store's tables as they are today. A change here needs a migration.
+
+Times are seconds since the epoch.
+"""
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+
+def _owned_by(target: str, name: str, *, nullable: bool = False) -> sa.Column[str]:
+    reference = sa.ForeignKey(target, ondelete="CASCADE")
+    return sa.Column(name, sa.Text, reference, nullable=nullable, index=True)
+
+
+facts = sa.Table(
+    "facts",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)
+
+users = sa.Table(
+    "users",
+    metadata,
+    # Not the name, so that nothing of a deleted user passes to a new one of the same name.
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
+keys = sa.Table(
+    "keys",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("hash", sa.Text, nullable=False, unique=True),
+    _owned_by("users.id", "user_id"),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _owned_by("users.id", "user_id"),
+    _owned_by("sessions.id", "parent_id", nullable=True),
+    sa.Column("isolated", sa.Boolean, nullable=False),
+    sa.Column("idle_seconds", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+)
+
+configurations = sa.Table(
+    "configurations",
+    metadata,
+    # "operator", a user's id or a session's id.
+    sa.Column("scope_id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    _owned_by("users.id", "user_id", nullable=True),
+    _owned_by("sessions.id", "session_id", nullable=True),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)

@@ -96,7 +96,8 @@ class Link:
         exited = worker_pb2.WorkerExited(worker_id=start.worker_id)
         try:
             child = await self._launch(job, start)
-            await asyncio.wait([child.exited, job.grace], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [child.exited, job.grace]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not child.exited.done():
                 await asyncio.wait([child.exited], timeout=job.grace.result())
                 child.kill("was stopped")

@@ -41,7 +41,7 @@ async def _serve(toolkit: Toolkit, order: Order) -> None:
     options = channel_options(order.gateway)
     async with grpc.aio.insecure_channel(order.gateway, options=options) as channel:
         stub: worker_pb2_grpc.WorkerServiceAsyncStub = worker_pb2_grpc.WorkerServiceStub(channel)  # type: ignore[assignment]
-        await _Worker(toolkit).serve(stub.Work(metadata=bearer(order.token)))  # type: ignore[call-arg]
+        await _Worker(toolkit).serve(stub.Work(metadata=bearer(order.token)))
 
 
 class _Worker:

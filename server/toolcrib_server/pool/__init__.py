@@ -1,0 +1,1 @@
+"""Worker hosts, the workers that they start, and getting a call to the right one."""

@@ -1,0 +1,335 @@
+"""The gateway's end of one worker: its life, its stream and its calls."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
+
+from toolcrib import ErrorCode, Problem, ToolDefinition, ToolEvent
+from toolcrib._limits import MAX_PAYLOAD_BYTES, utf8_size
+from toolcrib._outbox import Outbox
+from toolcrib._protocol import event_cost, hello
+from toolcrib._schema import summarise
+from toolcrib._wire import decode_event, decode_result, decode_tool
+from toolcrib.v1 import types_pb2, worker_pb2
+from toolcrib.v1.worker_pb2 import GatewayFrame
+from toolcrib_server.access.redaction import Redactor
+from toolcrib_server.pool.failures import ProtocolError, WorkerFailure
+from toolcrib_server.pool.flight import CALL_CREDIT, Flight
+from toolcrib_server.pool.host import Host
+from toolcrib_server.pool.offers import MAX_TOOL_LIST_BYTES, DefinitionError, Offer, ToolSet
+from toolcrib_server.pool.output import Output
+from toolcrib_server.settings.model import Limits
+
+log = logging.getLogger(__name__)
+
+_LAST_FRAMES_SECONDS = 1.0
+"""How long the end of a stream and the report of an exit wait for each other."""
+
+_RACE_SECONDS = 0.25
+"""A call sent this shortly before a kill was noticed was probably sent to a dead process."""
+
+_MAX_NOTES = 50
+_MAX_NOTE_CHARS = 4000
+
+
+class WorkerSpec(NamedTuple):
+    """What a worker is for. Configurations with equal specs share workers."""
+
+    owner_id: str
+    """Empty for the operator."""
+    owner_name: str
+    toolkit: str
+    plugin: str
+    settings_json: str
+    trusted: bool
+
+    def __repr__(self) -> str:
+        return f"<{self.toolkit} for {self.owner_name or 'the operator'}>"
+
+
+class State(StrEnum):
+    STARTING = "starting"
+    READY = "ready"
+    DRAINING = "draining"
+    STOPPING = "stopping"
+    GONE = "gone"
+
+
+class Supervisor(Protocol):
+    def worker_changed(self, worker: "Worker") -> None:
+        """Its state or its number of calls has changed."""
+
+    def tools_changed(self, tools: ToolSet) -> None: ...
+
+
+class Worker:
+    def __init__(
+        self, spec: WorkerSpec, host: Host, limits: Limits, supervisor: Supervisor, restarts: int
+    ) -> None:
+        self.id = "w_" + secrets.token_hex(5)
+        self.token = secrets.token_urlsafe(32)
+        self.spec = spec
+        self.host = host
+        self.offer: Offer = host.offers[spec.toolkit]
+        self.restarts = restarts
+        self.state = State.STARTING
+        self.pid = 0
+        self.sandbox = ""
+        self.tools = self.offer.tools
+        self.warnings: list[str] = []
+        self.calls = 0
+        self.answered = 0
+        self.promised = 0
+        """Callers who were woken for this worker and have not sent their calls yet."""
+        self.responsive = True
+        self.last_used = time.monotonic()
+        self.flights: dict[int, Flight] = {}
+        self.crash: WorkerFailure | None = None
+        """Set if it ended without being told to."""
+        self.outbox: Outbox[GatewayFrame] = Outbox()
+        self.redact = Redactor.for_settings(self.offer.definition.schema_json, spec.settings_json)
+        self.output = Output(f"Worker {self.id} {spec!r}", self.redact)
+        self._loop = asyncio.get_running_loop()
+        self.gone: asyncio.Future[None] = self._loop.create_future()
+        self._configured: asyncio.Future[worker_pb2.Configured] = self._loop.create_future()
+        self._limits = limits
+        self._supervisor = supervisor
+        self._listing: list[ToolDefinition] = []
+        self._listing_bytes = 0
+        self._connected = False
+        self._dismissed = False
+        self._fault = ""
+        self._exit: tuple[str, bool] | None = None
+
+    @property
+    def load(self) -> int:
+        return len(self.flights) + self.promised
+
+    # What the pool asks of it.
+
+    async def start(self) -> None:
+        """Return once it is ready for calls. Raises `WorkerFailure`."""
+        order = worker_pb2.StartWorker(
+            worker_id=self.id, plugin=self.spec.plugin, toolkit=self.spec.toolkit, token=self.token
+        )
+        self.host.start(order, self)
+        seconds = self._limits.worker_start_seconds
+        waits: list[asyncio.Future[Any]] = [self._configured, self.gone]
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if self._configured.done() and (reply := self._configured.result()).problems:
+            self.stop()
+            raise self._refusal_of_settings(reply)
+        if self._configured.done() and self.state is State.STARTING:
+            self.state = State.READY
+            return
+        if self.state is State.STARTING:
+            self._fault = f"was not ready after {seconds:g} s"
+            self.stop(grace=0)
+        await asyncio.wait([self.gone], timeout=self._limits.cancel_grace_seconds + 1)
+        raise self._failure(ErrorCode.WORKER_UNAVAILABLE, " while starting")
+
+    def send(
+        self, call: worker_pb2.Call, on_event: Callable[[ToolEvent, int], None], *, read_only: bool
+    ) -> Flight:
+        self.calls += 1
+        flight = Flight(self.calls, self.outbox, on_event, read_only=read_only)
+        self.flights[flight.number] = flight
+        self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize())
+        return flight
+
+    def abandon(self, flight: Flight) -> None:
+        """Cancel a call that nobody waits for any more, and see to it that it ends."""
+        flight.result.cancel()
+        if flight.number not in self.flights or flight.grace:
+            return
+        self.outbox.put(GatewayFrame(call=flight.number, cancel=worker_pb2.Cancel()))
+        if self.responsive:
+            # If the tool blocks the event loop, whatever is sent now would be stuck behind it.
+            self.responsive = False
+            self.outbox.put(GatewayFrame(ping=worker_pb2.Ping()))
+        flight.grace = self._loop.call_later(self._limits.cancel_grace_seconds, self._overstayed)
+        self._stop_if_drained()
+
+    def drain(self) -> None:
+        """Take no new calls, and stop once those that somebody waits for have ended."""
+        if self.state in (State.STARTING, State.READY):
+            self._become(State.DRAINING)
+            self._stop_if_drained()
+
+    def stop(self, grace: float | None = None) -> None:
+        if self.state is not State.GONE:
+            self._dismissed = self._dismissed or self.state is not State.STOPPING
+            self._end_stream(self._limits.cancel_grace_seconds if grace is None else grace)
+
+    # What its host reports.
+
+    def started(self, pid: int, sandbox: str) -> None:
+        self.pid, self.sandbox = pid, sandbox
+
+    def wrote(self, text: str) -> None:
+        self.output.add(text)
+
+    def exited(self, cause: str, *, from_outside: bool) -> None:
+        self._exit = cause, from_outside
+        self.output.flush()
+        if not self._connected:
+            self._finish()
+            return
+        # Results that it sent before it died may still be on their way.
+        self._become(State.STOPPING)
+        self._loop.call_later(_LAST_FRAMES_SECONDS, self._finish)
+
+    # What happens on its stream.
+
+    def connected(self) -> None:
+        self._connected = True
+        configure = worker_pb2.Configure(
+            config_json=self.spec.settings_json, trusted=self.spec.trusted, call_credit=CALL_CREDIT
+        )
+        self.outbox.put(GatewayFrame(hello=hello("gateway")))
+        self.outbox.put(GatewayFrame(configure=configure), len(self.spec.settings_json))
+
+    def disconnected(self, fault: str = "") -> None:
+        self._connected = False
+        self._fault = self._fault or fault
+        if self._exit:
+            self._finish()
+        elif self.state is not State.STOPPING:
+            self._end_stream(0 if fault else _LAST_FRAMES_SECONDS)
+
+    def receive(self, frame: worker_pb2.WorkerFrame) -> None:
+        """Raises `ProtocolError`."""
+        match frame.WhichOneof("frame"):
+            case "result":
+                self._end_call(self._flight(frame.call), frame.result)
+            case "event":
+                self._pass_on(self._flight(frame.call), frame.event)
+            case "pong":
+                self.responsive = True
+                self._supervisor.worker_changed(self)
+            case "tools":
+                self._list_tools(frame.tools)
+            case "configured" if not self._configured.done():
+                self.warnings = [self._note(w) for w in frame.configured.warnings[:_MAX_NOTES]]
+                self._configured.set_result(frame.configured)
+
+    def _flight(self, number: int) -> Flight:
+        if (flight := self.flights.get(number)) is None:
+            raise ProtocolError(f"it answered call {number}, which it is not running")
+        return flight
+
+    def _end_call(self, flight: Flight, result: types_pb2.ToolResult) -> None:
+        del self.flights[flight.number]
+        self.answered += 1
+        self.last_used = time.monotonic()
+        if flight.grace:
+            flight.grace.cancel()
+        if not flight.result.done():
+            flight.result.set_result(decode_result(result))
+        if self.state is State.DRAINING:
+            self._stop_if_drained()
+        self._supervisor.worker_changed(self)
+
+    def _pass_on(self, flight: Flight, message: types_pb2.ToolEvent) -> None:
+        data_json = message.data_json
+        cost = event_cost(data_json)
+        if flight.credit <= 0:
+            raise ProtocolError("it sent an event without credit")
+        if cost > MAX_PAYLOAD_BYTES and utf8_size(data_json) > MAX_PAYLOAD_BYTES:
+            raise ProtocolError("it sent an event past the size limit")
+        flight.credit -= cost
+        event = decode_event(message)
+        if event is None or flight.result.done():
+            flight.repay(cost)
+            return
+        flight.movable = False
+        if event.kind in ("log", "status", "progress"):
+            event.data_json = self.redact.json(event.data_json)
+        flight.on_event(event, cost)
+
+    def _list_tools(self, part: worker_pb2.ToolList) -> None:
+        self._listing_bytes += part.ByteSize()
+        if self._listing_bytes > MAX_TOOL_LIST_BYTES:
+            raise ProtocolError("its tool list is past the size limit")
+        self._listing.extend(map(decode_tool, part.tools))
+        if part.more:
+            return
+        listing, self._listing, self._listing_bytes = self._listing, [], 0
+        try:
+            self.tools = ToolSet.checked(listing)
+        except DefinitionError as error:
+            raise ProtocolError(f"its tool list was refused: {error}") from None
+        if self.state is State.READY:
+            self._supervisor.tools_changed(self.tools)
+
+    # How it ends.
+
+    def _overstayed(self) -> None:
+        if self.state is State.READY:
+            log.warning("Worker %s is replaced: a tool ignores cancellation", self.id)
+        self.drain()
+        if not self.responsive:
+            stuck = "The worker was blocked by another call."
+            for flight in list(self.flights.values()):
+                if flight.movable and not flight.result.done():
+                    failure = WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, stuck, innocent=True)
+                    flight.result.set_exception(failure)
+        self._stop_if_drained()
+
+    def _stop_if_drained(self) -> None:
+        if self.state is State.DRAINING and all(f.result.done() for f in self.flights.values()):
+            self.stop()
+
+    def _end_stream(self, grace: float) -> None:
+        self.outbox.close()
+        self.host.stop(self.id, grace)
+        self._become(State.STOPPING)
+
+    def _become(self, state: State) -> None:
+        if self.state not in (state, State.GONE):
+            self.state = state
+            self._supervisor.worker_changed(self)
+
+    def _finish(self) -> None:
+        if self.state is State.GONE:
+            return
+        failure = self._failure(ErrorCode.WORKER_CRASHED)
+        if not self._dismissed:
+            self.crash = failure
+            log.warning("Worker %s %r: %s", self.id, self.spec, failure.message)
+        from_outside = bool(self._exit and self._exit[1])
+        for flight in self.flights.values():
+            if flight.grace:
+                flight.grace.cancel()
+            if not flight.result.done():
+                lost = failure.again()
+                lost.innocent = from_outside and time.monotonic() - flight.sent_at < _RACE_SECONDS
+                flight.result.set_exception(lost)
+        self.flights.clear()
+        self.outbox.close()
+        self.gone.set_result(None)
+        self._become(State.GONE)
+
+    def _failure(self, code: ErrorCode, when: str = "") -> WorkerFailure:
+        cause = self._fault or (self._exit[0] + when if self._exit else "stopped answering")
+        return WorkerFailure(
+            code,
+            self._note(f'The worker for "{self.spec.toolkit}" {cause}.'),
+            tail=self.output.tail(),
+            mixed=not self.spec.owner_id and self.calls > 0,
+        )
+
+    def _refusal_of_settings(self, reply: worker_pb2.Configured) -> WorkerFailure:
+        problems = [
+            Problem(problem.field[:200], self._note(problem.message))
+            for problem in reply.problems[:_MAX_NOTES]
+        ]
+        code = ErrorCode.NOT_CONFIGURED if reply.invalid else ErrorCode.WORKER_UNAVAILABLE
+        return WorkerFailure(code, summarise(problems), problems=problems)
+
+    def _note(self, text: str) -> str:
+        return self.redact(text)[:_MAX_NOTE_CHARS]

@@ -1,0 +1,103 @@
+"""From what a caller asks for to a configuration that a worker has accepted."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from toolcrib import Problem, _json
+from toolcrib._limits import MIB, describe_size, utf8_size
+from toolcrib._models import Scope
+from toolcrib._names import NAME_RULE, is_name
+from toolcrib._suggest import did_you_mean, quote
+from toolcrib_server.catalog.configuration import OPERATOR, Configuration, ToolChanges
+from toolcrib_server.catalog.scopes import Scopes
+from toolcrib_server.catalog.view import View, spec_for
+from toolcrib_server.pool.failures import WorkerFailure
+from toolcrib_server.pool.hosts import Hosts
+from toolcrib_server.pool.offers import Offer
+from toolcrib_server.pool.pool import Pool
+
+MAX_SETTINGS_BYTES = MIB
+
+
+class Rejected(Exception):
+    """Settings, or a name for them, that cannot be used."""
+
+    def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
+        super().__init__(message)
+        self.problems = list(problems)
+
+
+@dataclass(frozen=True)
+class Draft:
+    configuration: Configuration
+    offer: Offer
+    settings: dict[str, Any]
+
+
+def find_toolkit(offers: Collection[Offer], name: str) -> Offer:
+    known = {offer.definition.name: offer for offer in offers}
+    aliases = {offer.definition.alias: offer for offer in offers if offer.definition.alias}
+    if offer := known.get(name) or aliases.get(name):
+        return offer
+    hint = did_you_mean(name, known | aliases) or f" There are: {', '.join(list(known)[:30])}."
+    raise Rejected(f"No toolkit {quote(name)}.{hint}")
+
+
+def check_name(hosts: Hosts, name: str, toolkit: str) -> None:
+    if not is_name(name):
+        raise Rejected(f"A configuration cannot be called {quote(name)}: {NAME_RULE}.")
+    if name != toolkit and hosts.toolkit(name):
+        raise Rejected(f'The name "{name}" is reserved for a toolkit. Choose another.')
+
+
+def parse_settings(text: str) -> dict[str, Any]:
+    if utf8_size(text) > MAX_SETTINGS_BYTES:
+        raise Rejected(f"Settings may take {describe_size(MAX_SETTINGS_BYTES)} at most.")
+    try:
+        return _json.parse_object(text)
+    except _json.JsonError as error:
+        raise Rejected(f"The settings are not valid JSON: {error}.") from None
+
+
+class Drafts:
+    def __init__(self, hosts: Hosts, pool: Pool, scopes: Scopes) -> None:
+        self._hosts = hosts
+        self._pool = pool
+        self._scopes = scopes
+
+    def make(
+        self, view: View, toolkit: str, name: str, config_json: str, scope: Scope, session_id: str
+    ) -> Draft:
+        """Check all that needs no worker. Raises `Rejected`."""
+        offer = find_toolkit(view.toolkits(), toolkit)
+        toolkit = offer.definition.name
+        name = toolkit if name in ("", offer.definition.alias) else name
+        check_name(self._hosts, name, toolkit)
+        taken = view.held[name].configuration if name in view.held else None
+        if taken and taken.scope == "operator" and not (scope == "operator" and taken.stored):
+            raise Rejected(f'The name "{name}" is the operator\'s. Give yours another name.')
+        settings = parse_settings(config_json)
+        scope_ids = {"operator": OPERATOR, "user": view.caller.id, "session": session_id}
+        configuration = Configuration(
+            name=name,
+            toolkit=toolkit,
+            plugin=offer.plugin,
+            settings_json=_json.canonical(settings),
+            scope=scope,
+            scope_id=scope_ids[scope],
+            user_id="" if scope == "operator" else view.caller.id,
+            on_learnt=self._scopes.learn,
+        )
+        return Draft(configuration, offer, settings)
+
+    async def prove(self, view: View, draft: Draft) -> list[str]:
+        """Have a worker accept the settings, and return its warnings. Raises `Rejected`."""
+        slot = self._pool.slot(spec_for(draft.configuration, draft.offer, view.caller))
+        try:
+            worker = await slot.check()
+        except WorkerFailure as failure:
+            message = failure.message + failure.output(admin=view.caller.role.admin)
+            raise Rejected(message, failure.problems) from None
+        draft.configuration.changes = ToolChanges.between(draft.offer.tools, worker.tools)
+        return worker.warnings

@@ -1,0 +1,128 @@
+"""The operator's configurations from toolcrib.yaml. They are never stored."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from toolcrib import ErrorCode, _json
+from toolcrib._shape import Shape
+from toolcrib_server.catalog.configuration import OPERATOR, Configuration
+from toolcrib_server.catalog.drafts import Rejected, check_name, find_toolkit
+from toolcrib_server.catalog.scopes import Scopes
+from toolcrib_server.errors import StartupError
+from toolcrib_server.pool.failures import WorkerFailure
+from toolcrib_server.pool.hosts import Hosts
+from toolcrib_server.pool.pool import Pool
+from toolcrib_server.pool.worker import WorkerSpec
+from toolcrib_server.settings.document import Document
+from toolcrib_server.settings.model import OperatorToolkit
+from toolcrib_server.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 10
+"""How long a start waits for the checks. They go on in the background."""
+
+_LONGEST_DELAY = 30.0
+
+
+class FileConfigurations:
+    def __init__(self, document: Document, hosts: Hosts, pool: Pool, scopes: Scopes) -> None:
+        self._document = document
+        self._hosts = hosts
+        self._pool = pool
+        self._scopes = scopes
+
+    async def load(
+        self, entries: Sequence[OperatorToolkit], tasks: Tasks
+    ) -> dict[str, Configuration]:
+        """A mistake in the file raises `StartupError`. An upstream that is down does not."""
+        found: dict[str, Configuration] = {}
+        verdicts = []
+        for at, entry in enumerate(entries):
+            try:
+                configuration = self._configuration(entry)
+                if found.setdefault(configuration.name, configuration) is not configuration:
+                    raise Rejected(f'Two entries are called "{configuration.name}". Rename one.')
+            except Rejected as error:
+                raise StartupError(f"{self._document.place(f'toolkits[{at}]')}: {error}") from None
+            verdicts.append(verdict := asyncio.get_running_loop().create_future())
+            tasks.start(self._check_until_it_works(configuration, verdict))
+        if verdicts:
+            await asyncio.wait(verdicts, timeout=_PATIENCE_SECONDS)
+        for at, verdict in enumerate(verdicts):
+            failure = verdict.result() if verdict.done() else None
+            if failure and failure.code == ErrorCode.NOT_CONFIGURED:
+                place = self._document.place(f"toolkits[{at}].config.{failure.problems[0].field}")
+                raise StartupError(f"{place}: {failure.message}")
+        return found
+
+    def _configuration(self, entry: OperatorToolkit) -> Configuration:
+        toolkit, settings = entry.toolkit, entry.config
+        # A toolkit that is missing may be one whose plugin failed, which must stop nothing else.
+        failed = any(plugin.error for host in self._hosts.attached for plugin in host.plugins)
+        if self._hosts.toolkit(toolkit) or (self._hosts.attached and not failed):
+            definition = find_toolkit(self._hosts.toolkits.values(), toolkit).definition
+            toolkit = definition.name
+            settings = _as_meant(Shape(definition.schema), settings, self._document.path.parent)
+        check_name(self._hosts, entry.name or toolkit, toolkit)
+        settings_json = _json.canonical(settings)
+        return Configuration(
+            name=entry.name or toolkit,
+            toolkit=toolkit,
+            plugin="",
+            settings_json=settings_json,
+            scope="operator",
+            scope_id=OPERATOR,
+            revision=hashlib.sha256(settings_json.encode()).hexdigest()[:16],
+            stored=False,
+            on_learnt=self._scopes.learn,
+        )
+
+    async def _check_until_it_works(
+        self, configuration: Configuration, verdict: asyncio.Future[WorkerFailure | None]
+    ) -> None:
+        """Its tools may be known only once a worker has run."""
+        delay = 0.5
+        failure = await self._check(configuration)
+        verdict.set_result(failure)
+        if failure:
+            log.warning('"%s" does not work yet: %s', configuration.name, failure.message)
+            while failure:
+                await asyncio.sleep(delay := min(delay * 2, _LONGEST_DELAY))
+                failure = await self._check(configuration)
+            log.info('"%s" works now', configuration.name)
+
+    async def _check(self, configuration: Configuration) -> WorkerFailure | None:
+        toolkit = configuration.toolkit
+        if (offer := self._hosts.toolkits.get(toolkit)) is None:
+            return WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, f'No plugin provides "{toolkit}".')
+        spec = WorkerSpec("", "", toolkit, offer.plugin, configuration.settings_json, True)
+        slot = self._pool.slot(spec)
+        slot.follow(configuration)
+        try:
+            worker = await slot.check()
+        except WorkerFailure as failure:
+            return failure
+        for warning in worker.warnings:
+            log.warning('"%s": %s', configuration.name, warning)
+        return None
+
+
+def _as_meant(shape: Shape, value: Any, folder: Path) -> Any:
+    """Read `password: 12345` as text, and a relative path from the file's own folder."""
+    if isinstance(value, dict):
+        return {
+            key: _as_meant(shape.member(shape.spelling(key)), item, folder)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_as_meant(shape.items, item, folder) for item in value]
+    if isinstance(value, int | float) and shape.types - {"null"} == {"string"}:
+        value = _json.dumps(value)
+    if isinstance(value, str) and shape.get("x-path") and "://" not in value:
+        return str((folder / Path(value).expanduser()).resolve())
+    return value

@@ -1,0 +1,93 @@
+"""Opening a session with its own choice of toolkits, all or nothing."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from toolcrib import InvalidRequestError, LimitError
+from toolcrib._suggest import did_you_mean, quote
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.catalog.configuration import Configuration, Pick
+from toolcrib_server.catalog.drafts import Drafts, Rejected
+from toolcrib_server.catalog.sessions import Session, Sessions
+from toolcrib_server.catalog.view import View
+from toolcrib_server.catalog.views import Views
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """One entry of a new session: a toolkit with settings, or `use` of a configuration."""
+
+    toolkit: str = ""
+    config_json: str = field(default="", repr=False)
+    name: str = ""
+    use: str = ""
+    tools: Sequence[str] = ()
+
+
+class Opener:
+    def __init__(self, views: Views, drafts: Drafts, sessions: Sessions, max_entries: int) -> None:
+        self._views = views
+        self._drafts = drafts
+        self._sessions = sessions
+        self._max_entries = max_entries
+
+    async def open(
+        self,
+        caller: Caller,
+        choices: Sequence[Choice],
+        *,
+        parent_id: str = "",
+        isolated: bool = False,
+        idle_seconds: float = 0,
+    ) -> Session:
+        if len(choices) > self._max_entries:
+            raise LimitError(f"A session may hold {self._max_entries} toolkits. Pick fewer.")
+        view = await self._views.of(caller, parent_id)
+        session = self._sessions.draft(
+            caller, view.sessions, isolated=isolated, idle_seconds=idle_seconds
+        )
+        outcomes = await asyncio.gather(
+            *(self._item(view, session, choice) for choice in choices), return_exceptions=True
+        )
+        items: dict[str, Configuration | Pick] = {}
+        for at, (choice, outcome) in enumerate(zip(choices, outcomes, strict=True)):
+            if not isinstance(outcome, BaseException) and outcome.name in items:
+                outcome = Rejected(f'An earlier entry is also called "{outcome.name}". Rename one.')
+            if isinstance(outcome, Rejected):
+                label = quote(choice.name or choice.use or choice.toolkit)
+                raise InvalidRequestError(f"toolkits[{at}] ({label}): {outcome}")
+            if isinstance(outcome, BaseException):
+                raise outcome
+            items[outcome.name] = outcome
+        await self._sessions.open(session, list(items.values()))
+        return session
+
+    async def _item(self, view: View, session: Session, choice: Choice) -> Configuration | Pick:
+        if bool(choice.toolkit) == bool(choice.use):
+            raise Rejected("Give either `toolkit`, with its settings, or `use`.")
+        if choice.use:
+            return _pick(view, choice)
+        draft = self._drafts.make(
+            view, choice.toolkit, choice.name, choice.config_json, "session", session.id
+        )
+        await self._drafts.prove(view, draft)
+        configuration = draft.configuration
+        configuration.only = _subset(choice.tools, configuration.tools(draft.offer).by_name)
+        return configuration
+
+
+def _pick(view: View, choice: Choice) -> Pick:
+    if choice.name not in ("", choice.use) or choice.config_json.strip() not in ("", "{}"):
+        raise Rejected("`use` takes a configuration as it is. Leave out `name` and `config`.")
+    if (entry := view.entries.get(choice.use)) is None:
+        hint = did_you_mean(choice.use, view.entries) or " Configure it first."
+        raise Rejected(f"You have no configuration of this name.{hint}")
+    return Pick(name=choice.use, only=_subset(choice.tools, entry.tools.by_name))
+
+
+def _subset(wanted: Sequence[str], known: Collection[str]) -> frozenset[str] | None:
+    for name in wanted:
+        if name not in known:
+            raise Rejected(f"It has no tool {quote(name)}.{did_you_mean(name, known)}")
+    return frozenset(wanted) or None

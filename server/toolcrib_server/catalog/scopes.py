@@ -1,0 +1,120 @@
+"""Keeping the contents of scopes in the store."""
+
+import contextlib
+import secrets
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from toolcrib import LimitError, SessionExpiredError, UnavailableError
+from toolcrib_server.catalog.configuration import (
+    Configuration,
+    Pick,
+    ToolChanges,
+    decode,
+    encode,
+)
+from toolcrib_server.pool.hosts import Hosts
+from toolcrib_server.pool.offers import ToolSet
+from toolcrib_server.store.cache import Cache
+from toolcrib_server.store.database import Store, Transaction
+from toolcrib_server.store.tables import configurations, sessions
+from toolcrib_server.tasks import Tasks
+
+Contents = Mapping[str, Configuration | Pick]
+
+TOPIC = "scope"
+
+
+def _place(scope_id: str, name: str) -> str:
+    return f"configurations/{scope_id}/{name}"
+
+
+def _row_of(configuration: Configuration) -> sa.ColumnElement[bool]:
+    in_scope = configurations.c.scope_id == configuration.scope_id
+    return in_scope & (configurations.c.name == configuration.name)
+
+
+class Scopes:
+    def __init__(self, store: Store, hosts: Hosts, tasks: Tasks, max_configurations: int) -> None:
+        self.cache: Cache[Contents] = Cache(store, TOPIC, self._load)
+        self.max_configurations = max_configurations
+        self._store = store
+        self._hosts = hosts
+        self._tasks = tasks
+
+    async def save(self, configuration: Configuration) -> None:
+        """Store a configuration in place of the one of its name."""
+        session_id = configuration.scope_id if configuration.scope == "session" else None
+
+        def replace(transaction: Transaction) -> None:
+            session = sa.select(sessions.c.id).where(sessions.c.id == session_id)
+            if session_id and not transaction.execute(session).first():
+                raise SessionExpiredError("The session ended meanwhile. Open a new one.")
+            transaction.execute(configurations.delete().where(_row_of(configuration)))
+            others = configurations.c.scope_id == configuration.scope_id
+            count = transaction.execute(sa.select(sa.func.count()).where(others)).scalar_one()
+            if count >= self.max_configurations:
+                raise LimitError(
+                    f"This scope already has {count} configurations "
+                    "(limits.configurations_per_scope). Remove one, or reuse a name."
+                )
+            self.insert(
+                transaction,
+                configuration,
+                configuration.scope_id,
+                configuration.user_id,
+                session_id,
+            )
+            transaction.changed(TOPIC, configuration.scope_id)
+
+        await self._store.write(replace, durable=session_id is None)
+
+    def insert(
+        self,
+        transaction: Transaction,
+        item: Configuration | Pick,
+        scope_id: str,
+        user_id: str,
+        session_id: str | None,
+    ) -> None:
+        row = {
+            "scope_id": scope_id,
+            "name": item.name,
+            "user_id": user_id or None,
+            "session_id": session_id,
+            "revision": item.revision if isinstance(item, Configuration) else secrets.token_hex(8),
+            "sealed": self._store.sealer.seal(encode(item), _place(scope_id, item.name)),
+        }
+        transaction.execute(configurations.insert(), row)
+
+    def learn(self, configuration: Configuration, tools: ToolSet) -> None:
+        """Note the tools that a configuration's worker has, so that listing needs no worker."""
+        if (offer := self._hosts.toolkits.get(configuration.toolkit)) is None:
+            return
+        changes = ToolChanges.between(offer.tools, tools)
+        if changes != configuration.changes:
+            configuration.changes = changes
+            if configuration.stored:
+                self._tasks.start(self._store_tools(configuration))
+
+    async def _store_tools(self, configuration: Configuration) -> None:
+        def update(transaction: Transaction) -> None:
+            place = _place(configuration.scope_id, configuration.name)
+            sealed = self._store.sealer.seal(encode(configuration), place)
+            same = _row_of(configuration) & (configurations.c.revision == configuration.revision)
+            transaction.execute(configurations.update().where(same).values(sealed=sealed))
+            transaction.changed(TOPIC, configuration.scope_id)
+
+        with contextlib.suppress(UnavailableError):  # The next worker will report them again.
+            await self._store.write(update, durable=False)
+
+    def _load(self, connection: sa.Connection, scope_id: str) -> Contents:
+        query = sa.select(configurations).where(configurations.c.scope_id == scope_id)
+        contents = {}
+        for row in connection.execute(query.order_by(configurations.c.name)):
+            item = decode(row, self._store.sealer.open(row.sealed, _place(scope_id, row.name)))
+            if isinstance(item, Configuration):
+                item.on_learnt = self.learn
+            contents[row.name] = item
+        return contents

@@ -1,0 +1,144 @@
+"""One call, from its arrival to its answer."""
+
+import asyncio
+import re
+import secrets
+import time
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from toolcrib import ErrorCode, InvalidRequestError, ToolEvent, ToolResult
+from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
+from toolcrib._outbox import Outbox
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.calls.budget import Budget
+from toolcrib_server.catalog.view import Target
+from toolcrib_server.errors import Refusal
+from toolcrib_server.pool.flight import Flight
+
+_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_MAX_LABEL_BYTES = 256
+
+
+def out_of_memory() -> Refusal:
+    return Refusal(
+        ErrorCode.OVERLOADED,
+        "The gateway holds too much data for calls in progress (limits.buffer_mib). "
+        "Read your open streams, or try again shortly.",
+        retryable=True,
+    )
+
+
+@dataclass(slots=True)
+class CallRequest:
+    tool: str
+    arguments_json: str = field(default="", repr=False)
+    session_id: str = ""
+    timeout: float = 0.0
+    """Seconds. Zero means the default."""
+    call_id: str = ""
+    run_id: str = ""
+    thread_id: str = ""
+    resource_id: str = ""
+
+    def check(self) -> None:
+        """Raises `InvalidRequestError`."""
+        for name, value in (("call_id", self.call_id), ("run_id", self.run_id)):
+            if value and not _ID.fullmatch(value):
+                raise InvalidRequestError(f'{name} may have up to 64 letters, digits, "-" and "_".')
+        if self.thread_id or self.resource_id:
+            longest = max(utf8_size(self.thread_id), utf8_size(self.resource_id))
+            if longest > _MAX_LABEL_BYTES:
+                limit = _MAX_LABEL_BYTES
+                raise InvalidRequestError(f"thread_id and resource_id may have {limit} bytes each.")
+
+
+class Call:
+    """A door keeps it open, in a `with` block or until `release`, while it holds the result."""
+
+    def __init__(self, caller: Caller, request: CallRequest, timeout: float, budget: Budget):
+        self.caller = caller
+        self.request = request
+        self.id = request.call_id or secrets.token_hex(12)
+        self.run_id = request.run_id or request.session_id or self.id
+        self.timeout = timeout
+        self.began = time.monotonic()
+        self.target: Target | None = None
+        self.flight: Flight | None = None
+        """Set once it has been sent to a worker."""
+        self.task: asyncio.Task[Any] | None = None
+        """Set while the pipeline runs it."""
+        self.interruption: ToolResult | None = None
+        self.events: Outbox[tuple[ToolEvent, int]] | None = None
+        """Set if somebody follows the events. Each comes with its cost."""
+        self.chunks: list[str] | None = []
+        """None if chunks are not gathered."""
+        self._budget = budget
+        self._held = 0
+        self._gathered = 0
+        self._seq = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.release()
+
+    @property
+    def time_left(self) -> float:
+        return self.began + self.timeout - time.monotonic()
+
+    def interrupt(self, reason: Refusal) -> None:
+        """End the call now, wherever in the pipeline it waits."""
+        if self.interruption is None:
+            self.interruption = reason.result
+            if self.task:
+                self.task.cancel()
+
+    def cancel(self) -> None:
+        self.interrupt(Refusal(ErrorCode.CANCELLED, "The call was cancelled."))
+
+    def time_out(self) -> None:
+        message = f"The call took more than {self.timeout:.3g} s. Ask for less, or allow more time."
+        self.interrupt(Refusal(ErrorCode.TIMEOUT, message, retryable=True))
+
+    def hold(self, size: int) -> bool:
+        """Count bytes against the gateway's budget, if they fit."""
+        if fits := self._budget.take(self.caller.id, size):
+            self._held += size
+        return fits
+
+    def release(self, size: int | None = None) -> None:
+        size = self._held if size is None else size
+        self._held -= size
+        self._budget.give_back(self.caller.id, size)
+
+    def on_event(self, event: ToolEvent, cost: int) -> None:
+        if self.interruption:
+            return
+        if event.kind == "chunk" and self.chunks is not None:
+            self._gather(self.chunks, event.data_json)
+        if self.events is None:
+            self.repay(cost)
+        elif self.hold(cost):
+            self._seq = event.seq = self._seq + 1
+            self.events.put((event, cost), cost)
+        else:
+            self.interrupt(out_of_memory())
+
+    def repay(self, cost: int) -> None:
+        """Let the tool send as much again as has just left the gateway."""
+        if self.flight:
+            self.flight.repay(cost)
+
+    def _gather(self, chunks: list[str], text: str) -> None:
+        size = utf8_size(text) + 1
+        self._gathered += size
+        if self._gathered >= MAX_PAYLOAD_BYTES:
+            limit = describe_size(MAX_PAYLOAD_BYTES)
+            message = f"The chunks add up to more than {limit}. Stream the call, or ask for less."
+            self.interrupt(Refusal(ErrorCode.TOO_LARGE, message))
+        elif self.hold(size):
+            chunks.append(text)
+        else:
+            self.interrupt(out_of_memory())

@@ -1,0 +1,42 @@
+"""`toolcrib serve`. The command line imports this for `--help`, so it loads little by itself."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The settings. Default: ./toolcrib.yaml, if it exists."),
+    ] = None,
+    data_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the keys and the store are kept.")
+    ] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="For gRPC. Default: 127.0.0.1:7411.")
+    ] = None,
+    http: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT|off", help="For HTTP. Default: 127.0.0.1:7412.")
+    ] = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A one-file plugin. Repeatable.")
+    ] = None,
+) -> None:
+    """Run a gateway."""
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    from toolcrib._local import default_data_dir
+    from toolcrib._logs import start_logging
+    from toolcrib_server.settings.load import load_settings
+
+    settings, document = load_settings(config, {"listen": listen, "http": http}, plugin or [])
+
+    import uvloop
+
+    from toolcrib_server.datadir import DataDir
+    from toolcrib_server.gateway import Gateway
+
+    start_logging()
+    uvloop.run(Gateway(settings, document, DataDir(data_dir or default_data_dir())).serve())

@@ -1,0 +1,1 @@
+"""The ways in. Each door authenticates and translates; none decides anything."""

@@ -1,0 +1,23 @@
+"""Taking a TCP port, or saying why not."""
+
+import os
+import socket
+
+from toolcrib_server.errors import StartupError
+from toolcrib_server.settings.model import Address
+
+
+def cannot_listen(address: Address, flag: str, cause: str) -> StartupError:
+    return StartupError(
+        f"Cannot listen on {address}: {cause}. "
+        f"Stop what uses it, or choose another address with {flag}."
+    )
+
+
+def bind(address: Address, flag: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        raise cannot_listen(address, flag, cause.lower()) from None

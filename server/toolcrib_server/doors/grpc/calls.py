@@ -1,0 +1,183 @@
+"""The three RPCs that call tools."""
+
+import asyncio
+from collections.abc import Callable
+
+import grpc
+
+from toolcrib import InvalidRequestError, LimitError, ToolcribError, ToolEvent, UnavailableError
+from toolcrib._limits import MIB
+from toolcrib._outbox import Outbox
+from toolcrib._wire import encode_event, encode_result, result_size
+from toolcrib.v1 import gateway_pb2 as pb
+from toolcrib.v1 import types_pb2
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.calls.call import Call, CallRequest
+from toolcrib_server.calls.pipeline import Pipeline
+from toolcrib_server.doors.grpc.handlers import Context, internal_error, parse
+from toolcrib_server.tasks import Tasks
+
+MAX_CALLS_A_STREAM = 4096
+
+_MAX_UNREAD_BYTES = 8 * MIB
+"""No more calls are taken from a caller who is this far behind with the answers."""
+
+_DRAIN_NOTICE_SECONDS = 2.0
+"""How long a stream that was told to drain may stay open once it has no calls."""
+
+
+def _decode(request: pb.CallToolRequest) -> CallRequest:
+    return CallRequest(
+        request.tool,
+        request.arguments_json,
+        request.session_id,
+        request.timeout_ms / 1000,
+        request.call_id,
+        request.run_id,
+        request.thread_id,
+        request.resource_id,
+    )
+
+
+class CallRpcs:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._on_drain: set[Callable[[], None]] = set()
+
+    def drain(self) -> None:
+        """Ask pipelined streams to end, which would otherwise keep the server from stopping."""
+        for notify in self._on_drain:
+            notify()
+
+    async def call_tool(
+        self, caller: Caller, request: pb.CallToolRequest, context: Context
+    ) -> pb.CallToolResponse:
+        pipeline = self._pipeline
+        with pipeline.new_call(caller, _decode(request), deadline=context.time_remaining()) as call:
+            return pb.CallToolResponse(result=encode_result(await pipeline.run(call)))
+
+    async def stream_tool(
+        self, caller: Caller, request: pb.StreamToolRequest, context: Context
+    ) -> None:
+        async def send(events: list[ToolEvent]) -> None:
+            await context.write(pb.StreamToolResponse(events=map(encode_event, events)))
+
+        with self._pipeline.new_call(
+            caller,
+            _decode(request.call),
+            deadline=context.time_remaining(),
+            gather_chunks=request.gather_chunks,
+        ) as call:
+            result = await self._pipeline.follow(call, send)
+            await context.write(pb.StreamToolResponse(result=encode_result(result)))
+
+    async def call_tools(self, caller: Caller, context: Context) -> None:
+        stream = _PipelinedStream(self._pipeline, caller, context)
+        self._on_drain.add(stream.drain)
+        try:
+            await stream.serve()
+        finally:
+            self._on_drain.discard(stream.drain)
+
+
+Answer = types_pb2.ToolResult | pb.CallRefusal | None
+"""None is the notice to drain."""
+
+
+class _PipelinedStream:
+    def __init__(self, pipeline: Pipeline, caller: Caller, context: Context) -> None:
+        self._pipeline = pipeline
+        self._caller = caller
+        self._context = context
+        self._calls: dict[str, Call] = {}
+        """Those whose answers are not yet written."""
+        self._answers: Outbox[Answer] = Outbox()
+        self._tasks = Tasks()
+        self._reading: asyncio.Timeout | None = None
+
+    async def serve(self) -> None:
+        writer = asyncio.create_task(self._write())
+        try:
+            await self._read()
+            await self._tasks.wait()
+            self._answers.close()
+            await writer
+        finally:
+            for call in self._calls.values():
+                call.cancel()
+            writer.cancel()
+            await asyncio.gather(writer, self._tasks.wait(), return_exceptions=True)
+            for call in self._calls.values():
+                call.release()
+
+    def drain(self) -> None:
+        self._answers.put(None)
+        if self._reading and not self._reading.expired():
+            self._reading.reschedule(asyncio.get_running_loop().time() + _DRAIN_NOTICE_SECONDS)
+
+    async def _read(self) -> None:
+        try:
+            async with asyncio.timeout(None) as self._reading:
+                while (data := await self._context.read()) is not grpc.aio.EOF:
+                    message = parse(pb.CallToolsRequest, data)
+                    for request in message.calls:
+                        self._start(request)
+                    for call_id in message.cancel_call_ids:
+                        if call := self._calls.get(call_id):
+                            call.cancel()
+                    await self._answers.wait_below(_MAX_UNREAD_BYTES)
+        except TimeoutError:
+            await self._tasks.wait()
+            await self._answers.wait_below(1)
+            raise UnavailableError("The gateway is stopping. Open a new stream.") from None
+        finally:
+            self._reading = None
+
+    def _start(self, message: pb.CallToolRequest) -> None:
+        request = _decode(message)
+        if not request.call_id or request.call_id in self._calls:
+            raise InvalidRequestError(
+                "Each call on a CallTools stream needs a call_id that no unanswered call has."
+            )
+        try:
+            if len(self._calls) >= MAX_CALLS_A_STREAM:
+                raise LimitError(
+                    f"{MAX_CALLS_A_STREAM:,} calls on this stream are unanswered. Wait for some."
+                )
+            call = self._calls[request.call_id] = self._pipeline.new_call(self._caller, request)
+        except ToolcribError as error:
+            self._refuse(request.call_id, error)
+        else:
+            self._tasks.start(self._answer(call))
+
+    async def _answer(self, call: Call) -> None:
+        try:
+            result = await self._pipeline.run(call)
+        except ToolcribError as error:
+            self._refuse(call.id, error)
+        except Exception:
+            self._refuse(call.id, internal_error(f"Call {call.id}"))
+        else:
+            self._answers.put(encode_result(result), result_size(result))
+
+    def _refuse(self, call_id: str, error: ToolcribError) -> None:
+        refusal = pb.CallRefusal(call_id=call_id, reason=error.reason, message=str(error))
+        self._answers.put(refusal, refusal.ByteSize())
+
+    async def _write(self) -> None:
+        try:
+            async for answers in self._answers.batches():
+                response = pb.CallToolsResponse(
+                    results=[a for a in answers if isinstance(a, types_pb2.ToolResult)],
+                    refusals=[a for a in answers if isinstance(a, pb.CallRefusal)],
+                    draining=any(answer is None for answer in answers),
+                )
+                # Before the write, since the caller may use an id again as soon as it has read it.
+                answered = [self._calls.pop(a.call_id, None) for a in answers if a is not None]
+                try:
+                    await self._context.write(response)
+                finally:
+                    for call in filter(None, answered):
+                        call.release()
+        finally:
+            self._answers.close()

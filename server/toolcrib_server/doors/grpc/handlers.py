@@ -1,0 +1,97 @@
+"""Turning a service's methods into gRPC handlers, so that none can be reached without a key.
+
+Each RPC is served by the method of the same name in snake case. It takes the caller and the
+request; a streaming one, or one that wants the deadline, also takes the gRPC context.
+"""
+
+import inspect
+import logging
+import re
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+
+from toolcrib import InvalidRequestError, ToolcribError
+from toolcrib._status import to_status
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.users import Users
+
+log = logging.getLogger(__name__)
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Method = Callable[..., Awaitable[Any]]
+
+_KINDS: dict[tuple[bool, bool], Callable[..., Any]] = {
+    (False, False): grpc.unary_unary_rpc_method_handler,
+    (False, True): grpc.unary_stream_rpc_method_handler,
+    (True, True): grpc.stream_stream_rpc_method_handler,
+}
+
+
+async def authenticate(users: Users, context: Context) -> Caller:
+    metadata = dict(context.invocation_metadata() or ())
+    return await users.authenticate(str(metadata.get("authorization", "")))
+
+
+def parse(kind: Any, data: bytes) -> Any:
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        message = f"The request is not a {kind.DESCRIPTOR.full_name}. Regenerate your client."
+        raise InvalidRequestError(message) from None
+
+
+def internal_error(where: str) -> ToolcribError:
+    """Log the exception being handled, and return one that gives nothing of it away."""
+    reference = secrets.token_hex(4)
+    log.exception("%s failed (reference %s)", where, reference)
+    return ToolcribError(f"The gateway failed. Its log has the cause, under {reference}.")
+
+
+def add_service(
+    server: grpc.aio.Server,
+    service: Any,
+    users: Users,
+    *parts: object,
+    name: str = "",
+) -> None:
+    """Serve every RPC of `service` from whichever of `parts` has its method."""
+    handlers = {}
+    for rpc in service.methods:
+        wanted = re.sub("(?<!^)(?=[A-Z])", "_", rpc.name).lower()
+        (method,) = (getattr(part, wanted) for part in parts if hasattr(part, wanted))
+        handlers[rpc.name] = _KINDS[rpc.client_streaming, rpc.server_streaming](
+            _guarded(rpc, method, users),
+            response_serializer=GetMessageClass(rpc.output_type).SerializeToString,
+        )
+    generic = grpc.method_handlers_generic_handler(name or service.full_name, handlers)
+    server.add_generic_rpc_handlers([generic])
+
+
+def _guarded(rpc: MethodDescriptor, method: Method, users: Users) -> Method:
+    kind = GetMessageClass(rpc.input_type)
+    wants_context = "context" in inspect.signature(method).parameters
+    reads_for_itself = rpc.client_streaming
+
+    async def handle(data: bytes, context: Context) -> Any:
+        try:
+            caller = await authenticate(users, context)
+            if reads_for_itself:
+                return await method(caller, context)
+            if wants_context:
+                return await method(caller, parse(kind, data), context)
+            return await method(caller, parse(kind, data))
+        except ToolcribError as error:
+            failure = error
+        except grpc.aio.BaseError:
+            return None  # A read or a write failed because the caller has gone.
+        except Exception:
+            failure = internal_error(rpc.name)
+        return await context.abort_with_status(to_status(failure))
+
+    return handle

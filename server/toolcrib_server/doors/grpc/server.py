@@ -1,0 +1,68 @@
+"""The public gRPC listener."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2
+
+from toolcrib._channel import LISTENER_OPTIONS
+from toolcrib.v1 import admin_pb2, gateway_pb2
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.doors.binding import bind, cannot_listen
+from toolcrib_server.doors.grpc.admin import AdminRpcs
+from toolcrib_server.doors.grpc.calls import CallRpcs
+from toolcrib_server.doors.grpc.catalog import CatalogRpcs
+from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
+from toolcrib_server.services import Services
+from toolcrib_server.settings.model import Address
+
+_GATEWAY = gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"]
+_ADMIN = admin_pb2.DESCRIPTOR.services_by_name["AdminService"]
+_REFLECTION = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
+_LISTED = [_GATEWAY.full_name, _ADMIN.full_name, health.SERVICE_NAME, _REFLECTION.full_name]
+
+
+class GrpcDoor:
+    def __init__(self, services: Services, address: Address) -> None:
+        """Binds the port at once. Raises `StartupError`."""
+        self._server = server = grpc.aio.server(options=LISTENER_OPTIONS)
+        self._calls = CallRpcs(services.pipeline)
+        self._health: Any = health.aio.HealthServicer()
+        users = services.users
+        add_service(server, _GATEWAY, users, CatalogRpcs(services), self._calls)
+        add_service(server, _ADMIN, users, AdminRpcs(services))
+        # The two versions of reflection are the same on the wire.
+        for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
+            add_service(server, _REFLECTION, users, _Reflection(), name=name)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        bind(address, "--listen").close()  # gRPC would not say why it cannot.
+        try:
+            self.address = Address(address.host, server.add_insecure_port(str(address)))
+        except RuntimeError:
+            raise cannot_listen(address, "--listen", "it was taken just now") from None
+
+    async def start(self) -> None:
+        for service in ("", _GATEWAY.full_name, _ADMIN.full_name):
+            await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
+        await self._server.start()
+
+    async def stop(self, grace: float) -> None:
+        """Take no new requests, and give the running ones `grace` seconds."""
+        await self._health.enter_graceful_shutdown()
+        self._calls.drain()
+        await self._server.stop(grace)
+
+
+class _Reflection:
+    def __init__(self) -> None:
+        self._servicer: Any = reflection.aio.ReflectionServicer(_LISTED)
+
+    async def server_reflection_info(self, _: Caller, context: Context) -> None:
+        async def requests() -> AsyncIterator[Any]:
+            while (data := await context.read()) is not grpc.aio.EOF:
+                yield parse(reflection_pb2.ServerReflectionRequest, data)
+
+        async for response in self._servicer.ServerReflectionInfo(requests(), context):
+            await context.write(response)

@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo test test-containers lint format proto proto-check pins clean
+.PHONY: demo test test-containers corpus lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -18,6 +18,11 @@ test: $(READY) ## Run the tests.
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
+
+corpus: $(READY) ## Check against the public files in the folder CORPUS.
+	$(if $(CORPUS),,$(error Name the folder that holds the files: make corpus CORPUS=DIR))
+	$(BIN)/python -m tests.support.programs initdb psql
+	$(BIN)/python -m tests.corpus "$(CORPUS)"
 
 lint: $(READY) ## Check style, types and import rules.
 	$(BIN)/ruff check .

@@ -4,6 +4,8 @@ import json
 import socket
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -117,6 +119,22 @@ async def test_only_a_superuser_is_warned_of(db, plain_role):
         assert pg.toolkit.warnings == []
 
 
+async def test_the_manuals_role_can_do_what_it_says_and_no_more(cluster):
+    manual = (Path(__file__).parents[4] / "docs/postgres.md").read_text()
+    grants = manual.partition("```sql\n")[2].partition("```")[0]
+    with cluster.server.new_database() as shop:
+        shop.run("CREATE TABLE orders (id serial)")
+        shop.run(grants.replace("DATABASE shop", f"DATABASE {shop.database}"))
+        shop.run("CREATE TABLE later ()")
+        async with configured(
+            replace(shop, username="agent", password="choose-one").settings
+        ) as pg:
+            await pg.data("db_execute", sql="INSERT INTO orders DEFAULT VALUES")
+            assert await pg.rows("TABLE later") == []
+            for sql in ("DELETE FROM orders", "SELECT pg_read_file('PG_VERSION')"):
+                assert (await pg.failure("db_execute", sql=sql)).data["sqlstate"] == "42501"
+
+
 @pytest.mark.parametrize(
     "keyword", ["passfile", "sslkey", "sslcert", "sslrootcert", "sslcrl", "service", "hostaddr"]
 )
@@ -182,7 +200,7 @@ def test_the_tool_list_is_cheap_for_a_model_to_read():
         {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
         for tool in tools
     ]
-    # JSON like this takes about 3.7 characters a token.
+    # JSON like this takes about 3.8 characters a token.
     assert len(json.dumps(listing, separators=(",", ":"))) < 1500 * 3.5
     for tool in tools:
         assert "Use it" in tool.description

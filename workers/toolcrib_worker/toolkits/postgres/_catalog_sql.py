@@ -1,4 +1,4 @@
-"""The queries that read pg_catalog. They need PostgreSQL 12 or later."""
+"""The queries that read pg_catalog."""
 
 import re
 

@@ -22,6 +22,13 @@ MAX_INTEGER_DIGITS = 4300
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
+_REMEDIES = {
+    **dict.fromkeys(("//", "/*", "#"), "remove the comment"),
+    **dict.fromkeys(("'", "\u201c"), "use straight double quotes"),
+    "```": "remove the Markdown fence",
+}
+"""What to do about text that people and models often take for JSON, by how it starts."""
+
 
 class JsonError(ValueError):
     """Text that is not acceptable JSON, or a value that JSON cannot hold."""
@@ -108,8 +115,7 @@ def parse(text: str, *, decimals: bool = False) -> Any:
     try:
         value = (_STRICT_DECIMAL if decimals else _STRICT).decode(text)
     except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at")
-        raise JsonError(f"{cause} at line {error.lineno}, column {error.colno}") from None
+        raise JsonError(_explain(error)) from None
     except RecursionError:
         raise JsonError(_TOO_DEEP) from None
     except JsonError:
@@ -121,6 +127,15 @@ def parse(text: str, *, decimals: bool = False) -> Any:
     if "\\u" in text and _SURROGATE_ESCAPE.search(text):
         check_unicode(json.dumps(value, ensure_ascii=False, default=str))
     return value
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
+    ahead = error.doc[error.pos : error.pos + 3]
+    if ahead.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+        return f"{cause}; remove the trailing comma"
+    remedy = next((text for start, text in _REMEDIES.items() if ahead.startswith(start)), None)
+    return f"{cause}; {remedy}" if remedy else cause
 
 
 def parse_object(text: str, *, decimals: bool = False) -> dict[str, Any]:

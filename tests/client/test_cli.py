@@ -39,9 +39,9 @@ def cli(gateway, cli_key, monkeypatch, capsys):
     monkeypatch.setenv("TOOLCRIB_KEY", cli_key)
     monkeypatch.setenv("GRPC_VERBOSITY", "NONE")
 
-    def run(*arguments, stdin=""):
+    def run(*arguments, stdin="\n"):
         monkeypatch.setattr(sys, "argv", ["toolcrib", *arguments])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        monkeypatch.setattr(sys, "stdin", stdin and io.TextIOWrapper(io.BytesIO(stdin.encode())))
         with pytest.raises(SystemExit) as ended:
             main()
         return Run(ended.value.code, *capsys.readouterr())
@@ -172,6 +172,7 @@ def test_a_new_users_key_is_all_of_standard_output(cli, monkeypatch):
         (["call", "demo.mirror", "[1]"], 2, "must be an object"),
         (["call", "demo.mirror", "{}", "value=1"], 2, "not both"),
         (["call", "demo.mirror", "@missing.json"], 2, '"missing.json": No such file'),
+        (["call", "demo.mirror", "-"], 2, "it is empty"),
         (["call", "demo.mirror", "@."], 2, "Is a directory"),
         (["call", "demo.mirror", "--timeout", "0"], 2, "more than zero"),
         (["configure", "demo_valt"], 1, 'Did you mean "demo_vault"?'),
@@ -190,6 +191,11 @@ def test_a_mistake_gets_a_message_and_an_exit_code(cli, arguments, code, message
     assert (run.code, run.out) == (code, "")
     assert message in run.err
     assert "hunter2" not in run.err
+
+
+def test_a_closed_standard_input_reads_as_empty(cli):
+    assert "it is empty" in cli("call", "demo.mirror", "-", stdin=None).err
+    sys.stdin.close()
 
 
 def test_an_absent_gateway_exits_with_3_and_a_wrong_key_with_4(cli, proxy, monkeypatch):

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -85,9 +86,16 @@ def _build(wanted: str) -> typer.Typer:
     return app
 
 
-def run(arguments: list[str]) -> None:
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # The process was started with it closed.
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def run(arguments: list[str]) -> None:
+    _prepare_streams()
     try:
         _build(arguments[0] if arguments else "")(arguments, prog_name="toolcrib")
     except ToolcribError as error:

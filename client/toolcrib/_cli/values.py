@@ -49,7 +49,11 @@ def read_text(source: str, what: str) -> str:
 def read_json(source: str) -> str:
     """The text of the JSON object in a file, or on standard input for `-`."""
     what = "standard input" if source == "-" else quote(source)
-    return checked_json(read_text(source, what), what)
+    text = read_text(source, what)
+    if not text.strip():
+        # A failed export must not run a tool with its defaults.
+        raise UsageError(f"Cannot read {what} as JSON: it is empty. For no values, write {{}}.")
+    return checked_json(text, what)
 
 
 def checked_json(text: str, what: str) -> str:

@@ -180,7 +180,9 @@ async def unlock(setup: SetupContext[LockerSettings]) -> AsyncIterator[None]:
         case "hang":
             await asyncio.Event().wait()
     setup.set_tools(
-        Tool(lambda: None, name=f"drawer.n{n}", description=f"Open drawer {n}.", side_effects="read")
+        Tool(
+            lambda: None, name=f"drawer.n{n}", description=f"Open drawer {n}.", side_effects="read"
+        )
         for n in range(setup.config.extra_tools)
     )
     if setup.config.label == "flimsy":

@@ -67,6 +67,10 @@ class UnavailableError(ToolcribError):
         return not self.outcome_unknown
 
 
+class StartupError(ToolcribError):
+    """Something that the operator must fix before a gateway or a worker host can serve."""
+
+
 class ToolCallError(ToolcribError):
     """A failed result, raised by `ToolResult.raise_for_error`."""
 

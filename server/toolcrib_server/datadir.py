@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from toolcrib._errors import StartupError
 from toolcrib._local import ADDRESS_FILE
-from toolcrib_server.errors import StartupError
 
 SECRET_KEY_FILE = "secret.key"
 STORE_FILE = "toolcrib.db"

@@ -7,8 +7,11 @@ import os
 import signal
 from contextlib import AsyncExitStack
 
+from toolcrib._document import Document
+from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
 from toolcrib._local import ADDRESS_FILE, KEY_FILE
+from toolcrib_server.access.redaction import secret_variables
 from toolcrib_server.access.users import ADMIN_KEY_VARIABLE, Users, new_key
 from toolcrib_server.calls.pipeline import Pipeline
 from toolcrib_server.catalog.configure import Configurer
@@ -21,13 +24,11 @@ from toolcrib_server.catalog.views import Views
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.grpc.server import GrpcDoor
 from toolcrib_server.doors.http.server import HttpDoor
-from toolcrib_server.errors import StartupError
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.listener import Listener
 from toolcrib_server.pool.local_host import private_socket, run_local_host
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.services import Services
-from toolcrib_server.settings.document import Document
 from toolcrib_server.settings.model import Address, Settings
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for
@@ -87,9 +88,13 @@ class Gateway:
         return store
 
     async def _start_workers(self, hosts: Hosts) -> Pool:
-        pool = Pool(hosts, self._settings.limits)
+        granted = [
+            value for p in self._settings.plugins for value in secret_variables(p.variables())
+        ]
+        pool = Pool(hosts, self._settings.limits, granted)
         listener = Listener(hosts, pool)
-        address = f"unix:{self._exit.enter_context(private_socket())}"
+        socket_path = self._exit.enter_context(private_socket())
+        address = f"unix:{socket_path}"
         listener.server.add_insecure_port(address)
         await listener.server.start()
         self._exit.push_async_callback(listener.server.stop, 0)
@@ -97,10 +102,13 @@ class Gateway:
             gateway=address,
             token=listener.local_token,
             plugins=self._settings.plugins,
+            sandbox=self._settings.sandbox,
             load_timeout=self._settings.limits.worker_start_seconds,
+            private=[str(self._data_dir.path), str(self._document.path)],
+            owned_folder=str(socket_path.parent),
         )
         local_host = Tasks()
-        local_host.start(run_local_host(host_settings))
+        self._local_host = local_host.start(run_local_host(host_settings, hosts))
         self._exit.push_async_callback(local_host.close)
         self._exit.push_async_callback(pool.close)
         return pool
@@ -132,11 +140,15 @@ class Gateway:
         )
 
     async def _wait_for_plugins(self, hosts: Hosts) -> None:
-        try:
-            async with asyncio.timeout(_HOST_PATIENCE * self._settings.limits.worker_start_seconds):
-                await hosts.wait_for_one()
-        except TimeoutError:
-            raise StartupError("The worker host did not start. Its output is above.") from None
+        waits = Tasks()
+        await asyncio.wait(
+            [waits.start(hosts.wait_for_one()), self._local_host],
+            timeout=_HOST_PATIENCE * self._settings.limits.worker_start_seconds,
+            return_when=asyncio.FIRST_COMPLETED,
+        )
+        await waits.close()
+        if not hosts.attached:
+            raise StartupError("The worker host did not start. Its output is above.")
 
     async def _close_doors(self, doors: list[GrpcDoor | HttpDoor]) -> None:
         await asyncio.gather(*(door.stop(self._settings.limits.drain_seconds) for door in doors))
@@ -149,6 +161,7 @@ class Gateway:
             ("gRPC", grpc_address),
             *(("HTTP", f"http://{address.to_dial()}") for address in http),
             ("Key", ADMIN_KEY_VARIABLE if from_environment else self._data_dir.path / KEY_FILE),
+            *(("Sandbox", host.sandbox) for host in services.hosts.attached[:1]),
             ("Toolkits", ", ".join(services.hosts.toolkits) or "none"),
         ]
         for label, value in lines:

@@ -220,6 +220,8 @@ class ToolkitDefinition(google.protobuf.message.Message):
       x-aliases: [NAME]        other names that the setting is accepted under
       x-shorthand-for: [NAME]  giving this setting stands in for those required ones
       x-operator-only: true    only the operator and admins may set it
+      x-path: "read" | "write" unless it is a URL, the value is a path on the worker's host, which
+                               only the operator and admins may name and the worker may then reach
     """
     configured: builtins.bool
     """Whether the caller has a configuration of it in view. Set by the gateway."""

@@ -280,9 +280,15 @@ class Registered(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    SANDBOX_FIELD_NUMBER: builtins.int
+    sandbox: builtins.str
+    """What confines this host's workers, for people: "landlock+seccomp", or "none" and why."""
     def __init__(
         self,
+        *,
+        sandbox: builtins.str = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["sandbox", b"sandbox"]) -> None: ...
 
 global___Registered = Registered
 
@@ -296,6 +302,7 @@ class StartWorker(google.protobuf.message.Message):
     PLUGIN_FIELD_NUMBER: builtins.int
     TOOLKIT_FIELD_NUMBER: builtins.int
     TOKEN_FIELD_NUMBER: builtins.int
+    GRANTS_FIELD_NUMBER: builtins.int
     worker_id: builtins.str
     """Names the worker on this stream."""
     plugin: builtins.str
@@ -304,6 +311,10 @@ class StartWorker(google.protobuf.message.Message):
     """The toolkit of that plugin to run."""
     token: builtins.str
     """Opens one Work stream, once. Hand it over privately: not in argv or the environment."""
+    @property
+    def grants(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PathGrant]:
+        """Paths that the operator or an admin named in the settings, which this worker alone may reach."""
+
     def __init__(
         self,
         *,
@@ -311,10 +322,33 @@ class StartWorker(google.protobuf.message.Message):
         plugin: builtins.str = ...,
         toolkit: builtins.str = ...,
         token: builtins.str = ...,
+        grants: collections.abc.Iterable[global___PathGrant] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["plugin", b"plugin", "token", b"token", "toolkit", b"toolkit", "worker_id", b"worker_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["grants", b"grants", "plugin", b"plugin", "token", b"token", "toolkit", b"toolkit", "worker_id", b"worker_id"]) -> None: ...
 
 global___StartWorker = StartWorker
+
+@typing.final
+class PathGrant(google.protobuf.message.Message):
+    """A file or a folder that a worker's sandbox lets it reach."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: builtins.int
+    WRITE_FIELD_NUMBER: builtins.int
+    path: builtins.str
+    """An absolute path on the host."""
+    write: builtins.bool
+    """Whether it may be changed as well as read."""
+    def __init__(
+        self,
+        *,
+        path: builtins.str = ...,
+        write: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["path", b"path", "write", b"write"]) -> None: ...
+
+global___PathGrant = PathGrant
 
 @typing.final
 class WorkerStarted(google.protobuf.message.Message):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
@@ -17,6 +17,7 @@ _SHORT = 8
 _INNER_PASSWORD = re.compile(
     r"://[^/:@\s]*:(?P<url>\S+)@|password\s*=\s*(?:'(?P<quoted>[^']+)'|(?P<bare>[^\s&]+))"
 )
+_SECRET_NAME = re.compile("key|token|secret|pass|credential|authorization|cookie", re.IGNORECASE)
 
 
 class Redactor:
@@ -80,6 +81,12 @@ def secrets_in(shape: Shape, value: Any, secret: bool = False) -> Iterator[str]:
         for found in _INNER_PASSWORD.finditer(str(value)[:4096]):
             password = found[found.lastgroup or 0]
             yield from (password, unquote(password))
+
+
+def secret_variables(variables: Mapping[str, str]) -> Iterator[str]:
+    """The values of environment variables whose names say that they are secret."""
+    for name, value in variables.items():
+        yield from secrets_in(Shape(), value, bool(_SECRET_NAME.search(name)))
 
 
 def _forms_of(secret: str) -> Iterator[str]:

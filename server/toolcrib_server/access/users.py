@@ -8,9 +8,9 @@ import time
 import sqlalchemy as sa
 
 from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError
+from toolcrib._errors import StartupError
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import BUILT_IN_ROLES, Caller
-from toolcrib_server.errors import StartupError
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import keys, users

@@ -7,7 +7,7 @@ from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._schema import SchemaError, summarise, validator_for
 from toolcrib_server.calls.call import Call, out_of_memory
 from toolcrib_server.catalog.view import Target
-from toolcrib_server.errors import Refusal
+from toolcrib_server.refusal import Refusal
 
 _INLINE_BYTES = 128 * 1024
 """Larger arguments are checked on a thread, so that other calls keep moving."""

@@ -13,8 +13,8 @@ from toolcrib._outbox import Outbox
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.calls.budget import Budget
 from toolcrib_server.catalog.view import Target
-from toolcrib_server.errors import Refusal
 from toolcrib_server.pool.flight import Flight
+from toolcrib_server.refusal import Refusal
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MAX_LABEL_BYTES = 256

@@ -8,10 +8,10 @@ from toolcrib._wire import result_size
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.calls.call import Call, out_of_memory
 from toolcrib_server.catalog.view import Target
-from toolcrib_server.errors import Refusal
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.pool.worker import Worker
+from toolcrib_server.refusal import Refusal
 
 _GATEWAY_CODES = frozenset(
     {ErrorCode.APPROVAL_REQUIRED, ErrorCode.APPROVAL_DENIED, ErrorCode.REPLAY_MISS}

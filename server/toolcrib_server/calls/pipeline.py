@@ -13,8 +13,8 @@ from toolcrib_server.calls.budget import Budget
 from toolcrib_server.calls.call import Call, CallRequest
 from toolcrib_server.calls.dispatch import cut_short, dispatch
 from toolcrib_server.catalog.views import Views
-from toolcrib_server.errors import Refusal
 from toolcrib_server.pool.pool import Pool
+from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Limits
 
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from toolcrib import ErrorCode, _json
+from toolcrib._document import Document
+from toolcrib._errors import StartupError
 from toolcrib._shape import Shape
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration
 from toolcrib_server.catalog.drafts import Rejected, check_name, find_toolkit
 from toolcrib_server.catalog.scopes import Scopes
-from toolcrib_server.errors import StartupError
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.pool.worker import WorkerSpec
-from toolcrib_server.settings.document import Document
 from toolcrib_server.settings.model import OperatorToolkit
 from toolcrib_server.tasks import Tasks
 

@@ -10,9 +10,9 @@ from toolcrib._suggest import did_you_mean, nearest, quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.sessions import Session
-from toolcrib_server.errors import Refusal
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.pool.worker import WorkerSpec
+from toolcrib_server.refusal import Refusal
 
 
 def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:

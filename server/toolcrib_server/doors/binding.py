@@ -3,7 +3,7 @@
 import os
 import socket
 
-from toolcrib_server.errors import StartupError
+from toolcrib._errors import StartupError
 from toolcrib_server.settings.model import Address
 
 

@@ -32,6 +32,7 @@ class Host:
         self.plugins: list[worker_pb2.Plugin] = []
         self.offers: dict[str, Offer] = {}
         self.processes: dict[str, Process] = {}
+        self.sandbox = ""
         self.connected = True
         self._on_registered = on_registered
         self._arriving: list[worker_pb2.Plugin] = []
@@ -61,6 +62,7 @@ class Host:
             case "plugin":
                 self._arriving.append(frame.plugin)
             case "registered":
+                self.sandbox = frame.registered.sandbox
                 self._register()
             case "started" if process := self.processes.get(frame.started.worker_id):
                 process.started(frame.started.pid, frame.started.sandbox)

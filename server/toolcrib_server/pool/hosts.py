@@ -15,6 +15,7 @@ class Hosts:
         self.aliases: dict[str, str] = {}
         self.attached: list[Host] = []
         """Those that have registered, the latest last."""
+        self.ever_attached = False
         self.on_change: list[Callable[[], None]] = []
         self._changed = asyncio.Event()
 
@@ -63,6 +64,7 @@ class Hosts:
 
     def _registered(self, host: Host) -> None:
         self.attached = [*(other for other in self.attached if other is not host), host]
+        self.ever_attached = True
         self._relist(keep={})
 
     def _relist(self, keep: dict[str, Offer]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,12 +13,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolcrib._host_settings import HostSettings
+from toolcrib_server.pool.hosts import Hosts
 
 log = logging.getLogger(__name__)
 
 _MAX_SOCKET_PATH = 100
 """Linux allows 107 bytes and macOS 103."""
 
+_OWN_SECRET = re.compile("TOOLCRIB_.*(KEY|TOKEN)")
 _STOP_SECONDS = 10
 _STEADY_SECONDS = 5
 _LONGEST_DELAY = 10.0
@@ -32,12 +35,14 @@ def private_socket() -> Iterator[Path]:
         yield Path(folder, "workers.sock")
 
 
-async def run_local_host(settings: HostSettings) -> None:
-    """Keep a host running until cancelled."""
+async def run_local_host(settings: HostSettings, hosts: Hosts) -> None:
+    """Keep a host running until cancelled. Returns if the very first one fails to start."""
     delay = 0.0
     while True:
         began = time.monotonic()
         status = await _run_once(settings)
+        if not hosts.ever_attached:
+            return
         steady = time.monotonic() - began > _STEADY_SECONDS
         delay = 0.0 if steady else min(delay * 2 + 0.1, _LONGEST_DELAY)
         log.error("The worker host ended with status %d. Starting another.", status)
@@ -50,7 +55,7 @@ async def _run_once(settings: HostSettings) -> int:
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "toolcrib_worker._host"],
         stdin=subprocess.PIPE,
-        env={name: value for name, value in os.environ.items() if not name.endswith("_KEY")},
+        env={name: value for name, value in os.environ.items() if not _OWN_SECRET.fullmatch(name)},
         start_new_session=True,
     )
     assert process.stdin is not None

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 
 from toolcrib import ErrorCode, WorkerInfo
 from toolcrib_server.access.caller import Caller
@@ -18,7 +19,9 @@ _FORGET_SECONDS = 120
 
 
 class Pool:
-    def __init__(self, hosts: Hosts, limits: Limits) -> None:
+    def __init__(self, hosts: Hosts, limits: Limits, secrets: Sequence[str] = ()) -> None:
+        """`secrets` are redacted from what any worker says, beside its own."""
+        self._secrets = secrets
         self._hosts = hosts
         self._limits = limits
         self._places = Places(limits)
@@ -89,6 +92,7 @@ class Pool:
                 f'No worker host offers "{spec.toolkit}" now. Try again, or tell the operator.',
             )
         worker = Worker(spec, host, self._limits, slot, slot.restarts)
+        worker.redact.add(self._secrets)
         await self._places.take(worker)
         self._by_token[worker.token] = worker
         try:

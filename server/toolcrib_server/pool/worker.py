@@ -8,17 +8,19 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
-from toolcrib import ErrorCode, Problem, ToolDefinition, ToolEvent
+from toolcrib import ErrorCode, Problem, ToolDefinition, ToolEvent, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import event_cost, hello
 from toolcrib._schema import summarise
+from toolcrib._shape import Shape
 from toolcrib._wire import decode_event, decode_result, decode_tool
 from toolcrib.v1 import types_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import GatewayFrame
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.pool.failures import ProtocolError, WorkerFailure
 from toolcrib_server.pool.flight import CALL_CREDIT, Flight
+from toolcrib_server.pool.grants import grants_in
 from toolcrib_server.pool.host import Host
 from toolcrib_server.pool.offers import MAX_TOOL_LIST_BYTES, DefinitionError, Offer, ToolSet
 from toolcrib_server.pool.output import Output
@@ -116,6 +118,9 @@ class Worker:
         order = worker_pb2.StartWorker(
             worker_id=self.id, plugin=self.spec.plugin, toolkit=self.spec.toolkit, token=self.token
         )
+        if self.spec.trusted:
+            shape = Shape(self.offer.definition.schema)
+            order.grants.extend(grants_in(shape, _json.loads(self.spec.settings_json)))
         self.host.start(order, self)
         seconds = self._limits.worker_start_seconds
         waits: list[asyncio.Future[Any]] = [self._configured, self.gone]

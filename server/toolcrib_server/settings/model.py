@@ -4,7 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
 
-from toolcrib._host_settings import PluginSettings
+from toolcrib._host_settings import PluginsFile
 from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
 
@@ -69,10 +69,9 @@ class OperatorToolkit(Section):
     config: dict[str, Any] = Field(default={}, repr=False)
 
 
-class Settings(Section):
+class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
     http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
     store: str = Field(default="", repr=False)
-    plugins: list[PluginSettings] = []
     toolkits: list[OperatorToolkit] = []
     limits: Limits = Limits()

@@ -9,7 +9,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from toolcrib import UnavailableError
-from toolcrib_server.errors import StartupError
+from toolcrib._errors import StartupError
 from toolcrib_server.store import migrations, tables
 from toolcrib_server.store.changes import Change, Changes
 from toolcrib_server.store.engines import Backend

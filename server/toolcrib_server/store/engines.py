@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
-from toolcrib_server.errors import StartupError
+from toolcrib._errors import StartupError
 
 
 class Backend(Protocol):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib_server.errors import StartupError
-from toolcrib_server.settings.document import read_document
+from toolcrib._document import read_document
+from toolcrib._errors import StartupError
 from toolcrib_server.settings.load import load_settings
 from toolcrib_server.settings.model import Address
 

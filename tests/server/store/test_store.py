@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib_server.errors import StartupError
+from toolcrib._errors import StartupError
 from toolcrib_server.store import tables
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store

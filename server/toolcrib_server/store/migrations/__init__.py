@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from toolcrib_server.errors import StartupError
+from toolcrib._errors import StartupError
 
 _HERE = Path(__file__).parent
 REVISIONS = sorted(path.name[1:5] for path in (_HERE / "versions").glob("v*.py"))

@@ -1,10 +1,6 @@
-"""The gateway's own two failures: it cannot start, or it will not finish a call."""
+"""How a step of the pipeline ends a call."""
 
-from toolcrib import ErrorCode, ToolcribError, ToolResult
-
-
-class StartupError(ToolcribError):
-    """Something that the operator must fix before the gateway can serve."""
+from toolcrib import ErrorCode, ToolResult
 
 
 class Refusal(Exception):

@@ -8,16 +8,18 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
+from pydantic import BaseModel, ValidationError
 
+from toolcrib._errors import StartupError
 from toolcrib._json import ExactFloat
 from toolcrib._limits import MAX_DEPTH, MIB, describe_size
-from toolcrib._schema import field_name
+from toolcrib._problems import problems_of
+from toolcrib._schema import field_name, summarise
 from toolcrib._section import fold
 from toolcrib._suggest import quote
-from toolcrib_server.errors import StartupError
 
 MAX_BYTES = MIB
 MAX_VALUES = 100_000
@@ -28,6 +30,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,100}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
+S = TypeVar("S", bound=BaseModel)
 Steps = tuple[str | int, ...]
 
 
@@ -44,6 +47,17 @@ class Document:
         while name and name not in self._lines:
             name = name[: max(name.rfind("."), name.rfind("["), 0)]
         return f"{self.path}, line {self._lines.get(name, 1)}"
+
+    def read_as(self, model: type[S]) -> S:
+        """Raises `StartupError` with a line for each mistake."""
+        if not isinstance(self.value, dict | None):
+            raise StartupError(f"{self.place('')}: it must hold `key: value` lines.")
+        try:
+            settings = model.model_validate(self.value or {})
+        except ValidationError as error:
+            lines = [f"{self.place(p.field)}: {summarise([p])}" for p in problems_of(error)]
+            raise StartupError("\n".join(lines)) from None
+        return settings
 
     def _fault(self, node: yaml.Node, cause: str) -> StartupError:
         return StartupError(f"{self.path}, line {node.start_mark.line + 1}: {cause}")

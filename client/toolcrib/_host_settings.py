@@ -55,6 +55,8 @@ class PluginSettings(Section):
     """Files and folders that it may also change, and sockets that it may connect to."""
     env: Variables = Field(default=[], repr=False)
     """Variables to pass on, as NAME, or to set, as NAME=value."""
+    python: str = ""
+    """The interpreter of the virtual environment to run it from, or that environment's folder."""
     fork: bool = True
     """False starts a new interpreter for each worker."""
 
@@ -90,6 +92,7 @@ class PluginsFile(Section):
 
         for plugin in self.plugins:
             plugin.path = absolute(plugin.path)
+            plugin.python = absolute(plugin.python)
             plugin.read = list(map(absolute, plugin.read))
             plugin.write = list(map(absolute, plugin.write))
         for file in plugin_files:

@@ -3,7 +3,7 @@
 from toolcrib_worker._sdk.context import Context, SetupContext
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
 from toolcrib_worker._sdk.output import Audio, File, Image, Link, Output, RawJson, Text, to_json
-from toolcrib_worker._sdk.settings import OperatorOnly
+from toolcrib_worker._sdk.settings import OperatorOnly, ServerPath
 from toolcrib_worker._sdk.tool import Tool
 from toolcrib_worker._sdk.toolkit import Toolkit
 
@@ -18,6 +18,7 @@ __all__ = [
     "Output",
     "PluginError",
     "RawJson",
+    "ServerPath",
     "SetupContext",
     "Text",
     "Tool",

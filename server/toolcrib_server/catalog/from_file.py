@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -123,6 +124,9 @@ def _as_meant(shape: Shape, value: Any, folder: Path) -> Any:
         return [_as_meant(shape.items, item, folder) for item in value]
     if isinstance(value, int | float) and shape.types - {"null"} == {"string"}:
         value = _json.dumps(value)
-    if isinstance(value, str) and shape.get("x-path") and "://" not in value:
-        return str((folder / Path(value).expanduser()).resolve())
+    if isinstance(value, str) and value and shape.get("x-path"):
+        # Some such settings also take a URL, or the file's own text.
+        path = os.path.join(folder, os.path.expanduser(value))  # noqa: PTH111, PTH118
+        if shape.get("x-operator-only") or os.path.exists(path):  # noqa: PTH110
+            return os.path.normpath(path)
     return value

@@ -4,14 +4,15 @@ Its settings come as one line on standard input, and it stops when that pipe clo
 system sees to even if the gateway is killed.
 """
 
-import asyncio
 import sys
 
+from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
-from toolcrib._logs import start_logging
-from toolcrib_worker._host.host import run_host
+from toolcrib_worker._host.startup import run_host
 
 if __name__ == "__main__":
     settings = HostSettings.model_validate_json(sys.stdin.buffer.readline())
-    start_logging()
-    asyncio.run(run_host(settings, lifeline=sys.stdin.fileno()))
+    try:
+        run_host(settings, [sys.stdin.fileno()])
+    except StartupError as error:
+        sys.exit(str(error))

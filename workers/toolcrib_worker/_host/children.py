@@ -5,14 +5,22 @@ import codecs
 import contextlib
 import os
 import signal
-import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from toolcrib_worker._runtime.orders import ORDERS_FD
+import psutil
+
+from toolcrib._limits import describe_size
+from toolcrib_worker._host.keeper import kill_descendants
+from toolcrib_worker._runtime.orders import ORDERS_FD, OUT_OF_MEMORY
+from toolcrib_worker._sandbox import kernel
 
 _READ_BYTES = 64 * 1024
 _LAST_READS = 32
 """Enough to empty a pipe, and a bound if a process that escaped still writes to it."""
+
+_MEMORY_SECONDS = 0.2
+_SWEEP_SECONDS = 0.05
+"""Exits this close together share one search for what they left behind."""
 
 
 class Child:
@@ -24,6 +32,10 @@ class Child:
         self.exited: asyncio.Future[int] = self._loop.create_future()
         """Its exit status, negative for a signal, set after the last of its output."""
         self.kill_reason = ""
+        self.memory_limit = 0
+        self.writable: list[str] = []
+        """Where it may change files' modes."""
+        self._process: psutil.Process | None = None
         self._output_fd = output_fd
         self._on_output = on_output
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -41,6 +53,8 @@ class Child:
     def cause(self) -> str:
         """Why it ended, completing the sentence "The worker ..."."""
         status = self.exited.result()
+        if status == OUT_OF_MEMORY:
+            return self._out_of_memory()
         if status >= 0:
             return f"exited with status {status}"
         if self.kill_reason and status == -signal.SIGKILL:
@@ -48,6 +62,17 @@ class Child:
         with contextlib.suppress(ValueError):
             return f"was killed by {signal.Signals(-status).name}"
         return f"was killed by signal {-status}"
+
+    def _out_of_memory(self) -> str:
+        return (
+            f"ran out of memory (the plugin's memory_mib allows {describe_size(self.memory_limit)})"
+        )
+
+    def _check_memory(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            self._process = self._process or psutil.Process(self.pid)
+            if self._process.memory_info().rss > self.memory_limit:
+                self.kill(self._out_of_memory())
 
     def _read(self) -> bool:
         try:
@@ -73,52 +98,114 @@ class Child:
 
 
 class Children:
-    """The one place where this process reaps. Nothing else in it may wait for a child."""
+    """The one place where this process reaps. Nothing else in it may wait for a child.
+
+    It also adopts what its children leave behind, and kills it.
+    """
 
     def __init__(self) -> None:
+        self.adopts = kernel.adopt_orphans()
         self._children: dict[int, Child] = {}
-        asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
+        self._loop = asyncio.get_running_loop()
+        self._expected = 0
+        self._ended_early: dict[int, int] = {}
+        self._sweep: asyncio.TimerHandle | None = None
+        self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
+        self._watch = self._loop.call_later(_MEMORY_SECONDS, self._watch_memory)
 
     def spawn(
-        self, argv: Sequence[str], env: Mapping[str, str], on_output: Callable[[str], None]
-    ) -> tuple[Child, socket.socket]:
-        """Start a program. Returns it, and the socket whose other end it finds at `ORDERS_FD`."""
-        ours, theirs = socket.socketpair()
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        on_output: Callable[[str], None],
+        orders_fd: int | None = None,
+    ) -> Child:
+        """Start a program, which finds `orders_fd` at `ORDERS_FD`."""
         read_end, write_end = os.pipe()
+        actions: list[tuple[object, ...]] = [
+            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            *((os.POSIX_SPAWN_DUP2, write_end, stream) for stream in (1, 2)),
+        ]
+        if orders_fd is not None:
+            actions.append((os.POSIX_SPAWN_DUP2, orders_fd, ORDERS_FD))
         try:
             # Not fork and exec, which gRPC's threads make unsafe and slow.
-            pid = os.posix_spawn(
-                argv[0],
-                list(argv),
-                env,
-                file_actions=[
-                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                    (os.POSIX_SPAWN_DUP2, write_end, 1),
-                    (os.POSIX_SPAWN_DUP2, write_end, 2),
-                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), ORDERS_FD),
-                ],
-                setsid=True,
-            )
+            pid = os.posix_spawn(argv[0], list(argv), env, file_actions=actions, setsid=True)
         except OSError:
-            ours.close()
             os.close(read_end)
             raise
         finally:
-            theirs.close()
             os.close(write_end)
-        ours.setblocking(False)
         child = self._children[pid] = Child(pid, read_end, on_output)
-        return child, ours
+        return child
+
+    @contextlib.contextmanager
+    def expecting(self) -> Iterator[None]:
+        """While a template forks, a child that nobody knows yet is not a stray."""
+        self._expected += 1
+        try:
+            yield
+        finally:
+            self._expected -= 1
+            if not self._expected:
+                self._ended_early.clear()
+
+    def adopt(self, pid: int, output_fd: int, on_output: Callable[[str], None]) -> Child:
+        """Take a forked process. Raises `ChildProcessError` if it is not a new child."""
+        if pid in self._children:
+            raise ChildProcessError
+        if pid not in self._ended_early:
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        child = Child(pid, output_fd, on_output)
+        if pid in self._ended_early:
+            child._reaped(self._ended_early.pop(pid))
+        else:
+            self._children[pid] = child
+        return child
+
+    def ancestor_of(self, pid: int) -> Child | None:
+        """The child that a process or thread is, or descends from."""
+        with contextlib.suppress(psutil.Error):
+            while pid > 1:
+                process = psutil.Process(pid)
+                if (parent := process.ppid()) == os.getpid():
+                    return self._children.get(os.getsid(pid))  # A child leads its own session.
+                pid = parent
+        return None
 
     async def close(self) -> None:
-        """Kill every child and wait for it."""
+        """Kill every descendant and wait for it."""
+        self._watch.cancel()
         for child in self._children.values():
             child.kill("was stopped with its host")
         if self._children:
             await asyncio.wait([child.exited for child in self._children.values()])
+        kill_descendants()
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                status = os.waitstatus_to_exitcode(ended[1])
                 if child := self._children.pop(ended[0], None):
-                    child._reaped(os.waitstatus_to_exitcode(ended[1]))
+                    child._reaped(status)
+                elif self._expected:
+                    self._ended_early[ended[0]] = status
+                if self.adopts and not self._sweep:
+                    self._sweep = self._loop.call_later(_SWEEP_SECONDS, self._kill_strays)
+
+    def _kill_strays(self) -> None:
+        """Their own children become strays in turn, and are found when they are reaped."""
+        if self._expected:
+            self._sweep = self._loop.call_later(_SWEEP_SECONDS, self._kill_strays)
+            return
+        self._sweep = None
+        for process in psutil.Process().children():
+            if process.pid not in self._children:
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+
+    def _watch_memory(self) -> None:
+        for child in self._children.values():
+            if child.memory_limit:
+                child._check_memory()
+        self._watch = self._loop.call_later(_MEMORY_SECONDS, self._watch_memory)

@@ -18,6 +18,16 @@ from toolcrib_worker._sdk.errors import PluginError
 OWN_DISTRIBUTION = "toolcrib"
 
 
+@dataclass(frozen=True)
+class Environment:
+    """One Python installation, and where its code is."""
+
+    python: str
+    prefixes: list[str] = field(default_factory=list)
+    search_path: list[str] = field(default_factory=list)
+    editables: list[str] = field(default_factory=list)
+
+
 @dataclass(kw_only=True)
 class Candidate:
     """A plugin that was found. If `error` is set, it goes no further."""
@@ -25,6 +35,7 @@ class Candidate:
     name: str
     source: str
     settings: PluginSettings
+    environment: Environment = Environment(sys.executable)
     version: str = ""
     module: str = ""
     path: str = ""
@@ -41,36 +52,63 @@ class Candidate:
 
 async def discover(settings: HostSettings, children: Children) -> list[Candidate]:
     """Every plugin that is installed or named in the settings, in order of precedence."""
-    by_name = {entry.name: entry for entry in settings.plugins if entry.name}
-    installed = await _scan(sys.executable, children, settings.load_timeout)
-    found = [_from_package(entry, by_name) for entry in installed["plugins"]]
-    known = [candidate.name for candidate in found]
-    for name, entry in by_name.items():
-        if name not in known and entry.enabled:
-            error = f"No installed plugin has this name.{did_you_mean(name, known)}"
-            found.append(Candidate(name=name, source="settings", settings=entry, error=error))
-    files = {Path(entry.path).resolve(): entry for entry in settings.plugins if entry.path}
-    found += [_from_file(path, entry) for path, entry in files.items()]
+    entries = {entry.name or Path(entry.path).resolve(): entry for entry in settings.plugins}
+    found: list[Candidate] = []
+    for python in dict.fromkeys(["", *(entry.python for entry in entries.values())]):
+        here = {key: entry for key, entry in entries.items() if entry.python == python}
+        try:
+            environment, installed = await _scan(python, children, settings.load_timeout)
+        except (PluginError, OSError) as error:
+            if not python:
+                raise
+            remedy = "`python` must name a virtual environment that has Toolcrib installed."
+            found += [_absent(key, entry, f"{error} {remedy}") for key, entry in here.items()]
+            continue
+        packages = [_from_package(package, entries) for package in installed]
+        # Of another environment, only the plugins that the operator named are taken.
+        chosen = [package for package in packages if package.settings.python == python]
+        for key, entry in here.items():
+            if isinstance(key, Path):
+                chosen.append(_from_file(key, entry))
+            elif key not in (names := [package.name for package in packages]) and entry.enabled:
+                hint = did_you_mean(key, names) or " Install it with pip."
+                chosen.append(_absent(key, entry, f"No installed plugin has this name.{hint}"))
+        for candidate in chosen:
+            candidate.environment = environment
+        found += chosen
     for candidate in found:
         if not candidate.settings.enabled:
             candidate.error = "It is switched off. Remove `enabled: false` to use it."
     return sorted(found, key=lambda candidate: candidate.precedence)
 
 
-async def _scan(python: str, children: Children, timeout: float) -> Any:
+async def _scan(chosen: str, children: Children, timeout: float) -> tuple[Environment, Any]:
+    python = chosen or sys.executable
+    if Path(python).is_dir():
+        python = str(Path(python, "bin", "python"))
     output: list[str] = []
-    child, channel = children.spawn(
-        [python, "-P", scan.__file__], base_environment(), output.append
-    )
-    channel.close()
+    child = children.spawn([python, "-P", scan.__file__], base_environment(), output.append)
     await asyncio.wait([child.exited], timeout=timeout)
     child.kill("took too long")
+    failure = PluginError(f"{python} could not list its plugins: {''.join(output)[-2000:]}")
     if await child.exited:
-        raise PluginError(f"{python} could not list its plugins: {''.join(output)[-2000:]}")
-    return json.loads("".join(output).rpartition("\n")[2])
+        raise failure
+    try:
+        report = json.loads("".join(output).rpartition("\n")[2])
+    except ValueError:
+        raise failure from None
+    if not report["has_sdk"]:
+        raise PluginError(f"{python} cannot import toolcrib_worker.")
+    places = (report[key] for key in ("prefixes", "search_path", "editables"))
+    return Environment(python, *places), report["plugins"]
 
 
-def _from_package(entry: dict[str, Any], by_name: dict[str, PluginSettings]) -> Candidate:
+def _absent(key: str | Path, settings: PluginSettings, error: str) -> Candidate:
+    name = key.stem if isinstance(key, Path) else key
+    return Candidate(name=name, source=settings.path or "settings", settings=settings, error=error)
+
+
+def _from_package(entry: dict[str, Any], by_name: dict[str | Path, PluginSettings]) -> Candidate:
     candidate = Candidate(
         name=entry["name"],
         source=entry["distribution"],

@@ -4,53 +4,58 @@ import asyncio
 import contextlib
 import logging
 import signal
-import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import grpc
 
 from toolcrib._host_settings import HostSettings
-from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.link import Link
 from toolcrib_worker._host.plugins import Plugins
+from toolcrib_worker._host.site import Site
+from toolcrib_worker._sandbox.support import Support
 
 log = logging.getLogger(__name__)
 
 _RECONNECT_SECONDS = 0.5
 
 
-async def run_host(settings: HostSettings, *, lifeline: int | None = None) -> None:
-    """Serve until SIGTERM, or until the other end of the pipe `lifeline` is closed."""
+async def serve_host(
+    settings: HostSettings, sandbox: Support, scratch: Path, lifelines: Sequence[int]
+) -> None:
+    """Serve until SIGTERM, or until the other end of one of the pipes `lifelines` is closed."""
     loop = asyncio.get_running_loop()
-    children = Children()
-    with tempfile.TemporaryDirectory(prefix="toolcrib-", ignore_cleanup_errors=True) as scratch:
-        serving = asyncio.create_task(_serve(settings, Plugins(settings, children, Path(scratch))))
+    site = Site(settings, sandbox, scratch)
+    serving = asyncio.create_task(_serve(site))
 
-        def stop() -> None:
-            if lifeline is not None:
-                loop.remove_reader(lifeline)
-            if not serving.cancelling():
-                serving.cancel()
+    def stop() -> None:
+        for lifeline in lifelines:
+            loop.remove_reader(lifeline)
+        if not serving.cancelling():
+            serving.cancel()
 
-        for stopper in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(stopper, stop)
-        if lifeline is not None:
-            loop.add_reader(lifeline, stop)
-        try:
-            with contextlib.suppress(asyncio.CancelledError):
-                await serving
-        finally:
-            await children.close()
+    for stopper in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(stopper, stop)
+    for lifeline in lifelines:
+        loop.add_reader(lifeline, stop)
+    try:
+        with contextlib.suppress(asyncio.CancelledError):
+            await serving
+    finally:
+        await site.children.close()
 
 
-async def _serve(settings: HostSettings, plugins: Plugins) -> None:
+async def _serve(site: Site) -> None:
+    plugins = Plugins(site)
     await plugins.load()
+    address = site.settings.gateway
     last_failure = None
     while True:
         try:
-            await Link(settings.gateway, settings, plugins).run()
+            await Link(address, site, plugins).run()
+            last_failure = None
         except grpc.aio.AioRpcError as error:
             if error.details() != last_failure:
-                log.warning("No stream to the gateway at %s: %s", settings.gateway, error.details())
+                log.warning("No stream to the gateway at %s: %s", address, error.details())
             last_failure = error.details()
         await asyncio.sleep(_RECONNECT_SECONDS)

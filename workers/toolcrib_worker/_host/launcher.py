@@ -1,92 +1,168 @@
 """Starting the processes that run one plugin's code."""
 
 import asyncio
+import contextlib
 import logging
-import shutil
 import socket
-import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from dataclasses import replace
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size
+from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size
 from toolcrib.v1 import worker_pb2
-from toolcrib_worker._host.children import Child, Children
+from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.discovery import Candidate
-from toolcrib_worker._host.environment import base_environment
-from toolcrib_worker._runtime.orders import LENGTH, Order
+from toolcrib_worker._host.origins import Forker, OnOutput, Origin, Process
+from toolcrib_worker._host.site import Site
+from toolcrib_worker._runtime.orders import CAN_FORK, LENGTH, Order
+from toolcrib_worker._sandbox.landlock import Rule
 from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)
 
-
-@dataclass
-class Launched:
-    child: Child
-    sandbox: str
+_THREAD_STACK = 8 * MIB
+_LINES_A_SECOND = 200
 
 
 class Launcher:
-    def __init__(self, plugin: Candidate, children: Children, scratch_root: Path) -> None:
+    def __init__(self, plugin: Candidate, site: Site) -> None:
         self.plugin = plugin
-        self._children = children
-        self._scratch_root = scratch_root
+        self._site = site
+        self._folder = tempfile.mkdtemp(dir=site.scratch)
+        """Holds the scratch folders of all its processes."""
+        self._template = Forker(self._revive_template, site.children, trusted=False)
+        self._forks = site.children.adopts and plugin.settings.fork
+        self._rules: list[Rule] = []
+        self._granted_files: list[int] = []
+        self._logged = (0, 0)
 
-    async def describe(self, timeout: float) -> worker_pb2.Plugin:
+    async def describe(self) -> worker_pb2.Plugin:
         """Import the plugin in a process of its own and ask what it provides."""
-        child, channel = await self._exec(self._order(), self._log_output)
-        try:
-            async with asyncio.timeout(timeout):
-                return worker_pb2.Plugin.FromString(await _receive(channel))
-        except TimeoutError:
-            raise PluginError(
-                f"Importing it took more than {timeout:g} s. Move slow work into a lifespan."
-            ) from None
-        except (EOFError, ConnectionError, DecodeError):
-            await asyncio.wait([child.exited], timeout=1)
-            child.kill("closed its channel")
-            await child.exited
-            raise PluginError(f"While it was imported, its process {child.cause()}.") from None
-        finally:
-            channel.close()
-            child.kill("had described its plugin")
+        self._rules = self._site.grants.for_plugin(self.plugin)
+        self._template.process, description = await self._import()
+        if description.error or not self._forks:
+            self.close()
+        return description
 
     async def start(
-        self, start: worker_pb2.StartWorker, gateway: str, on_output: Callable[[str], None]
-    ) -> Launched:
-        """Start a worker."""
-        order = self._order(toolkit=start.toolkit, gateway=gateway, token=start.token)
-        child, channel = await self._exec(order, on_output)
-        channel.close()
-        return Launched(child, "none")
+        self, start: worker_pb2.StartWorker, gateway: str, on_output: OnOutput
+    ) -> Child:
+        """Start a worker. Raises `PluginError` or `OSError`."""
+        chosen = self._site.grants.chosen
+        extra = [chosen(grant.path, "write" if grant.write else "read") for grant in start.grants]
+        order = Order(role="worker", toolkit=start.toolkit, gateway=gateway, token=start.token)
+        if self._forks and self._granted_files != self._file_identities():
+            self._template.close()  # A rule holds a file, and does not follow its replacement.
+        # A copy can only narrow its template's sandbox, so a worker that needs more is no copy.
+        origin = self._template if self._forks and not extra else self._site.origin(self.plugin)
+        process = await self._start(origin, order, extra, on_output)
+        process.channel.close()
+        return process.child
 
-    def _order(self, **work: str) -> Order:
-        scratch = tempfile.mkdtemp(dir=self._scratch_root)
-        return Order(module=self.plugin.module, path=self.plugin.path, scratch=scratch, **work)
+    def close(self) -> None:
+        """End the template. Workers live on."""
+        self._template.close()
 
-    async def _exec(
-        self, order: Order, on_output: Callable[[str], None]
-    ) -> tuple[Child, socket.socket]:
-        argv = [sys.executable, "-P", "-m", "toolcrib_worker._runtime", self.plugin.name]
-        child, channel = self._children.spawn(argv, base_environment(), on_output)
-        child.exited.add_done_callback(lambda _: shutil.rmtree(order.scratch, ignore_errors=True))
-        await asyncio.get_running_loop().sock_sendall(channel, order.encode())
-        return child, channel
+    async def _revive_template(self) -> Process:
+        process, description = await self._import()
+        if description.error:
+            process.channel.close()
+            raise PluginError(description.error)
+        return process
 
-    def _log_output(self, text: str) -> None:
-        for line in text.splitlines():
-            log.info("Plugin %s: %s", self.plugin.name, line)
+    async def _import(self) -> tuple[Process, worker_pb2.Plugin]:
+        self._granted_files = self._file_identities()
+        everything: list[Rule] = [(self._folder, "write")]
+        seconds = self._site.settings.load_timeout
+        process = None
+        try:
+            async with asyncio.timeout(seconds):
+                origin = self._site.origin(self.plugin)
+                process = await self._start(origin, Order(role="template"), everything, self._log)
+                verdict, description = await _receive_description(process)
+        except BaseException as error:
+            if process:
+                process.channel.close()
+                process.child.kill("could not describe its plugin")
+            if isinstance(error, TimeoutError):
+                remedy = "Move slow work into a lifespan."
+                raise PluginError(f"Importing it took more than {seconds:g} s. {remedy}") from None
+            raise
+        if self._forks and verdict != CAN_FORK and not description.error:
+            self._forks = False
+            log.info(
+                "Plugin %s starts a thread or opens a file on import, so each of its workers "
+                "imports it afresh. Move that into a lifespan for quicker starts.",
+                self.plugin.name,
+            )
+        return process, description
+
+    async def _start(
+        self, origin: Origin, order: Order, extra: list[Rule], on_output: OnOutput
+    ) -> Process:
+        plugin, settings = self.plugin, self.plugin.settings
+        scratch = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
+        rules: list[Rule] = [*self._rules, *extra, (scratch.name, "write")]
+        memory = settings.memory_mib * MIB
+        order = replace(
+            order,
+            plugin=f"path: {plugin.path}" if plugin.path else f"name: {plugin.name}",
+            module=plugin.module,
+            path=plugin.path,
+            scratch=scratch.name,
+            rules=rules if self._site.sandbox.confines else None,
+            # The host watches resident memory. This stops what would grow faster than it looks.
+            address_space=2 * memory + _THREAD_STACK * (settings.max_calls + 64),
+            open_files=settings.open_files,
+        )
+        try:
+            process = await origin.start(order, on_output)
+        except BaseException:
+            scratch.cleanup()
+            raise
+        child = process.child
+        child.memory_limit = memory
+        child.writable = [path for path, access in rules if access == "write"]
+        loop = asyncio.get_running_loop()
+        child.exited.add_done_callback(lambda _: loop.run_in_executor(None, scratch.cleanup))
+        return process
+
+    def _file_identities(self) -> list[int]:
+        inodes = []
+        for path, _ in self._rules:
+            if path != self.plugin.path:  # Its code is read once, and changes only by a reload.
+                with contextlib.suppress(OSError):
+                    inodes.append(Path(path).stat().st_ino)
+        return inodes
+
+    def _log(self, text: str) -> None:
+        for value in self.plugin.settings.variables().values():
+            text = text.replace(value, "[redacted]") if len(value) >= 8 else text
+        second, count = self._logged
+        if second != (now := int(time.monotonic())):
+            count = 0
+        lines = text.splitlines()[: _LINES_A_SECOND - count]
+        self._logged = now, count + len(lines)
+        for line in lines:
+            log.info("Plugin %s: %.4000s", self.plugin.name, line)
 
 
-async def _receive(channel: socket.socket) -> bytes:
-    (size,) = LENGTH.unpack(await _read(channel, LENGTH.size))
-    if size > MAX_PAYLOAD_BYTES:
-        limit = describe_size(MAX_PAYLOAD_BYTES)
-        raise PluginError(f"Its definitions take more than {limit}. Split the plugin.")
-    return await _read(channel, size)
+async def _receive_description(process: Process) -> tuple[bytes, worker_pb2.Plugin]:
+    try:
+        (size,) = LENGTH.unpack(await _read(process.channel, LENGTH.size))
+        if size > MAX_PAYLOAD_BYTES:
+            limit = describe_size(MAX_PAYLOAD_BYTES)
+            raise PluginError(f"Its definitions take more than {limit}. Split the plugin.")
+        message = await _read(process.channel, size)
+        return message[:1], worker_pb2.Plugin.FromString(message[1:])
+    except (EOFError, ConnectionError, DecodeError):
+        await asyncio.wait([process.child.exited], timeout=1)
+        process.child.kill("closed its channel")
+        await asyncio.wait([process.child.exited])
+        raise PluginError(f"While it was imported, its process {process.child.cause()}.") from None
 
 
 async def _read(channel: socket.socket, size: int) -> bytes:

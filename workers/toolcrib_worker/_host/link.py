@@ -10,7 +10,6 @@ import grpc
 import psutil
 
 from toolcrib._channel import channel_options
-from toolcrib._host_settings import HostSettings
 from toolcrib._limits import MIB
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import bearer, hello
@@ -18,6 +17,7 @@ from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.plugins import Plugins
+from toolcrib_worker._host.site import Site
 
 _MAX_OUTPUT_BACKLOG = 8 * MIB
 
@@ -38,9 +38,10 @@ class _Job:
 
 
 class Link:
-    def __init__(self, address: str, settings: HostSettings, plugins: Plugins) -> None:
+    def __init__(self, address: str, site: Site, plugins: Plugins) -> None:
         self._address = address
-        self._settings = settings
+        self._settings = site.settings
+        self._sandbox = site.sandbox
         self._plugins = plugins
         self._outbox: Outbox[HostFrame] = Outbox()
         self._jobs: dict[str, _Job] = {}
@@ -70,7 +71,7 @@ class Link:
     def register(self) -> None:
         for offer in self._plugins.offers:
             self._outbox.put(HostFrame(plugin=offer), offer.ByteSize())
-        self._outbox.put(HostFrame(registered=worker_pb2.Registered()))
+        self._outbox.put(HostFrame(registered=worker_pb2.Registered(sandbox=str(self._sandbox))))
 
     def _own(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
@@ -106,7 +107,7 @@ class Link:
             outside = -status in (signal.SIGKILL, signal.SIGTERM) and not child.kill_reason
             exited.killed_from_outside = outside
         except Exception as error:
-            exited.cause = f"could not be started: {error}"
+            exited.cause = f"could not be started: {str(error).rstrip('.') or type(error).__name__}"
         finally:
             del self._jobs[start.worker_id]
             self._outbox.put(HostFrame(exited=exited))
@@ -119,13 +120,12 @@ class Link:
 
         if (launcher := self._plugins.launchers.get(start.plugin)) is None:
             raise LookupError(f'this host has no plugin "{start.plugin}"')
-        launched = await launcher.start(start, self._address, relay)
-        job.child = launched.child
+        child = job.child = await launcher.start(start, self._address, relay)
         started = worker_pb2.WorkerStarted(
-            worker_id=start.worker_id, pid=launched.child.pid, sandbox=launched.sandbox
+            worker_id=start.worker_id, pid=child.pid, sandbox=self._sandbox.name
         )
         self._outbox.put(HostFrame(started=started))
-        return launched.child
+        return child
 
     async def _measure(self) -> None:
         pids = {name: job.child.pid for name, job in self._jobs.items() if job.child}

@@ -4,40 +4,39 @@ import asyncio
 import logging
 import os
 import secrets
-from pathlib import Path
 
-from toolcrib._host_settings import HostSettings
 from toolcrib.v1 import worker_pb2
-from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.discovery import Candidate, discover
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.manifest import MANIFEST_FILE
+from toolcrib_worker._host.site import Site
 from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)
 
 
 class Plugins:
-    def __init__(self, settings: HostSettings, children: Children, scratch_root: Path) -> None:
-        self._settings = settings
-        self._children = children
-        self._scratch_root = scratch_root
+    def __init__(self, site: Site) -> None:
+        self._site = site
         self._imports = asyncio.Semaphore(2 * (os.cpu_count() or 1))
         self.offers: list[worker_pb2.Plugin] = []
         """Every plugin that was found, with its toolkits or the reason why it has none."""
         self.launchers: dict[str, Launcher] = {}
 
     async def load(self) -> None:
-        candidates = await discover(self._settings, self._children)
+        candidates = await discover(self._site.settings, self._site.children)
         claims = _Claims()
         for candidate in candidates:
             claims.take(candidate, candidate.namespaces)
-        launchers = [Launcher(c, self._children, self._scratch_root) for c in candidates]
+        launchers = [Launcher(candidate, self._site) for candidate in candidates]
         offers = await asyncio.gather(*map(self._describe, launchers))
         for candidate, offer in zip(candidates, offers, strict=True):
             claims.take(candidate, _names_in(offer))
         self.offers = [_complete(o, c) for c, o in zip(candidates, offers, strict=True)]
         self.launchers = {each.plugin.name: each for each in launchers if not each.plugin.error}
+        for launcher in launchers:
+            if launcher.plugin.error:
+                launcher.close()
 
     async def _describe(self, launcher: Launcher) -> worker_pb2.Plugin:
         candidate = launcher.plugin
@@ -45,7 +44,7 @@ class Plugins:
             return worker_pb2.Plugin()
         try:
             async with self._imports:
-                offer = await launcher.describe(self._settings.load_timeout)
+                offer = await launcher.describe()
         except (PluginError, OSError) as error:
             offer = worker_pb2.Plugin(error=str(error))
         candidate.error = offer.error

@@ -3,10 +3,12 @@
 It runs as a script under that environment's interpreter, so it uses the standard library alone.
 """
 
+import contextlib
 import importlib.metadata
 import importlib.util
 import json
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,19 @@ def _folders(module: str) -> list[str]:
     return [str(folder) for folder in folders if folder.is_dir()]
 
 
+def _editable_code() -> Iterator[str]:
+    """Where editable installs keep their code, which an import hook may hide from `sys.path`."""
+    for distribution in importlib.metadata.distributions():
+        if '"editable"' not in (distribution.read_text("direct_url.json") or ""):
+            continue
+        names = {entry.value.partition(":")[0].split(".")[0] for entry in distribution.entry_points}
+        names.update((distribution.read_text("top_level.txt") or "").split())
+        for name in names | {distribution.name.replace("-", "_")}:
+            with contextlib.suppress(ImportError, ValueError):
+                if "." not in name and (spec := importlib.util.find_spec(name)):
+                    yield from spec.submodule_search_locations or filter(None, [spec.origin])
+
+
 def _scan() -> dict[str, Any]:
     plugins = [
         {
@@ -38,7 +53,13 @@ def _scan() -> dict[str, Any]:
         }
         for entry in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
     ]
-    return {"plugins": plugins}
+    return {
+        "plugins": plugins,
+        "prefixes": [sys.prefix, sys.base_prefix, sys.base_exec_prefix],
+        "search_path": [entry for entry in sys.path if entry],
+        "editables": list(_editable_code()),
+        "has_sdk": bool(_folders("toolcrib_worker")),
+    }
 
 
 if __name__ == "__main__":

@@ -1,45 +1,65 @@
-"""The entry of every process that a worker host starts."""
+"""The entry of every process that a worker host starts. A forked one goes round the loop again."""
 
-import logging
 import os
 import socket
 import sys
-import tempfile
 import traceback
 
-from toolcrib_worker._runtime import loading, worker
-from toolcrib_worker._runtime.orders import ORDERS_FD, Order, frame
+from toolcrib_worker._runtime import forking, loading, worker
+from toolcrib_worker._runtime.orders import (
+    CAN_FORK,
+    CANNOT_FORK,
+    ORDERS_FD,
+    OUT_OF_MEMORY,
+    Order,
+    frame,
+)
+from toolcrib_worker._runtime.settling import settle_in
+from toolcrib_worker._sdk.toolkit import Toolkit
 
 
 def main() -> None:
     os.set_inheritable(ORDERS_FD, False)
     channel = socket.socket(fileno=ORDERS_FD)
-    order = Order.receive(channel)
-    _settle_in(order)
-    if order.toolkit:
-        channel.close()
-        worker.run(loading.load(order)[order.toolkit], order)
-        return
+    toolkits: dict[str, Toolkit] = {}
+    while True:
+        order = Order.receive(channel)
+        listener = None if order.role == "base" else settle_in(order, from_template=bool(toolkits))
+        socket.send_fds(channel, [b"!"], [] if listener is None else [listener])
+        if listener is not None:
+            os.close(listener)  # Whoever holds it decides on the calls that it reports.
+        if order.role == "worker":
+            channel.close()
+            return worker.run((toolkits or loading.load(order))[order.toolkit], order)
+        if order.role == "template" and not (toolkits := _describe(order, channel)):
+            return None
+        channel = forking.serve_forks(channel)
+
+
+def _describe(order: Order, channel: socket.socket) -> dict[str, Toolkit]:
+    """Import the plugin and tell the host of it. Returns its toolkits, if they can be forked."""
+    before = forking.resources()
     try:
-        description = loading.describe(loading.load(order))
+        toolkits = loading.load(order)
+        description = loading.describe(toolkits)
     except BaseException as error:
         traceback.print_exc()
-        description = loading.describe_failure(error)
-    channel.sendall(frame(description.SerializeToString()))
-
-
-def _settle_in(order: Order) -> None:
-    os.chdir(order.scratch)
-    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = order.scratch
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+        toolkits, description = {}, loading.describe_failure(error)
+    if forking.resources() != before:
+        toolkits = {}
+    verdict = CAN_FORK if toolkits else CANNOT_FORK
+    channel.sendall(frame(verdict + description.SerializeToString()))
+    return toolkits
 
 
 if __name__ == "__main__":
     status = 0
     try:
         main()
-    except BaseException:
+    except (SystemExit, EOFError):
+        pass
+    except BaseException as error:
         traceback.print_exc()
-        status = 1
+        status = OUT_OF_MEMORY if isinstance(error, MemoryError) else 1
     sys.stdout.flush()
     os._exit(status)  # A plugin's threads must not keep the process alive.

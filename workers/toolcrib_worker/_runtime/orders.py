@@ -8,7 +8,9 @@ import json
 import socket
 import struct
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
+
+from toolcrib_worker._sandbox.landlock import Rule
 
 ORDERS_FD = 3
 """Where a new process finds that socket."""
@@ -17,22 +19,41 @@ LENGTH = struct.Struct("!I")
 """Precedes each message on it."""
 
 
+OUT_OF_MEMORY = 101
+"""The exit status of a worker that could not allocate."""
+
+CAN_FORK, CANNOT_FORK = b"f", b"x"
+"""Precedes a template's description of its plugin."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Order:
-    """Load a plugin. Then serve one toolkit if one is named, or else describe the plugin."""
+    """What a new process is to be. It answers with one byte once it is confined.
 
+    - `base` has the SDK imported and nothing else, and forks templates.
+    - `template` imports a plugin, describes it, and forks its workers.
+    - `worker` serves one toolkit.
+    """
+
+    role: Literal["base", "template", "worker"]
+    plugin: str = ""
+    """How toolcrib.yaml would name it, for messages: `name: notes`."""
     module: str = ""
     """An installed plugin's module."""
     path: str = ""
     """A one-file plugin."""
-    scratch: str
+    scratch: str = ""
     """The process's own folder."""
+    rules: list[Rule] | None = None
+    """All that it may reach. None without a sandbox."""
+    address_space: int = 0
+    open_files: int = 0
     toolkit: str = ""
     gateway: str = ""
     token: str = dataclasses.field(default="", repr=False)
 
     def encode(self) -> bytes:
-        return frame(json.dumps(dataclasses.asdict(self)).encode())
+        return frame(json.dumps(vars(self)).encode())
 
     @classmethod
     def receive(cls, channel: socket.socket) -> Self:

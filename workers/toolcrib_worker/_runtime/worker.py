@@ -18,7 +18,8 @@ from toolcrib._wire import encode_problem, encode_tool
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import WorkerFrame
 from toolcrib_worker._runtime.call import RunningCall
-from toolcrib_worker._runtime.orders import Order
+from toolcrib_worker._runtime.orders import OUT_OF_MEMORY, Order
+from toolcrib_worker._sandbox.hints import grant_hint
 from toolcrib_worker._sdk.context import CallFacts
 from toolcrib_worker._sdk.errors import ConfigError, InvalidSettingsError, ToolError
 from toolcrib_worker._sdk.instance import Instance
@@ -149,6 +150,8 @@ class _Worker:
         call = self._calls.pop(number)
         if task.cancelled():
             call.send_result(_CANCELLED)
+        elif isinstance(task.exception(), MemoryError):
+            os._exit(OUT_OF_MEMORY)  # Nothing in the process can be trusted to be whole.
         elif error := task.exception():
             log.error("Call %s could not be answered", call.facts.call_id, exc_info=error)
             message = sendable(f"The result could not be sent: {describe_exception(error)}")
@@ -178,7 +181,8 @@ class _Worker:
 
 def _setup_problems(error: Exception) -> list[Problem]:
     if isinstance(error, ConfigError):
-        return [Problem(sendable(p.field), sendable(p.message)) for p in error.problems]
+        hint = grant_hint(error)
+        return [Problem(sendable(p.field), sendable(p.message + hint)) for p in error.problems]
     if isinstance(error, ToolError):
         return [Problem("", sendable(str(error)))]
     log.error("Set-up failed", exc_info=error)

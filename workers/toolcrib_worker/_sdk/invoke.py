@@ -15,6 +15,7 @@ from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._schema import summarise, validator_for
 from toolcrib._wire import result_size
+from toolcrib_worker._sandbox.hints import grant_hint
 from toolcrib_worker._sdk.context import Context, plugin_log
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.output import RawJson, split, to_json
@@ -52,7 +53,7 @@ def describe_exception(error: BaseException) -> str:
     """An exception in a line, for somebody who cannot see the traceback."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
-    return f"{type(error).__name__}: {error}".removesuffix(": ")
+    return f"{type(error).__name__}: {error}".removesuffix(": ") + grant_hint(error)
 
 
 def sendable(text: str) -> str:
@@ -120,7 +121,7 @@ async def _stream(
 def _failure(error: ToolError) -> ToolResult:
     result = ToolResult(
         success=False,
-        error=sendable(str(error)),
+        error=sendable(str(error) + grant_hint(error)),
         error_code=error.code,
         retryable=error.retryable,
         outcome_unknown=error.outcome_unknown,

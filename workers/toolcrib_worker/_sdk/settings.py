@@ -1,9 +1,16 @@
 """A toolkit's settings: their schema, and reading them as people type them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, get_args
 
-from pydantic import AliasChoices, BaseModel, GetJsonSchemaHandler, ValidationError
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationError,
+)
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
@@ -27,6 +34,34 @@ class OperatorOnly:
         cls, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
         return handler(schema) | {"x-operator-only": True}
+
+
+@dataclass(frozen=True)
+class ServerPath:
+    """`Annotated[Path, ServerPath()]` marks a setting that names a file or folder on the server.
+
+    Only the operator and admins may set it, and the sandbox then lets this one configuration's
+    worker read it, or with `write=True` also change it.
+    """
+
+    write: bool = False
+
+    def __get_pydantic_core_schema__(
+        self, source: Any, handler: GetCoreSchemaHandler
+    ) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(_absolute, handler(source))
+
+    def __get_pydantic_json_schema__(
+        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        access = "write" if self.write else "read"
+        return handler(schema) | {"x-operator-only": True, "x-path": access}
+
+
+def _absolute(path: Any) -> Any:
+    if path is not None and not str(path).startswith("/"):
+        raise ValueError("must be an absolute path")
+    return path
 
 
 class NoSettings(BaseModel):
@@ -141,7 +176,9 @@ def _is_model(annotation: Any) -> bool:
 
 def _is_operator_only(field: FieldInfo) -> bool:
     def marked(annotation: Any) -> bool:
-        return annotation is OperatorOnly or any(map(marked, get_args(annotation)))
+        if annotation is OperatorOnly or isinstance(annotation, ServerPath):
+            return True
+        return any(map(marked, get_args(annotation)))
 
     return any(map(marked, [field.annotation, *field.metadata]))
 

@@ -68,6 +68,7 @@ class PostgresConfig(BaseModel):
         max_length=MIB,
         validation_alias=AliasChoices("ssl_root_cert", "sslrootcert", "ca_cert"),
         description="The certificate, as PEM text, of the authority that signed the server's.",
+        json_schema_extra={"x-path": "read"},
     )
     url: SecretStr | None = Field(
         None,

@@ -1,0 +1,44 @@
+"""The commands that this package adds to `toolcrib`."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def worker(
+    gateway: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The gateway's `worker_listen` address.")
+    ],
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file with `plugins` and `sandbox`.")
+    ] = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A one-file plugin. Repeatable.")
+    ] = None,
+    name: Annotated[str, typer.Option(help="For the gateway's log. Default: the machine's.")] = "",
+) -> None:
+    """Run a worker host for a gateway. Its token comes from TOOLCRIB_HOST_TOKEN."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    from toolcrib._document import read_document
+    from toolcrib._errors import StartupError
+    from toolcrib._host_settings import HOST_TOKEN_VARIABLE, HostSettings, PluginsFile
+    from toolcrib._local import default_data_dir
+    from toolcrib_worker._host.startup import run_host
+
+    if not (token := os.environ.get(HOST_TOKEN_VARIABLE, "").strip()):
+        raise StartupError(f"Set {HOST_TOKEN_VARIABLE}. `toolcrib hosts add NAME` makes a token.")
+    file = read_document(config.absolute()).read_as(PluginsFile) if config else PluginsFile()
+    file.anchor(config.absolute().parent if config else Path.cwd(), plugin or [])
+    private = [default_data_dir(), *filter(None, [config])]
+    run_host(
+        HostSettings(
+            gateway=gateway,
+            token=token,
+            name=name or socket.gethostname(),
+            private=[str(path.absolute()) for path in private],
+            **dict(file),
+        )
+    )

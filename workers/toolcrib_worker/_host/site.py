@@ -1,0 +1,50 @@
+"""What all of a host's plugins share."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from toolcrib._host_settings import HostSettings
+from toolcrib_worker._host.children import Children
+from toolcrib_worker._host.discovery import Candidate
+from toolcrib_worker._host.environment import base_environment
+from toolcrib_worker._host.grants import Grants
+from toolcrib_worker._host.origins import Forker, Interpreter, Origin
+from toolcrib_worker._runtime.orders import Order
+from toolcrib_worker._sandbox.support import Support
+
+log = logging.getLogger(__name__)
+
+
+class Site:
+    def __init__(self, settings: HostSettings, sandbox: Support, scratch: Path) -> None:
+        self.settings = settings
+        self.sandbox = sandbox
+        self.scratch = scratch
+        self.children = Children()
+        local = settings.gateway.startswith("unix:")
+        gateway_socket = settings.gateway.removeprefix("unix:") if local else ""
+        self.grants = Grants([*settings.private, str(scratch)], gateway_socket)
+        self._bases: dict[str, Forker] = {}
+
+    def origin(self, plugin: Candidate) -> Origin:
+        """Where to get a process that has imported no plugin yet."""
+        python, variables = plugin.environment.python, plugin.settings.variables()
+        interpreter = Interpreter(python, base_environment() | variables, self.children)
+        # Some variables, such as LD_LIBRARY_PATH, count only as a program starts.
+        if variables or not (plugin.settings.fork and self.children.adopts):
+            return interpreter
+        if python not in self._bases:
+            revive = partial(interpreter.start, Order(role="base"), _log_output)
+            self._bases[python] = Forker(revive, self.children, trusted=True)
+        return self._bases[python]
+
+    def forget_bases(self) -> None:
+        """Let new processes see packages that were installed or upgraded since."""
+        for base in self._bases.values():
+            base.close()
+
+
+def _log_output(text: str) -> None:
+    for line in text.splitlines():
+        log.warning("Python: %s", line)

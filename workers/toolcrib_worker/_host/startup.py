@@ -1,0 +1,47 @@
+"""What must happen before a host has threads, whoever starts it."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import resource
+import select
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from toolcrib._host_settings import HostSettings
+from toolcrib._logs import start_logging
+from toolcrib_worker._host.keeper import fork_keeper
+from toolcrib_worker._sandbox.support import support_for
+
+log = logging.getLogger(__name__)
+
+
+def run_host(settings: HostSettings, lifelines: Sequence[int] = ()) -> None:
+    """Raises `StartupError`."""
+    start_logging()
+    sandbox = support_for(settings.sandbox)
+    if sandbox.lack:
+        log.warning("The sandbox is %s. Run only plugins that you trust.", sandbox)
+    with contextlib.suppress(ValueError, OSError):  # Each worker takes a descriptor or two.
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
+        )
+    scratch = tempfile.mkdtemp(prefix="toolcrib-")
+    keeper = fork_keeper(scratch)
+
+    from toolcrib_worker._host.host import serve_host  # Loads gRPC, which the keeper never needs.
+
+    parent = os.getppid()
+    try:
+        asyncio.run(serve_host(settings, sandbox, Path(scratch).resolve(), [*lifelines, keeper]))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if settings.owned_folder and os.getppid() == parent and _closed(lifelines):
+            shutil.rmtree(settings.owned_folder, ignore_errors=True)
+
+
+def _closed(lifelines: Sequence[int]) -> bool:
+    return bool(select.select(lifelines, [], [], 0)[0])

@@ -1,0 +1,64 @@
+"""What a worker costs: the time to its first answer, and its memory.
+
+Run it from the repository's root: `python -m benchmarks.workers`. It starts a throwaway PostgreSQL
+and two gateways in turn, and fails if a target is missed.
+"""
+
+import statistics
+import sys
+import time
+
+import psutil
+
+from tests.support.postgres import temporary_cluster
+from toolcrib_worker.testing import LocalGateway
+
+MB = 1_000_000
+LIVE_WORKERS = 200
+STARTS = 30
+
+
+def pss(processes):
+    return sum(process.memory_full_info().pss for process in processes) / MB
+
+
+def first_answer(gateway, database, user):
+    """Milliseconds from a new user's configure to the result of their first query."""
+    with gateway.client(gateway.add_user(user), session=False) as crib:
+        crib.toolkits.list()
+        began = time.perf_counter()
+        reply = crib.toolkits.configure("postgres", database.settings)
+        result = crib.tools.call("db_query", {"sql": "SELECT 1 AS one"})
+        elapsed = time.perf_counter() - began
+    if reply.status != "ok" or result.raise_for_error().data["rows"] != [{"one": 1}]:
+        sys.exit(reply.message)
+    return elapsed * 1000
+
+
+def main():
+    with temporary_cluster(max_connections=LIVE_WORKERS + 50) as cluster:
+        database = cluster.server
+        by_exec = {"plugins": [{"name": "postgres", "fork": False}]}
+        with LocalGateway(config=by_exec) as gateway:
+            slow = statistics.median(
+                first_answer(gateway, database, f"u{n}") for n in range(STARTS)
+            )
+        with LocalGateway() as gateway, gateway.client() as admin:
+            serve = psutil.Process(gateway.pid)
+            idle = pss([serve, *serve.children(recursive=True)])
+            times = [first_answer(gateway, database, f"u{n}") for n in range(LIVE_WORKERS)]
+            workers = [psutil.Process(worker.pid) for worker in admin.admin.workers()]
+            each = pss(workers) / len(workers)
+    quick = statistics.median(times[:STARTS])
+    checks = [
+        (f"first answer: {quick:.0f} ms forked, {slow:.0f} ms by exec", slow / quick >= 10),
+        (f"{len(workers)} live workers: {each:.1f} MB PSS each", each <= 15),
+        (f"an idle serve: {idle:.0f} MB PSS in all", idle < 250),
+    ]
+    for line, met in checks:
+        print(line if met else f"{line}  (target missed)")
+    sys.exit(not all(met for _, met in checks) or len(workers) != LIVE_WORKERS)
+
+
+if __name__ == "__main__":
+    main()

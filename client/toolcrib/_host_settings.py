@@ -107,6 +107,8 @@ class HostSettings(PluginsFile):
     name: str = "local"
     load_timeout: float = 30.0
     """Seconds that importing one plugin may take."""
+    watch: bool = False
+    """Load a plugin again when its code changes."""
     private: list[str] = []
     """Paths that no plugin may ever be granted, such as the data directory."""
     owned_folder: str = ""

@@ -1,6 +1,7 @@
 """Testing a plugin: in this process, or behind a real gateway."""
 
+from toolcrib_worker._testing.fakes import FakeContext
 from toolcrib_worker._testing.gateway import LocalGateway
 from toolcrib_worker._testing.in_process import RunningToolkit, running
 
-__all__ = ["LocalGateway", "RunningToolkit", "running"]
+__all__ = ["FakeContext", "LocalGateway", "RunningToolkit", "running"]

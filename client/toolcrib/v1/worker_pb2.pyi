@@ -167,6 +167,7 @@ class HostOrder(google.protobuf.message.Message):
     START_FIELD_NUMBER: builtins.int
     STOP_FIELD_NUMBER: builtins.int
     MEASURE_FIELD_NUMBER: builtins.int
+    RELOAD_FIELD_NUMBER: builtins.int
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -183,6 +184,10 @@ class HostOrder(google.protobuf.message.Message):
     def measure(self) -> global___MeasureWorkers:
         """Report memory use."""
 
+    @property
+    def reload(self) -> global___Reload:
+        """Load the plugins again."""
+
     def __init__(
         self,
         *,
@@ -190,10 +195,11 @@ class HostOrder(google.protobuf.message.Message):
         start: global___StartWorker | None = ...,
         stop: global___StopWorker | None = ...,
         measure: global___MeasureWorkers | None = ...,
+        reload: global___Reload | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "start", b"start", "stop", b"stop"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "start", b"start", "stop", b"stop"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["order", b"order"]) -> typing.Literal["hello", "start", "stop", "measure"] | None: ...
+    def HasField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "reload", b"reload", "start", b"start", "stop", b"stop"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "reload", b"reload", "start", b"start", "stop", b"stop"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["order", b"order"]) -> typing.Literal["hello", "start", "stop", "measure", "reload"] | None: ...
 
 global___HostOrder = HostOrder
 
@@ -212,6 +218,7 @@ class Plugin(google.protobuf.message.Message):
     REVISION_FIELD_NUMBER: builtins.int
     MAX_CALLS_FIELD_NUMBER: builtins.int
     WORKERS_FIELD_NUMBER: builtins.int
+    RELOAD_ERROR_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Unique on its host. Saved settings are only ever sent to the plugin that they were made for."""
     version: builtins.str
@@ -228,6 +235,8 @@ class Plugin(google.protobuf.message.Message):
     """The most calls that one of its workers is sent at once. Zero means 64; the most is 1,024."""
     workers: builtins.int
     """The most workers that one configuration of it may have at once. Zero means 1."""
+    reload_error: builtins.str
+    """Why its latest code could not be loaded. The code from before serves on."""
     @property
     def toolkits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PluginToolkit]:
         """What it provides."""
@@ -244,8 +253,9 @@ class Plugin(google.protobuf.message.Message):
         revision: builtins.str = ...,
         max_calls: builtins.int = ...,
         workers: builtins.int = ...,
+        reload_error: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["error", b"error", "max_calls", b"max_calls", "name", b"name", "order", b"order", "revision", b"revision", "source", b"source", "toolkits", b"toolkits", "version", b"version", "workers", b"workers"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "max_calls", b"max_calls", "name", b"name", "order", b"order", "reload_error", b"reload_error", "revision", b"revision", "source", b"source", "toolkits", b"toolkits", "version", b"version", "workers", b"workers"]) -> None: ...
 
 global___Plugin = Plugin
 
@@ -281,16 +291,38 @@ class Registered(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SANDBOX_FIELD_NUMBER: builtins.int
+    RELOADED_FIELD_NUMBER: builtins.int
     sandbox: builtins.str
     """What confines this host's workers, for people: "landlock+seccomp", or "none" and why."""
+    reloaded: builtins.bool
+    """Whether this list answers Reload."""
     def __init__(
         self,
         *,
         sandbox: builtins.str = ...,
+        reloaded: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["sandbox", b"sandbox"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reloaded", b"reloaded", "sandbox", b"sandbox"]) -> None: ...
 
 global___Registered = Registered
+
+@typing.final
+class Reload(google.protobuf.message.Message):
+    """The order to find and import plugins afresh, and to register again. Running workers go on."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PLUGIN_FIELD_NUMBER: builtins.int
+    plugin: builtins.str
+    """The one plugin to load. Empty for all."""
+    def __init__(
+        self,
+        *,
+        plugin: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["plugin", b"plugin"]) -> None: ...
+
+global___Reload = Reload
 
 @typing.final
 class StartWorker(google.protobuf.message.Message):
@@ -529,8 +561,9 @@ class WorkerFrame(google.protobuf.message.Message):
     EVENT_FIELD_NUMBER: builtins.int
     RESULT_FIELD_NUMBER: builtins.int
     PONG_FIELD_NUMBER: builtins.int
+    ASK_FIELD_NUMBER: builtins.int
     call: builtins.int
-    """The call that an event or a result belongs to."""
+    """The call that an event, an ask or a result belongs to."""
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -559,6 +592,10 @@ class WorkerFrame(google.protobuf.message.Message):
     def pong(self) -> global___Pong:
         """Answers Ping."""
 
+    @property
+    def ask(self) -> global___Ask:
+        """Asks the gateway for something on behalf of the call's user."""
+
     def __init__(
         self,
         *,
@@ -569,10 +606,11 @@ class WorkerFrame(google.protobuf.message.Message):
         event: toolcrib.v1.types_pb2.ToolEvent | None = ...,
         result: toolcrib.v1.types_pb2.ToolResult | None = ...,
         pong: global___Pong | None = ...,
+        ask: global___Ask | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "tools", b"tools"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["call", b"call", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "tools", b"tools"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "tools", "configured", "event", "result", "pong"] | None: ...
+    def HasField(self, field_name: typing.Literal["ask", b"ask", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "tools", b"tools"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["ask", b"ask", "call", b"call", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "tools", b"tools"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "tools", "configured", "event", "result", "pong", "ask"] | None: ...
 
 global___WorkerFrame = WorkerFrame
 
@@ -609,6 +647,7 @@ class GatewayFrame(google.protobuf.message.Message):
     CANCEL_FIELD_NUMBER: builtins.int
     CREDIT_FIELD_NUMBER: builtins.int
     PING_FIELD_NUMBER: builtins.int
+    ANSWER_FIELD_NUMBER: builtins.int
     call: builtins.int
     """The call that the frame is about. Numbers rise from 1 and are never used again on a stream."""
     credit: builtins.int
@@ -633,6 +672,10 @@ class GatewayFrame(google.protobuf.message.Message):
     def ping(self) -> global___Ping:
         """Answer at once."""
 
+    @property
+    def answer(self) -> global___Answer:
+        """Answers Ask, unless its call has ended or was cancelled."""
+
     def __init__(
         self,
         *,
@@ -643,10 +686,11 @@ class GatewayFrame(google.protobuf.message.Message):
         cancel: global___Cancel | None = ...,
         credit: builtins.int = ...,
         ping: global___Ping | None = ...,
+        answer: global___Answer | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["cancel", b"cancel", "configure", b"configure", "credit", b"credit", "frame", b"frame", "hello", b"hello", "ping", b"ping", "start", b"start"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["call", b"call", "cancel", b"cancel", "configure", b"configure", "credit", b"credit", "frame", b"frame", "hello", b"hello", "ping", b"ping", "start", b"start"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "configure", "start", "cancel", "credit", "ping"] | None: ...
+    def HasField(self, field_name: typing.Literal["answer", b"answer", "cancel", b"cancel", "configure", b"configure", "credit", b"credit", "frame", b"frame", "hello", b"hello", "ping", b"ping", "start", b"start"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["answer", b"answer", "call", b"call", "cancel", b"cancel", "configure", b"configure", "credit", b"credit", "frame", b"frame", "hello", b"hello", "ping", b"ping", "start", b"start"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "configure", "start", "cancel", "credit", "ping", "answer"] | None: ...
 
 global___GatewayFrame = GatewayFrame
 
@@ -791,6 +835,71 @@ class Call(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "call_id", b"call_id", "resource_id", b"resource_id", "role", b"role", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool", "user_id", b"user_id", "wants_events", b"wants_events"]) -> None: ...
 
 global___Call = Call
+
+@typing.final
+class Ask(google.protobuf.message.Message):
+    """A running call's request to the gateway. Whose data it reaches follows from the call, and from
+    nothing that the worker says. A call may have 16 unanswered at once.
+
+    The methods, with their parameters and results:
+
+      storage.get     {key}              the value's JSON text as a string, or null
+      storage.set     {key, value_json}  null
+      storage.delete  {key}              whether it was there
+      storage.keys    {prefix}           a sorted list
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    METHOD_FIELD_NUMBER: builtins.int
+    PARAMS_JSON_FIELD_NUMBER: builtins.int
+    id: builtins.int
+    """Unique within the call."""
+    method: builtins.str
+    """What is wanted."""
+    params_json: builtins.str
+    """A JSON object."""
+    def __init__(
+        self,
+        *,
+        id: builtins.int = ...,
+        method: builtins.str = ...,
+        params_json: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "method", b"method", "params_json", b"params_json"]) -> None: ...
+
+global___Ask = Ask
+
+@typing.final
+class Answer(google.protobuf.message.Message):
+    """How an Ask went."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    RESULT_JSON_FIELD_NUMBER: builtins.int
+    ERROR_CODE_FIELD_NUMBER: builtins.int
+    ERROR_FIELD_NUMBER: builtins.int
+    id: builtins.int
+    """The Ask's."""
+    result_json: builtins.str
+    """The result, if `error_code` is empty."""
+    error_code: builtins.str
+    """One of ToolResult's codes, fit to fail the call with."""
+    error: builtins.str
+    """What went wrong and what to do about it."""
+    def __init__(
+        self,
+        *,
+        id: builtins.int = ...,
+        result_json: builtins.str = ...,
+        error_code: builtins.str = ...,
+        error: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "error_code", b"error_code", "id", b"id", "result_json", b"result_json"]) -> None: ...
+
+global___Answer = Answer
 
 @typing.final
 class Cancel(google.protobuf.message.Message):

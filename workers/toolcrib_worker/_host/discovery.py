@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +16,8 @@ from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.environment import base_environment
 from toolcrib_worker._host.manifest import DEFAULT_ORDER, MANIFEST_FILE, read_manifest
 from toolcrib_worker._sdk.errors import PluginError
+
+log = logging.getLogger(__name__)
 
 OWN_DISTRIBUTION = "toolcrib"
 
@@ -39,6 +43,8 @@ class Candidate:
     version: str = ""
     module: str = ""
     path: str = ""
+    folder: str = ""
+    """A package's, where its manifest is."""
     namespaces: list[str] = field(default_factory=list)
     """Empty for a one-file plugin, which has no manifest."""
     order: int = DEFAULT_ORDER
@@ -48,6 +54,11 @@ class Candidate:
     def precedence(self) -> tuple[bool, bool, int, str]:
         """Who keeps a name that two claim. No `order` lets a plugin take a built-in's."""
         return self.source != OWN_DISTRIBUTION, bool(self.path), self.order, self.name
+
+
+def trace(plugin: Candidate, step: str) -> None:
+    if os.environ.get("TOOLCRIB_TRACE_PLUGINS", "0") not in ("", "0"):
+        log.info("Plugin %s (%s): %s", plugin.name, plugin.source, step)
 
 
 async def discover(settings: HostSettings, children: Children) -> list[Candidate]:
@@ -79,6 +90,7 @@ async def discover(settings: HostSettings, children: Children) -> list[Candidate
     for candidate in found:
         if not candidate.settings.enabled:
             candidate.error = "It is switched off. Remove `enabled: false` to use it."
+        trace(candidate, f"found by {candidate.environment.python}")
     return sorted(found, key=lambda candidate: candidate.precedence)
 
 
@@ -128,6 +140,10 @@ def _from_package(entry: dict[str, Any], by_name: dict[str | Path, PluginSetting
         candidate.version = manifest.version or candidate.version
         candidate.namespaces = manifest.namespaces
         candidate.order = manifest.order
+        candidate.folder = str(file.parent)
+        trace(
+            candidate, f"{file} is accepted, with the namespaces {', '.join(manifest.namespaces)}"
+        )
     except PluginError as error:
         candidate.error = str(error)
     candidate.settings = by_name.get(candidate.name, candidate.settings)

@@ -13,6 +13,7 @@ from toolcrib._host_settings import HostSettings
 from toolcrib_worker._host.link import Link
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.site import Site
+from toolcrib_worker._host.watching import changes
 from toolcrib_worker._sandbox.support import Support
 
 log = logging.getLogger(__name__)
@@ -48,14 +49,32 @@ async def serve_host(
 async def _serve(site: Site) -> None:
     plugins = Plugins(site)
     await plugins.load()
-    address = site.settings.gateway
+    links: set[Link] = set()
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(_stay_linked(site.settings.gateway, site, plugins, links))
+        if site.settings.watch:
+            tasks.create_task(_reload_on_change(plugins, links))
+
+
+async def _stay_linked(address: str, site: Site, plugins: Plugins, links: set[Link]) -> None:
     last_failure = None
     while True:
+        links.add(link := Link(address, site, plugins))
         try:
-            await Link(address, site, plugins).run()
+            await link.run()
             last_failure = None
         except grpc.aio.AioRpcError as error:
             if error.details() != last_failure:
                 log.warning("No stream to the gateway at %s: %s", address, error.details())
             last_failure = error.details()
+        finally:
+            links.remove(link)
         await asyncio.sleep(_RECONNECT_SECONDS)
+
+
+async def _reload_on_change(plugins: Plugins, links: set[Link]) -> None:
+    async for names in changes(plugins):
+        log.info("Loading again: %s", ", ".join(names))
+        await plugins.load(names)
+        for link in links:
+            link.register()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import signal
 from collections.abc import Coroutine
 from typing import Any
@@ -18,6 +19,9 @@ from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.site import Site
+from toolcrib_worker._sdk.errors import PluginError
+
+log = logging.getLogger(__name__)
 
 _MAX_OUTPUT_BACKLOG = 8 * MIB
 
@@ -68,10 +72,14 @@ class Link:
                 if self._tasks:
                     await asyncio.wait(self._tasks)
 
-    def register(self) -> None:
+    def register(self, *, reloaded: bool = False) -> None:
         for offer in self._plugins.offers:
             self._outbox.put(HostFrame(plugin=offer), offer.ByteSize())
-        self._outbox.put(HostFrame(registered=worker_pb2.Registered(sandbox=str(self._sandbox))))
+        self._outbox.put(
+            HostFrame(
+                registered=worker_pb2.Registered(sandbox=str(self._sandbox), reloaded=reloaded)
+            )
+        )
 
     def _own(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
@@ -92,6 +100,15 @@ class Link:
                 self._jobs[order.stop.worker_id].stop(order.stop.grace_ms / 1000)
             case "measure":
                 self._own(self._measure())
+            case "reload":
+                self._own(self._reload(order.reload.plugin))
+
+    async def _reload(self, plugin: str) -> None:
+        try:
+            await self._plugins.load([plugin] if plugin else [])
+        except PluginError as error:
+            log.error("Plugins could not be loaded again: %s", error)
+        self.register(reloaded=True)
 
     async def _run_worker(self, job: _Job, start: worker_pb2.StartWorker) -> None:
         exited = worker_pb2.WorkerExited(worker_id=start.worker_id)

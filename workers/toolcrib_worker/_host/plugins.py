@@ -1,53 +1,79 @@
 """The plugins that this host offers."""
 
 import asyncio
-import logging
 import os
 import secrets
+from collections.abc import Collection
 
 from toolcrib.v1 import worker_pb2
-from toolcrib_worker._host.discovery import Candidate, discover
+from toolcrib_worker._host.discovery import Candidate, discover, trace
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.manifest import MANIFEST_FILE
 from toolcrib_worker._host.site import Site
 from toolcrib_worker._sdk.errors import PluginError
-
-log = logging.getLogger(__name__)
 
 
 class Plugins:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._imports = asyncio.Semaphore(2 * (os.cpu_count() or 1))
+        self._loading = asyncio.Lock()
+        self.candidates: list[Candidate] = []
         self.offers: list[worker_pb2.Plugin] = []
         """Every plugin that was found, with its toolkits or the reason why it has none."""
         self.launchers: dict[str, Launcher] = {}
 
-    async def load(self) -> None:
-        candidates = await discover(self._site.settings, self._site.children)
-        claims = _Claims()
-        for candidate in candidates:
-            claims.take(candidate, candidate.namespaces)
-        launchers = [Launcher(candidate, self._site) for candidate in candidates]
-        offers = await asyncio.gather(*map(self._describe, launchers))
-        for candidate, offer in zip(candidates, offers, strict=True):
-            claims.take(candidate, _names_in(offer))
-        self.offers = [_complete(o, c) for c, o in zip(candidates, offers, strict=True)]
-        self.launchers = {each.plugin.name: each for each in launchers if not each.plugin.error}
-        for launcher in launchers:
-            if launcher.plugin.error:
+    async def load(self, only: Collection[str] = ()) -> None:
+        """Load every plugin, or these. One that served before and fails now keeps its old code."""
+        async with self._loading:
+            if not only:
+                self._site.forget_bases()
+            candidates = await discover(self._site.settings, self._site.children)
+            claims = _Claims()
+            for candidate in candidates:
+                claims.take(candidate, candidate.namespaces)
+            loaded = await asyncio.gather(*(self._load_one(each, only) for each in candidates))
+            offers, launchers = [], {}
+            for candidate, (launcher, offer) in zip(candidates, loaded, strict=True):
+                claims.take(candidate, _names_in(offer))
+                offers.append(_complete(offer, candidate))
+                if launcher and not candidate.error:
+                    launchers[candidate.name] = launcher
+                trace(candidate, candidate.error or f"offers {', '.join(_names_in(offer))}")
+            made = (launcher for launcher, _ in loaded if launcher)
+            for launcher in {*self.launchers.values(), *made} - {*launchers.values()}:
                 launcher.close()
+            self.candidates, self.offers, self.launchers = candidates, offers, launchers
+
+    async def _load_one(
+        self, candidate: Candidate, only: Collection[str]
+    ) -> tuple[Launcher | None, worker_pb2.Plugin]:
+        identity = candidate.name, candidate.source
+        before = next((o for o in self.offers if (o.name, o.source) == identity), None)
+        serving = self.launchers.get(candidate.name) if before and not before.error else None
+        if before and only and candidate.name not in only:
+            candidate.error = candidate.error or before.error
+            return serving, before
+        if candidate.error:
+            return None, worker_pb2.Plugin()
+        launcher = Launcher(candidate, self._site)
+        offer = await self._describe(launcher)
+        if candidate.error and serving and before:
+            launcher.close()
+            before.reload_error, candidate.error = candidate.error, ""
+            return serving, before
+        return launcher, offer
 
     async def _describe(self, launcher: Launcher) -> worker_pb2.Plugin:
         candidate = launcher.plugin
-        if candidate.error:
-            return worker_pb2.Plugin()
         try:
             async with self._imports:
-                offer = await launcher.describe()
+                trace(candidate, f"importing {candidate.module or candidate.path}")
+                described = await launcher.describe()
         except (PluginError, OSError) as error:
-            offer = worker_pb2.Plugin(error=str(error))
-        candidate.error = offer.error
+            described = worker_pb2.Plugin(error=str(error))
+        candidate.error = described.error
+        offer = worker_pb2.Plugin(toolkits=described.toolkits, revision=secrets.token_hex(8))
         # Checked here, since the process that described the plugin ran the plugin's code.
         outside = [name for name in _names_in(offer) if name not in candidate.namespaces]
         if outside and not candidate.path:
@@ -92,7 +118,8 @@ def _complete(offer: worker_pb2.Plugin, candidate: Candidate) -> worker_pb2.Plug
         order=candidate.order,
         error=candidate.error,
         toolkits=[] if candidate.error else offer.toolkits,
-        revision=secrets.token_hex(8),
+        revision=offer.revision,
+        reload_error=offer.reload_error,
         max_calls=candidate.settings.max_calls,
         workers=candidate.settings.workers,
     )

@@ -3,16 +3,17 @@
 import asyncio
 import threading
 from collections import deque
+from typing import Any
 
-from toolcrib import ErrorCode, ToolEvent, ToolResult
-from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size
+from toolcrib import ErrorCode, ToolEvent, ToolResult, _json
+from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
 from toolcrib._models import EventKind
 from toolcrib._outbox import Outbox
-from toolcrib._protocol import event_cost
+from toolcrib._protocol import MAX_OPEN_ASKS, event_cost
 from toolcrib._wire import encode_event, encode_result, result_size
-from toolcrib.v1.worker_pb2 import WorkerFrame
-from toolcrib_worker._sdk.context import CallFacts
-from toolcrib_worker._sdk.errors import ToolError
+from toolcrib.v1.worker_pb2 import Answer, Ask, WorkerFrame
+from toolcrib_worker._sdk.errors import TOOL_CODES, ToolError
+from toolcrib_worker._sdk.link import CallFacts
 
 _MAX_NOTICE_BACKLOG = MIB
 """Progress, status and log events are dropped while the reader is this far behind."""
@@ -43,6 +44,9 @@ class RunningCall:
         self._lock = threading.Lock()
         self._caught_up: asyncio.Event | None = None
         self._finished = False
+        self._asked = 0
+        self._asks: dict[int, asyncio.Future[Answer]] = {}
+        self._ask_turns: asyncio.Semaphore | None = None
 
     def report(self, kind: EventKind, data_json: str) -> None:
         if not self._wants_events or self._finished:
@@ -72,6 +76,36 @@ class RunningCall:
         if self.facts.cancelled:
             raise asyncio.CancelledError  # This is how a generator in a thread learns of it.
 
+    async def ask(self, method: str, params_json: str) -> Any:
+        if (size := utf8_size(params_json)) > MAX_PAYLOAD_BYTES:
+            message = f"{method} was given more than {describe_size(MAX_PAYLOAD_BYTES)}."
+            raise ToolError(message, code=ErrorCode.TOO_LARGE)
+        self._ask_turns = self._ask_turns or asyncio.Semaphore(MAX_OPEN_ASKS)
+        await self._ask_turns.acquire()
+        if self._finished or self.facts.cancelled:
+            self._ask_turns.release()
+            raise ToolError(f"{method} works only while its call runs.")
+        self._asked += 1
+        waiting = self._asks[self._asked] = self._loop.create_future()
+        ask = Ask(id=self._asked, method=method, params_json=params_json)
+        self._outbox.put(WorkerFrame(call=self._number, ask=ask), size)
+        answer = await waiting
+        if answer.error_code:
+            code = answer.error_code if answer.error_code in TOOL_CODES else ErrorCode.TOOL_ERROR
+            raise ToolError(answer.error, code=code)
+        return _json.loads(answer.result_json or "null")
+
+    def answer(self, answer: Answer) -> None:
+        if self._ask_turns and (waiting := self._asks.pop(answer.id, None)):
+            self._ask_turns.release()
+            if not waiting.done():
+                waiting.set_result(answer)
+
+    def _drop_asks(self) -> None:
+        """The gateway answers nothing for a call that has ended, and a thread may be waiting."""
+        for number in list(self._asks):
+            self.answer(Answer(id=number, error_code="CANCELLED", error="The call has ended."))
+
     def add_credit(self, amount: int) -> None:
         self._credit += amount
         self._send_waiting()
@@ -81,6 +115,7 @@ class RunningCall:
         self._send_waiting()
         if self.task is not None:
             self.task.cancel()
+        self._drop_asks()
 
     async def finish(self, result: ToolResult) -> None:
         """Send the result, after the events that came before it."""
@@ -92,6 +127,7 @@ class RunningCall:
 
     def send_result(self, result: ToolResult) -> None:
         self._finished = True
+        self._drop_asks()
         frame = WorkerFrame(call=self._number, result=encode_result(result))
         self._outbox.put(frame, result_size(result))
 

@@ -20,10 +20,10 @@ from toolcrib.v1.worker_pb2 import WorkerFrame
 from toolcrib_worker._runtime.call import RunningCall
 from toolcrib_worker._runtime.orders import OUT_OF_MEMORY, Order
 from toolcrib_worker._sandbox.hints import grant_hint
-from toolcrib_worker._sdk.context import CallFacts
 from toolcrib_worker._sdk.errors import ConfigError, InvalidSettingsError, ToolError
 from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.invoke import describe_exception, sendable
+from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._sdk.toolkit import Toolkit
 
 log = logging.getLogger(__name__)
@@ -86,6 +86,8 @@ class _Worker:
                 self._calls[frame.call].add_credit(frame.credit)
             case "cancel" if frame.call in self._calls:
                 self._calls[frame.call].cancel()
+            case "answer" if frame.call in self._calls:
+                self._calls[frame.call].answer(frame.answer)
             case "ping":
                 self._outbox.put(WorkerFrame(pong=worker_pb2.Pong()))
             case "configure" if self._lifespan is None:

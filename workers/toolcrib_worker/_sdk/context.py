@@ -2,51 +2,28 @@
 
 import asyncio
 import base64
+import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Generator, Iterable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Protocol
+from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from toolcrib._models import EventKind
+from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.output import guess_mime_type, to_json
+from toolcrib_worker._sdk.storage import Storage
 
 if TYPE_CHECKING:
     from toolcrib_worker._sdk.tool import Tool
 
 Config = TypeVar("Config", default=Any)
 State = TypeVar("State", default=Any)
+T = TypeVar("T")
 
 plugin_log = logging.getLogger("toolcrib.plugin")
-
-
-@dataclass(slots=True)
-class CallFacts:
-    """Who calls, and until when."""
-
-    deadline: float
-    """On the `time.monotonic` clock."""
-    call_id: str = ""
-    user_id: str = ""
-    role: str = ""
-    session_id: str = ""
-    run_id: str = ""
-    thread_id: str = ""
-    resource_id: str = ""
-    cancelled: bool = False
-
-
-class CallLink(Protocol):
-    """A call's way back to its caller."""
-
-    def report(self, kind: EventKind, data_json: str) -> None:
-        """Send an event without waiting. Safe from any thread."""
-
-    async def send_chunk(self, data_json: str) -> None:
-        """Send a chunk, waiting while the reader is behind."""
 
 
 class _Reported:
@@ -62,13 +39,21 @@ _REPORTED = _Reported()
 class Context(Generic[Config, State]):
     """One call's surroundings. A tool gets it by having a parameter of this type."""
 
-    def __init__(self, config: Config, state: State, facts: CallFacts, link: CallLink) -> None:
+    def __init__(
+        self,
+        config: Config,
+        state: State,
+        facts: CallFacts,
+        link: CallLink,
+        loop: asyncio.AbstractEventLoop | None,
+    ) -> None:
         self.config = config
         """The validated settings."""
         self.state = state
         """What the toolkit's `lifespan` yielded."""
         self._facts = facts
         self._link = link
+        self._loop = loop
 
     @property
     def user_id(self) -> str:
@@ -118,6 +103,20 @@ class Context(Generic[Config, State]):
         logger.parent = plugin_log
         logger.addHandler(_EventHandler(self._link))
         return logger
+
+    @property
+    def storage(self) -> Storage:
+        return Storage(self._link)
+
+    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+        """What `await` is to an async tool, for a plain one: `ctx.wait(ctx.storage.get("n"))`."""
+        with contextlib.suppress(RuntimeError):
+            if asyncio.get_running_loop() is self._loop:
+                work.close()
+                raise TypeError("ctx.wait() would block an async tool for ever. Use `await`.")
+        if self._loop is None:
+            return asyncio.run(work)
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def progress(
         self, done: float, total: float | None = None, message: str = ""

@@ -9,9 +9,10 @@ from typing import Any
 
 from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
 from toolcrib._suggest import quote
-from toolcrib_worker._sdk.context import CallFacts, CallLink, Context, SetupContext
+from toolcrib_worker._sdk.context import Context, SetupContext
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.invoke import invoke
+from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.settings import read_settings
 from toolcrib_worker._sdk.tool import Tool
 from toolcrib_worker._sdk.toolkit import Toolkit
@@ -26,6 +27,7 @@ class Instance:
     def __init__(self, toolkit: Toolkit, on_tools_changed: Callable[[], None] = lambda: None):
         self._toolkit = toolkit
         self._on_tools_changed = on_tools_changed
+        self._loop = asyncio.get_running_loop()
         self._config: Any = None
         self._state: Any = None
         self._declared: dict[str, Tool] = {}
@@ -78,7 +80,7 @@ class Instance:
                 error_code=ErrorCode.UNKNOWN_TOOL,
                 error=f"This configuration has no tool {quote(name)}. List the tools again.",
             )
-        context = Context(self._config, self._state, facts, link)
+        context = Context(self._config, self._state, facts, link, self._loop)
         return await invoke(tool, self._callable, arguments_json, context, self._threads)
 
     def _callable(self, tool: Tool) -> Any:

@@ -2,36 +2,17 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
 from toolcrib import ErrorCode, ToolDefinition, ToolEvent, ToolResult, _json
-from toolcrib._models import EventKind
 from toolcrib._schema import summarise, validator_for
-from toolcrib_worker._sdk.context import CallFacts
 from toolcrib_worker._sdk.instance import Instance
+from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._sdk.toolkit import Toolkit
-
-
-class RecordingLink:
-    """Keeps a call's events instead of sending them."""
-
-    def __init__(self, facts: CallFacts, on_event: Callable[[ToolEvent], object] | None) -> None:
-        self.events: list[ToolEvent] = []
-        self._facts = facts
-        self._on_event = on_event
-
-    def report(self, kind: EventKind, data_json: str) -> None:
-        self.events.append(ToolEvent(kind, data_json, len(self.events) + 1))
-        if self._on_event:
-            self._on_event(self.events[-1])
-
-    async def send_chunk(self, data_json: str) -> None:
-        self.report("chunk", data_json)
-        await asyncio.sleep(0)  # A real link may wait here, so a cancellation can arrive.
-        if self._facts.cancelled:
-            raise asyncio.CancelledError  # This is how a generator in a thread learns of it.
+from toolcrib_worker._testing.fakes import FakeGateway, RecordingLink
 
 
 class RunningToolkit:
@@ -39,6 +20,7 @@ class RunningToolkit:
 
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
+        self._gateways: defaultdict[str, FakeGateway] = defaultdict(FakeGateway)
 
     @property
     def tools(self) -> list[ToolDefinition]:
@@ -69,7 +51,7 @@ class RunningToolkit:
             return _failure(name, ErrorCode.INVALID_ARGUMENTS, summarise(problems))
 
         facts = CallFacts(time.monotonic() + timeout, user_id=user_id, role="admin")
-        link = RecordingLink(facts, on_event)
+        link = RecordingLink(facts, self._gateways[user_id], on_event)
         call = asyncio.create_task(self._instance.call(name, text, facts, link))
         try:
             await asyncio.wait([call], timeout=timeout)

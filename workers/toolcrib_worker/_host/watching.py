@@ -1,0 +1,44 @@
+"""Noticing that a plugin's code has changed, for `serve --reload`."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from toolcrib_worker._host.discovery import OWN_DISTRIBUTION, Candidate
+from toolcrib_worker._host.plugins import Plugins
+
+_LOOK_SECONDS = 0.25
+
+Stamps = dict[str, list[tuple[Path, int, int]]]
+
+
+def _stamps(plugins: Plugins) -> Stamps:
+    return {
+        each.name: _stamp(each) for each in plugins.candidates if each.source != OWN_DISTRIBUTION
+    }
+
+
+async def changes(plugins: Plugins) -> AsyncIterator[list[str]]:
+    """The names of changed plugins, each time their files have stopped changing."""
+    loaded = seen = _stamps(plugins)
+    while True:
+        await asyncio.sleep(_LOOK_SECONDS)
+        earlier, seen = seen, await asyncio.to_thread(_stamps, plugins)
+        if seen == earlier != loaded:
+            changed = [name for name, stamp in seen.items() if stamp != loaded.get(name)]
+            loaded = seen
+            if changed:
+                yield changed
+
+
+def _stamp(plugin: Candidate) -> list[tuple[Path, int, int]]:
+    files = [Path(plugin.path)] if plugin.path else []
+    if plugin.folder:
+        files = sorted(f for f in Path(plugin.folder).rglob("*") if f.suffix in (".py", ".toml"))
+    found = []
+    for file in files:
+        with contextlib.suppress(OSError):
+            status = file.stat()
+            found.append((file, status.st_mtime_ns, status.st_size))
+    return found

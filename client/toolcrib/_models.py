@@ -261,3 +261,28 @@ class WorkerInfo:
     restarts: int
     sandbox: str
     host: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostInfo:
+    """A process that registers plugins and starts workers."""
+
+    name: str
+    token: str
+    """Its token's name, or `(local)`, or `(shared)`."""
+    sandbox: str
+    toolkits: list[str]
+    workers: int
+    problems: list[str]
+    """What it registered that is not offered, and why."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostToken:
+    """What a remote host's token allows."""
+
+    name: str
+    plugins: list[str]
+    toolkits: list[str]
+    created_at: float
+    """Seconds since the epoch."""

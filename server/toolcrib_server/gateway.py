@@ -6,11 +6,13 @@ import logging
 import os
 import signal
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
 from toolcrib._local import ADDRESS_FILE, KEY_FILE
+from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.redaction import secret_variables
 from toolcrib_server.access.users import ADMIN_KEY_VARIABLE, Users, new_key
 from toolcrib_server.calls.pipeline import Pipeline
@@ -22,6 +24,7 @@ from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.views import Views
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
+from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.server import GrpcDoor
 from toolcrib_server.doors.http.server import HttpDoor
 from toolcrib_server.pool.hosts import Hosts
@@ -40,6 +43,9 @@ log = logging.getLogger(__name__)
 _HOST_PATIENCE = 4
 """A host gets this many times one plugin's limit to register, since plugins load a few at once."""
 
+_RETURN_SECONDS = 3
+"""How long a gateway with no local host waits for a remote one before it opens without toolkits."""
+
 
 class Gateway:
     def __init__(self, settings: Settings, document: Document, data_dir: DataDir) -> None:
@@ -47,6 +53,8 @@ class Gateway:
         self._document = document
         self._data_dir = data_dir
         self._exit = AsyncExitStack()
+        self._local_host: asyncio.Task[None] | None = None
+        self._worker_address: Address | None = None
 
     async def serve(self) -> None:
         """Serve until SIGTERM or SIGINT, and then drain. Raises `StartupError`."""
@@ -63,18 +71,20 @@ class Gateway:
         self._exit.enter_context(self._data_dir.locked())
         store = await self._open_store()
         hosts = Hosts()
-        pool = await self._start_workers(hosts)
+        tokens = HostTokens(store, hosts.expel, remote=settings.worker_listen != "off")
+        pool = await self._start_workers(hosts, tokens)
         chores = Tasks()
-        services = await self._assemble(store, hosts, pool, chores)
+        services = await self._assemble(store, hosts, tokens, pool, chores)
 
         doors: list[GrpcDoor | HttpDoor] = [GrpcDoor(services, Address.parse(settings.listen))]
         self._exit.push_async_callback(self._close_doors, doors)
         if settings.http != "off":
             doors.append(HttpDoor(services, Address.parse(settings.http)))
 
-        await self._wait_for_plugins(hosts)
-        from_file = FileConfigurations(self._document, hosts, pool, services.scopes)
-        services.views.from_file = await from_file.load(settings.toolkits, chores)
+        await self._wait_for_plugins(hosts, tokens)
+        from_file = FileConfigurations(self._document, hosts, pool, services.scopes, chores)
+        remote = self._worker_address is not None
+        services.views.from_file = await from_file.load(settings.toolkits, more_hosts=remote)
         for door in doors:
             await door.start()
         self._announce(services, doors)
@@ -87,33 +97,41 @@ class Gateway:
         await store.open()
         return store
 
-    async def _start_workers(self, hosts: Hosts) -> Pool:
-        granted = [
-            value for p in self._settings.plugins for value in secret_variables(p.variables())
-        ]
-        pool = Pool(hosts, self._settings.limits, granted)
-        listener = Listener(hosts, pool)
-        socket_path = self._exit.enter_context(private_socket())
-        address = f"unix:{socket_path}"
-        listener.server.add_insecure_port(address)
-        await listener.server.start()
-        self._exit.push_async_callback(listener.server.stop, 0)
+    async def _start_workers(self, hosts: Hosts, tokens: HostTokens) -> Pool:
+        settings = self._settings
+        granted = [value for p in settings.plugins for value in secret_variables(p.variables())]
+        pool = Pool(hosts, settings.limits, granted)
+        server = Listener(hosts, pool, tokens).server
+        if settings.worker_listen != "off":
+            address = Address.parse(settings.worker_listen)
+            self._worker_address = bind_grpc(server, address, "worker_listen")
+        socket_path = self._exit.enter_context(private_socket()) if settings.local_host else None
+        if socket_path:
+            server.add_insecure_port(f"unix:{socket_path}")
+        await server.start()
+        self._exit.push_async_callback(server.stop, 0)
+        if socket_path:
+            self._start_local_host(hosts, tokens.local, socket_path)
+        self._exit.push_async_callback(pool.close)
+        return pool
+
+    def _start_local_host(self, hosts: Hosts, token: str, socket_path: Path) -> None:
         host_settings = HostSettings(
-            gateway=address,
-            token=listener.local_token,
+            gateway=f"unix:{socket_path}",
+            token=token,
             plugins=self._settings.plugins,
             sandbox=self._settings.sandbox,
             load_timeout=self._settings.limits.worker_start_seconds,
             private=[str(self._data_dir.path), str(self._document.path)],
             owned_folder=str(socket_path.parent),
         )
-        local_host = Tasks()
-        self._local_host = local_host.start(run_local_host(host_settings, hosts))
-        self._exit.push_async_callback(local_host.close)
-        self._exit.push_async_callback(pool.close)
-        return pool
+        owner = Tasks()
+        self._local_host = owner.start(run_local_host(host_settings, hosts))
+        self._exit.push_async_callback(owner.close)
 
-    async def _assemble(self, store: Store, hosts: Hosts, pool: Pool, chores: Tasks) -> Services:
+    async def _assemble(
+        self, store: Store, hosts: Hosts, tokens: HostTokens, pool: Pool, chores: Tasks
+    ) -> Services:
         limits = self._settings.limits
         users = Users(store)
         await users.set_admin_key(self._data_dir.secret(ADMIN_KEY_VARIABLE, KEY_FILE, new_key))
@@ -129,6 +147,7 @@ class Gateway:
             settings=self._settings,
             store=store,
             users=users,
+            host_tokens=tokens,
             hosts=hosts,
             pool=pool,
             scopes=scopes,
@@ -139,15 +158,22 @@ class Gateway:
             pipeline=Pipeline(views, pool, limits),
         )
 
-    async def _wait_for_plugins(self, hosts: Hosts) -> None:
+    async def _wait_for_plugins(self, hosts: Hosts, tokens: HostTokens) -> None:
+        if self._local_host is None:
+            if await tokens.any_remote():
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(hosts.wait_for(local=False), _RETURN_SECONDS)
+            return
         waits = Tasks()
-        await asyncio.wait(
-            [waits.start(hosts.wait_for_one()), self._local_host],
-            timeout=_HOST_PATIENCE * self._settings.limits.worker_start_seconds,
-            return_when=asyncio.FIRST_COMPLETED,
-        )
-        await waits.close()
-        if not hosts.attached:
+        try:
+            await asyncio.wait(
+                [waits.start(hosts.wait_for(local=True)), self._local_host],
+                timeout=_HOST_PATIENCE * self._settings.limits.worker_start_seconds,
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+        finally:
+            await waits.close()
+        if not hosts.local_ever_attached:
             raise StartupError("The worker host did not start. Its output is above.")
 
     async def _close_doors(self, doors: list[GrpcDoor | HttpDoor]) -> None:
@@ -160,8 +186,9 @@ class Gateway:
         lines = [
             ("gRPC", grpc_address),
             *(("HTTP", f"http://{address.to_dial()}") for address in http),
+            *(("Hosts", address) for address in [self._worker_address] if address),
             ("Key", ADMIN_KEY_VARIABLE if from_environment else self._data_dir.path / KEY_FILE),
-            *(("Sandbox", host.sandbox) for host in services.hosts.attached[:1]),
+            *(("Sandbox", host.sandbox) for host in services.hosts.attached if host.rights.local),
             ("Toolkits", ", ".join(services.hosts.toolkits) or "none"),
         ]
         for label, value in lines:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.users import Users
 from toolcrib_server.calls.pipeline import Pipeline
 from toolcrib_server.catalog.configure import Configurer
@@ -20,6 +21,7 @@ class Services:
     settings: Settings
     store: Store
     users: Users
+    host_tokens: HostTokens
     hosts: Hosts
     pool: Pool
     scopes: Scopes

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from toolcrib._cli import call, catalog, configure, output, users, workers
+from toolcrib._cli import call, catalog, configure, hosts, output, users, workers
 from toolcrib._cli.exits import exit_code
 from toolcrib._cli.options import DataDir, Url
 from toolcrib._errors import ToolcribError
@@ -20,7 +20,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "tools": catalog.tools,
     "call": call.call,
 }
-_GROUPS = {"workers": workers.app, "users": users.app}
+_GROUPS = {"workers": workers.app, "hosts": hosts.app, "users": users.app}
 
 
 def _show_version(wanted: bool) -> None:

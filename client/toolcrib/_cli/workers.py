@@ -1,5 +1,7 @@
 """`toolcrib workers`."""
 
+from typing import Annotated
+
 import typer
 
 from toolcrib._cli import output
@@ -8,6 +10,8 @@ from toolcrib._limits import describe_size
 from toolcrib._models import WorkerInfo
 
 app = typer.Typer()
+
+WorkerId = Annotated[str, typer.Argument(metavar="ID", help="As `toolcrib workers` shows it.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -26,6 +30,50 @@ def workers(
     else:
         rows = [_row(worker) for worker in found]
         output.table(list(rows[0]), [list(row.values()) for row in rows])
+    if bare := sum(worker.sandbox.startswith("none") for worker in found):
+        output.warning(
+            f"{bare} of {len(found)} workers have no sandbox: their plugins can read whatever "
+            "their host's account can, other users' secrets included. "
+            "`toolcrib hosts` tells an admin why."
+        )
+
+
+@app.command()
+def restart(
+    worker_id: WorkerId,
+    force: Annotated[
+        bool, typer.Option("--force", help="Kill it now, and fail its running calls.")
+    ] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Replace a worker with a new one. Its running calls finish. For admins."""
+    with connect(url, data_dir) as crib:
+        new = crib.admin.restart_worker(worker_id, force=force)
+    if as_json:
+        output.json(new)
+    elif new:
+        output.line(f"{new.id} (pid {new.pid}) takes the calls of {worker_id}.")
+    elif force:
+        output.line(f"{worker_id} was killed. It took no new calls, so none replaces it.")
+    else:
+        output.line(f"{worker_id} is already draining. --force ends it now.")
+
+
+@app.command()
+def log(
+    worker_id: WorkerId, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
+) -> None:
+    """Show the last lines that a worker printed. For admins."""
+    with connect(url, data_dir) as crib:
+        lines = crib.admin.worker_log(worker_id)
+    if as_json:
+        output.json(lines)
+    elif lines:
+        output.line("\n".join(lines))
+    else:
+        output.note(f"{worker_id} has printed nothing.")
 
 
 def _row(worker: WorkerInfo) -> dict[str, object]:
@@ -38,5 +86,5 @@ def _row(worker: WorkerInfo) -> dict[str, object]:
         "MEMORY": describe_size(worker.memory_bytes) if worker.memory_bytes else "-",
         "CALLS": worker.calls,
         "RESTARTS": worker.restarts,
-        "SANDBOX": worker.sandbox,
+        "SANDBOX": worker.sandbox or "-",
     }

@@ -313,6 +313,12 @@ class AsyncAdmin(_Group):
 
     add_user = _method(operations.add_user)
     workers = _method(operations.list_workers)
+    restart_worker = _method(operations.restart_worker)
+    worker_log = _method(operations.worker_log)
+    hosts = _method(operations.list_hosts)
+    add_host_token = _method(operations.add_host_token)
+    host_tokens = _method(operations.list_host_tokens)
+    revoke_host_token = _method(operations.revoke_host_token)
 
 
 class AsyncSession:

@@ -3,9 +3,9 @@
 The shells turn these into methods, so the docstrings and signatures here are the public ones.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, MutableSequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 
@@ -15,6 +15,8 @@ from toolcrib._client.rpc import Operation, View, once, pages, send
 from toolcrib._errors import InvalidRequestError, NotFoundError, SessionExpiredError
 from toolcrib._models import (
     ConfigureResult,
+    HostInfo,
+    HostToken,
     Problem,
     Scope,
     ToolDefinition,
@@ -24,6 +26,8 @@ from toolcrib._models import (
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib.v1 import admin_pb2
 from toolcrib.v1 import gateway_pb2 as pb
+
+T = TypeVar("T", WorkerInfo, HostInfo, HostToken)
 
 _SET_UP_TIMEOUT = 300.0
 """Seconds to wait for an RPC that starts workers, which the gateway limits more tightly itself."""
@@ -242,6 +246,13 @@ def close_session(view: View) -> Operation[None]:
 # Administration
 
 
+def _model(kind: type[T], message: Any) -> T:
+    """For a message whose fields are the model's."""
+    given = ((name, getattr(message, name)) for name in kind.__dataclass_fields__)
+    fields: dict[str, Any] = {n: list(v) if isinstance(v, MutableSequence) else v for n, v in given}
+    return kind(**fields)
+
+
 def add_user(view: View, name: str, role: str) -> Operation[str]:
     """Make a user, and return their key. The gateway cannot show it again."""
     request = admin_pb2.AddUserRequest(name=name, role=role)
@@ -251,8 +262,55 @@ def add_user(view: View, name: str, role: str) -> Operation[str]:
 def list_workers(view: View) -> Operation[list[WorkerInfo]]:
     """The live workers: everyone's for an admin, otherwise your own."""
     replies = yield from pages(view, admin_pb2.ListWorkersRequest(), admin_pb2.ListWorkersResponse)
-    return [
-        WorkerInfo(**{name: getattr(worker, name) for name in WorkerInfo.__dataclass_fields__})
-        for reply in replies
-        for worker in reply.workers
-    ]
+    return [_model(WorkerInfo, worker) for reply in replies for worker in reply.workers]
+
+
+def restart_worker(
+    view: View, worker_id: str, *, force: bool = False
+) -> Operation[WorkerInfo | None]:
+    """Replace a worker, and return the new one; None if the old one was already draining.
+
+    Its running calls finish, unless `force` is true.
+    """
+    request = admin_pb2.RestartWorkerRequest(worker_id=worker_id, force=force)
+    reply = yield from send(view, request, admin_pb2.RestartWorkerResponse, _SET_UP_TIMEOUT)
+    return _model(WorkerInfo, reply.worker) if reply.HasField("worker") else None
+
+
+def worker_log(view: View, worker_id: str) -> Operation[list[str]]:
+    """The last lines that a worker printed, with its secrets removed."""
+    request = admin_pb2.GetWorkerLogRequest(worker_id=worker_id)
+    return list((yield from send(view, request, admin_pb2.GetWorkerLogResponse)).lines)
+
+
+def list_hosts(view: View) -> Operation[list[HostInfo]]:
+    """The worker hosts that are attached."""
+    replies = yield from pages(view, admin_pb2.ListHostsRequest(), admin_pb2.ListHostsResponse)
+    return [_model(HostInfo, host) for reply in replies for host in reply.hosts]
+
+
+def add_host_token(
+    view: View, name: str, plugins: Iterable[str], toolkits: Iterable[str] | None = None
+) -> Operation[str]:
+    """Make a token for remote hosts, and return it. The gateway cannot show it again.
+
+    They may register only these plugins, under these toolkit names and aliases, which are by
+    default the plugins' names.
+    """
+    request = admin_pb2.AddHostTokenRequest(
+        name=name, plugins=_words(plugins), toolkits=_words(toolkits)
+    )
+    return (yield from send(view, request, admin_pb2.AddHostTokenResponse)).token
+
+
+def list_host_tokens(view: View) -> Operation[list[HostToken]]:
+    """The tokens that `add_host_token` made, without their secrets."""
+    request = admin_pb2.ListHostTokensRequest()
+    replies = yield from pages(view, request, admin_pb2.ListHostTokensResponse)
+    return [_model(HostToken, token) for reply in replies for token in reply.tokens]
+
+
+def revoke_host_token(view: View, name: str) -> Operation[None]:
+    """Delete a token, and cut off its hosts and their workers."""
+    request = admin_pb2.RevokeHostTokenRequest(name=name)
+    yield from send(view, request, admin_pb2.RevokeHostTokenResponse)

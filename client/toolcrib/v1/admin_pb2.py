@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17toolcrib/v1/admin.proto\x12\x0btoolcrib.v1\",\n\x0e\x41\x64\x64UserRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\"\x1e\n\x0f\x41\x64\x64UserResponse\x12\x0b\n\x03key\x18\x01 \x01(\t\";\n\x12ListWorkersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x13ListWorkersResponse\x12(\n\x07workers\x18\x01 \x03(\x0b\x32\x17.toolcrib.v1.WorkerInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xc0\x01\n\nWorkerInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0f\n\x07toolkit\x18\x03 \x01(\t\x12\x0b\n\x03pid\x18\x04 \x01(\r\x12\r\n\x05state\x18\x05 \x01(\t\x12\x14\n\x0cmemory_bytes\x18\x06 \x01(\x04\x12\r\n\x05\x63\x61lls\x18\x07 \x01(\x04\x12\x14\n\x0c\x61\x63tive_calls\x18\x08 \x01(\r\x12\x10\n\x08restarts\x18\t \x01(\r\x12\x0f\n\x07sandbox\x18\n \x01(\t\x12\x0c\n\x04host\x18\x0b \x01(\t2\xa6\x01\n\x0c\x41\x64minService\x12\x44\n\x07\x41\x64\x64User\x12\x1b.toolcrib.v1.AddUserRequest\x1a\x1c.toolcrib.v1.AddUserResponse\x12P\n\x0bListWorkers\x12\x1f.toolcrib.v1.ListWorkersRequest\x1a .toolcrib.v1.ListWorkersResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17toolcrib/v1/admin.proto\x12\x0btoolcrib.v1\",\n\x0e\x41\x64\x64UserRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\"\x1e\n\x0f\x41\x64\x64UserResponse\x12\x0b\n\x03key\x18\x01 \x01(\t\";\n\x12ListWorkersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x13ListWorkersResponse\x12(\n\x07workers\x18\x01 \x03(\x0b\x32\x17.toolcrib.v1.WorkerInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xc0\x01\n\nWorkerInfo\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05owner\x18\x02 \x01(\t\x12\x0f\n\x07toolkit\x18\x03 \x01(\t\x12\x0b\n\x03pid\x18\x04 \x01(\r\x12\r\n\x05state\x18\x05 \x01(\t\x12\x14\n\x0cmemory_bytes\x18\x06 \x01(\x04\x12\r\n\x05\x63\x61lls\x18\x07 \x01(\x04\x12\x14\n\x0c\x61\x63tive_calls\x18\x08 \x01(\r\x12\x10\n\x08restarts\x18\t \x01(\r\x12\x0f\n\x07sandbox\x18\n \x01(\t\x12\x0c\n\x04host\x18\x0b \x01(\t\"8\n\x14RestartWorkerRequest\x12\x11\n\tworker_id\x18\x01 \x01(\t\x12\r\n\x05\x66orce\x18\x02 \x01(\x08\"@\n\x15RestartWorkerResponse\x12\'\n\x06worker\x18\x01 \x01(\x0b\x32\x17.toolcrib.v1.WorkerInfo\"(\n\x13GetWorkerLogRequest\x12\x11\n\tworker_id\x18\x01 \x01(\t\"%\n\x14GetWorkerLogResponse\x12\r\n\x05lines\x18\x01 \x03(\t\"9\n\x10ListHostsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"R\n\x11ListHostsResponse\x12$\n\x05hosts\x18\x01 \x03(\x0b\x32\x15.toolcrib.v1.HostInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"m\n\x08HostInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\t\x12\x0f\n\x07sandbox\x18\x03 \x01(\t\x12\x10\n\x08toolkits\x18\x04 \x03(\t\x12\x0f\n\x07workers\x18\x05 \x01(\r\x12\x10\n\x08problems\x18\x06 \x03(\t\"F\n\x13\x41\x64\x64HostTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07plugins\x18\x02 \x03(\t\x12\x10\n\x08toolkits\x18\x03 \x03(\t\"%\n\x14\x41\x64\x64HostTokenResponse\x12\r\n\x05token\x18\x01 \x01(\t\">\n\x15ListHostTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"Y\n\x16ListHostTokensResponse\x12&\n\x06tokens\x18\x01 \x03(\x0b\x32\x16.toolcrib.v1.HostToken\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"P\n\tHostToken\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07plugins\x18\x02 \x03(\t\x12\x10\n\x08toolkits\x18\x03 \x03(\t\x12\x12\n\ncreated_at\x18\x04 \x01(\x01\"&\n\x16RevokeHostTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x19\n\x17RevokeHostTokenResponse2\xad\x05\n\x0c\x41\x64minService\x12\x44\n\x07\x41\x64\x64User\x12\x1b.toolcrib.v1.AddUserRequest\x1a\x1c.toolcrib.v1.AddUserResponse\x12P\n\x0bListWorkers\x12\x1f.toolcrib.v1.ListWorkersRequest\x1a .toolcrib.v1.ListWorkersResponse\x12V\n\rRestartWorker\x12!.toolcrib.v1.RestartWorkerRequest\x1a\".toolcrib.v1.RestartWorkerResponse\x12S\n\x0cGetWorkerLog\x12 .toolcrib.v1.GetWorkerLogRequest\x1a!.toolcrib.v1.GetWorkerLogResponse\x12J\n\tListHosts\x12\x1d.toolcrib.v1.ListHostsRequest\x1a\x1e.toolcrib.v1.ListHostsResponse\x12S\n\x0c\x41\x64\x64HostToken\x12 .toolcrib.v1.AddHostTokenRequest\x1a!.toolcrib.v1.AddHostTokenResponse\x12Y\n\x0eListHostTokens\x12\".toolcrib.v1.ListHostTokensRequest\x1a#.toolcrib.v1.ListHostTokensResponse\x12\\\n\x0fRevokeHostToken\x12#.toolcrib.v1.RevokeHostTokenRequest\x1a$.toolcrib.v1.RevokeHostTokenResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,6 +41,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTWORKERSRESPONSE']._serialized_end=267
   _globals['_WORKERINFO']._serialized_start=270
   _globals['_WORKERINFO']._serialized_end=462
-  _globals['_ADMINSERVICE']._serialized_start=465
-  _globals['_ADMINSERVICE']._serialized_end=631
+  _globals['_RESTARTWORKERREQUEST']._serialized_start=464
+  _globals['_RESTARTWORKERREQUEST']._serialized_end=520
+  _globals['_RESTARTWORKERRESPONSE']._serialized_start=522
+  _globals['_RESTARTWORKERRESPONSE']._serialized_end=586
+  _globals['_GETWORKERLOGREQUEST']._serialized_start=588
+  _globals['_GETWORKERLOGREQUEST']._serialized_end=628
+  _globals['_GETWORKERLOGRESPONSE']._serialized_start=630
+  _globals['_GETWORKERLOGRESPONSE']._serialized_end=667
+  _globals['_LISTHOSTSREQUEST']._serialized_start=669
+  _globals['_LISTHOSTSREQUEST']._serialized_end=726
+  _globals['_LISTHOSTSRESPONSE']._serialized_start=728
+  _globals['_LISTHOSTSRESPONSE']._serialized_end=810
+  _globals['_HOSTINFO']._serialized_start=812
+  _globals['_HOSTINFO']._serialized_end=921
+  _globals['_ADDHOSTTOKENREQUEST']._serialized_start=923
+  _globals['_ADDHOSTTOKENREQUEST']._serialized_end=993
+  _globals['_ADDHOSTTOKENRESPONSE']._serialized_start=995
+  _globals['_ADDHOSTTOKENRESPONSE']._serialized_end=1032
+  _globals['_LISTHOSTTOKENSREQUEST']._serialized_start=1034
+  _globals['_LISTHOSTTOKENSREQUEST']._serialized_end=1096
+  _globals['_LISTHOSTTOKENSRESPONSE']._serialized_start=1098
+  _globals['_LISTHOSTTOKENSRESPONSE']._serialized_end=1187
+  _globals['_HOSTTOKEN']._serialized_start=1189
+  _globals['_HOSTTOKEN']._serialized_end=1269
+  _globals['_REVOKEHOSTTOKENREQUEST']._serialized_start=1271
+  _globals['_REVOKEHOSTTOKENREQUEST']._serialized_end=1309
+  _globals['_REVOKEHOSTTOKENRESPONSE']._serialized_start=1311
+  _globals['_REVOKEHOSTTOKENRESPONSE']._serialized_end=1336
+  _globals['_ADMINSERVICE']._serialized_start=1339
+  _globals['_ADMINSERVICE']._serialized_end=2024
 # @@protoc_insertion_point(module_scope)

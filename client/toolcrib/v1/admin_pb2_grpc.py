@@ -45,6 +45,36 @@ class AdminServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListWorkersRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListWorkersResponse.FromString,
                 _registered_method=True)
+        self.RestartWorker = channel.unary_unary(
+                '/toolcrib.v1.AdminService/RestartWorker',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.RestartWorkerRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.RestartWorkerResponse.FromString,
+                _registered_method=True)
+        self.GetWorkerLog = channel.unary_unary(
+                '/toolcrib.v1.AdminService/GetWorkerLog',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogResponse.FromString,
+                _registered_method=True)
+        self.ListHosts = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ListHosts',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListHostsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListHostsResponse.FromString,
+                _registered_method=True)
+        self.AddHostToken = channel.unary_unary(
+                '/toolcrib.v1.AdminService/AddHostToken',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.AddHostTokenRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.AddHostTokenResponse.FromString,
+                _registered_method=True)
+        self.ListHostTokens = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ListHostTokens',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListHostTokensRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListHostTokensResponse.FromString,
+                _registered_method=True)
+        self.RevokeHostToken = channel.unary_unary(
+                '/toolcrib.v1.AdminService/RevokeHostToken',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.RevokeHostTokenRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.RevokeHostTokenResponse.FromString,
+                _registered_method=True)
 
 
 class AdminServiceServicer(object):
@@ -65,6 +95,48 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RestartWorker(self, request, context):
+        """Replaces a worker, and answers when the new one is ready.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetWorkerLog(self, request, context):
+        """Returns the last of what a worker printed, with its secrets removed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListHosts(self, request, context):
+        """Lists the worker hosts that are attached.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddHostToken(self, request, context):
+        """Makes a token with which a remote worker host may register certain plugins.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListHostTokens(self, request, context):
+        """Lists the tokens that AddHostToken made.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeHostToken(self, request, context):
+        """Deletes a token, and ends the streams of its hosts and of their workers.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +149,36 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.ListWorkers,
                     request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListWorkersRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_admin__pb2.ListWorkersResponse.SerializeToString,
+            ),
+            'RestartWorker': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestartWorker,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.RestartWorkerRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.RestartWorkerResponse.SerializeToString,
+            ),
+            'GetWorkerLog': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetWorkerLog,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogResponse.SerializeToString,
+            ),
+            'ListHosts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHosts,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListHostsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ListHostsResponse.SerializeToString,
+            ),
+            'AddHostToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddHostToken,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.AddHostTokenRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.AddHostTokenResponse.SerializeToString,
+            ),
+            'ListHostTokens': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHostTokens,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListHostTokensRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ListHostTokensResponse.SerializeToString,
+            ),
+            'RevokeHostToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeHostToken,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.RevokeHostTokenRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.RevokeHostTokenResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +236,168 @@ class AdminService(object):
             '/toolcrib.v1.AdminService/ListWorkers',
             toolcrib_dot_v1_dot_admin__pb2.ListWorkersRequest.SerializeToString,
             toolcrib_dot_v1_dot_admin__pb2.ListWorkersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestartWorker(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/RestartWorker',
+            toolcrib_dot_v1_dot_admin__pb2.RestartWorkerRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.RestartWorkerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetWorkerLog(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/GetWorkerLog',
+            toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHosts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ListHosts',
+            toolcrib_dot_v1_dot_admin__pb2.ListHostsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ListHostsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddHostToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/AddHostToken',
+            toolcrib_dot_v1_dot_admin__pb2.AddHostTokenRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.AddHostTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHostTokens(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ListHostTokens',
+            toolcrib_dot_v1_dot_admin__pb2.ListHostTokensRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ListHostTokensResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeHostToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/RevokeHostToken',
+            toolcrib_dot_v1_dot_admin__pb2.RevokeHostTokenRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.RevokeHostTokenResponse.FromString,
             options,
             channel_credentials,
             insecure,

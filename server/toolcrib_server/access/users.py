@@ -20,7 +20,7 @@ ADMIN_KEY_VARIABLE = "TOOLCRIB_ADMIN_KEY"
 _ADMIN = "admin"
 _FIRST_KEY_ID = "startup"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}")
-_CHOSEN_KEY = re.compile(r"[!-~]{16,512}")
+CHOSEN_KEY = re.compile(r"[!-~]{16,512}")
 
 
 def new_key() -> str:
@@ -34,7 +34,15 @@ def require_admin(caller: Caller, doing: str) -> None:
         )
 
 
-def _hash(key: str) -> str:
+def check_name(kind: str, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidRequestError(
+            f"A {kind} cannot be called {quote(name)}. Use up to 128 letters, digits and "
+            '". _ @ + -", starting with a letter or digit.'
+        )
+
+
+def hash_key(key: str) -> str:
     # A key is random and long, so a slow hash would add nothing but time.
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
@@ -49,13 +57,13 @@ class Users:
         scheme, _, key = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not key:
             raise AuthenticationError("No key was sent. Send `authorization: Bearer KEY`.")
-        if caller := await self._by_hash.get(_hash(key.strip())):
+        if caller := await self._by_hash.get(hash_key(key.strip())):
             return caller
         raise AuthenticationError("The key is not valid here. Ask the gateway's admin for one.")
 
     async def set_admin_key(self, key: str) -> None:
         """Make the user `admin` if need be, with this key in place of the last start's."""
-        if not _CHOSEN_KEY.fullmatch(key):
+        if not CHOSEN_KEY.fullmatch(key):
             raise StartupError(
                 f"{ADMIN_KEY_VARIABLE} (or admin.key) must be 16 to 512 ASCII characters with no "
                 "spaces. Make one with: openssl rand -hex 32"
@@ -63,7 +71,7 @@ class Users:
 
         def replace(transaction: Transaction) -> None:
             old = transaction.execute(sa.select(keys.c.hash).where(keys.c.id == _FIRST_KEY_ID))
-            if (old_hash := old.scalar()) == _hash(key):
+            if (old_hash := old.scalar()) == hash_key(key):
                 return
             transaction.execute(keys.delete().where(keys.c.id == _FIRST_KEY_ID))
             transaction.changed("key", old_hash or "")
@@ -75,11 +83,7 @@ class Users:
     async def add(self, caller: Caller, name: str, role: str) -> str:
         """Make a user, and return their first key."""
         require_admin(caller, "add users")
-        if not _NAME.fullmatch(name):
-            raise InvalidRequestError(
-                f"A user cannot be called {quote(name)}. Use up to 128 letters, digits and "
-                '". _ @ + -", starting with a letter or digit.'
-            )
+        check_name("user", name)
         if role not in BUILT_IN_ROLES:
             hint = did_you_mean(role, BUILT_IN_ROLES) or f" Roles: {', '.join(BUILT_IN_ROLES)}."
             raise InvalidRequestError(f"No role {quote(role)}.{hint}")
@@ -114,5 +118,5 @@ def _insert_user(transaction: Transaction, name: str, role: str) -> str:
 
 
 def _insert_key(transaction: Transaction, key_id: str, user_id: str, key: str) -> None:
-    row = {"id": key_id, "hash": _hash(key), "user_id": user_id, "created_at": time.time()}
+    row = {"id": key_id, "hash": hash_key(key), "user_id": user_id, "created_at": time.time()}
     transaction.execute(keys.insert(), row)

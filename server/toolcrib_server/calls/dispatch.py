@@ -1,6 +1,7 @@
 """Sending a call to its worker. A write is never sent twice."""
 
 import asyncio
+import re
 
 from toolcrib import ErrorCode, ToolDefinition, ToolResult
 from toolcrib._limits import MAX_PAYLOAD_BYTES
@@ -18,6 +19,7 @@ _GATEWAY_CODES = frozenset(
 )
 """Callers act on these as the gateway's word, so a worker may not use them."""
 
+_CODE = re.compile(r"[\w.-]{1,64}")
 _SMALL_RESULT = 4096
 
 
@@ -51,9 +53,9 @@ async def _attempt(pool: Pool, call: Call, target: Target) -> ToolResult:
         slot.worker_changed(worker)  # Its room is somebody else's.
         message = f"{target.path} has just changed or gone. List the tools, and call again."
         raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
-    flight = call.flight = worker.send(
-        _order(call, target), call.on_event, read_only=target.tool.read_only
-    )
+    # A read that has moved once stays, even if this worker is blocked: it may be the cause.
+    movable = target.tool.read_only and call.flight is None
+    flight = call.flight = worker.send(_order(call, target), call.on_event, movable=movable)
     try:
         result = await flight.result
     except (asyncio.CancelledError, WorkerFailure):
@@ -91,14 +93,15 @@ def _answered(call: Call, target: Target, worker: Worker, result: ToolResult) ->
     if not result.success:
         result.error = worker.redact(result.error or "The tool failed without saying why.")
         result.data_json = worker.redact.json(result.data_json)
-        if not result.error_code or result.error_code in _GATEWAY_CODES:
+        if not _CODE.fullmatch(result.error_code or "") or result.error_code in _GATEWAY_CODES:
             result.error_code = ErrorCode.TOOL_ERROR
         result.outcome_unknown = result.outcome_unknown and not target.tool.read_only
         result.retryable = result.retryable and not result.outcome_unknown
     elif target.tool.streaming and call.chunks is not None:
         result.data_json = f"[{','.join(call.chunks)}]"
         call.chunks.clear()
-        return result
+        if not result.content:
+            return result
     size = result_size(result)
     if size <= _SMALL_RESULT or (size <= MAX_PAYLOAD_BYTES and call.hold(size)):
         return result

@@ -31,44 +31,73 @@ _LONGEST_DELAY = 30.0
 
 
 class FileConfigurations:
-    def __init__(self, document: Document, hosts: Hosts, pool: Pool, scopes: Scopes) -> None:
+    def __init__(
+        self, document: Document, hosts: Hosts, pool: Pool, scopes: Scopes, tasks: Tasks
+    ) -> None:
         self._document = document
         self._hosts = hosts
         self._pool = pool
         self._scopes = scopes
+        self._tasks = tasks
+        self._found: dict[str, Configuration] = {}
+        self._awaited: dict[str, OperatorToolkit] = {}
+        """Entries whose toolkits no host has offered yet, by name."""
 
     async def load(
-        self, entries: Sequence[OperatorToolkit], tasks: Tasks
+        self, entries: Sequence[OperatorToolkit], *, more_hosts: bool
     ) -> dict[str, Configuration]:
         """A mistake in the file raises `StartupError`. An upstream that is down does not."""
-        found: dict[str, Configuration] = {}
-        verdicts = []
+        # A toolkit that is missing may be one whose plugin failed, which must stop nothing else.
+        failed = any(plugin.error for host in self._hosts.attached for plugin in host.plugins)
+        verdicts = {}
         for at, entry in enumerate(entries):
             try:
-                configuration = self._configuration(entry)
-                if found.setdefault(configuration.name, configuration) is not configuration:
-                    raise Rejected(f'Two entries are called "{configuration.name}". Rename one.')
+                if not (failed or more_hosts):
+                    find_toolkit(self._hosts.toolkits.values(), entry.toolkit)
+                configuration = self._add(entry)
             except Rejected as error:
                 raise StartupError(f"{self._document.place(f'toolkits[{at}]')}: {error}") from None
-            verdicts.append(verdict := asyncio.get_running_loop().create_future())
-            tasks.start(self._check_until_it_works(configuration, verdict))
+            if self._hosts.toolkit(entry.toolkit):
+                verdicts[at] = self._start_checking(configuration)
+            else:
+                self._awaited[configuration.name] = entry
+                log.warning('"%s" waits for a host to offer its toolkit', configuration.name)
+        self._hosts.on_change.append(self._take_up_awaited)
         if verdicts:
-            await asyncio.wait(verdicts, timeout=_PATIENCE_SECONDS)
-        for at, verdict in enumerate(verdicts):
+            await asyncio.wait(verdicts.values(), timeout=_PATIENCE_SECONDS)
+        for at, verdict in verdicts.items():
             failure = verdict.result() if verdict.done() else None
             if failure and failure.code == ErrorCode.NOT_CONFIGURED:
                 place = self._document.place(f"toolkits[{at}].config.{failure.problems[0].field}")
                 raise StartupError(f"{place}: {failure.message}")
-        return found
+        return self._found
+
+    def _take_up_awaited(self) -> None:
+        """Only a toolkit's schema says how its settings are meant. Views are made afresh now."""
+        for name, entry in list(self._awaited.items()):
+            if self._hosts.toolkit(entry.toolkit):
+                del self._awaited[name], self._found[name]
+                try:
+                    self._start_checking(self._add(entry))
+                except Rejected as error:
+                    log.error('"%s" is left out: %s', name, error)
+
+    def _add(self, entry: OperatorToolkit) -> Configuration:
+        configuration = self._configuration(entry)
+        if self._found.setdefault(configuration.name, configuration) is not configuration:
+            raise Rejected(f'Two entries are called "{configuration.name}". Rename one.')
+        return configuration
+
+    def _start_checking(self, configuration: Configuration) -> asyncio.Future[WorkerFailure | None]:
+        verdict = asyncio.get_running_loop().create_future()
+        self._tasks.start(self._check_until_it_works(configuration, verdict))
+        return verdict
 
     def _configuration(self, entry: OperatorToolkit) -> Configuration:
         toolkit, settings = entry.toolkit, entry.config
-        # A toolkit that is missing may be one whose plugin failed, which must stop nothing else.
-        failed = any(plugin.error for host in self._hosts.attached for plugin in host.plugins)
-        if self._hosts.toolkit(toolkit) or (self._hosts.attached and not failed):
-            definition = find_toolkit(self._hosts.toolkits.values(), toolkit).definition
-            toolkit = definition.name
-            settings = _as_meant(Shape(definition.schema), settings, self._document.path.parent)
+        if offer := self._hosts.toolkit(toolkit):
+            toolkit, schema = offer.definition.name, offer.definition.schema
+            settings = _as_meant(Shape(schema), settings, self._document.path.parent)
         check_name(self._hosts, entry.name or toolkit, toolkit)
         settings_json = _json.canonical(settings)
         return Configuration(

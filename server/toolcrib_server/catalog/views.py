@@ -16,7 +16,7 @@ _MAX_VIEWS = 20_000
 class Views:
     def __init__(self, hosts: Hosts, scopes: Scopes, sessions: Sessions) -> None:
         self.from_file: dict[str, Configuration] = {}
-        """The operator's configurations from toolcrib.yaml. Set before the first view is made."""
+        """The operator's configurations from toolcrib.yaml. They change only with the toolkits."""
         self._hosts = hosts
         self._scopes = scopes
         self._sessions = sessions

@@ -3,6 +3,8 @@
 import os
 import socket
 
+import grpc
+
 from toolcrib._errors import StartupError
 from toolcrib_server.settings.model import Address
 
@@ -21,3 +23,12 @@ def bind(address: Address, flag: str) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise cannot_listen(address, flag, cause.lower()) from None
+
+
+def bind_grpc(server: grpc.aio.Server, address: Address, flag: str) -> Address:
+    """Returns the address with the port that it got."""
+    bind(address, flag).close()  # gRPC would not say why it cannot.
+    try:
+        return Address(address.host, server.add_insecure_port(str(address)))
+    except RuntimeError:
+        raise cannot_listen(address, flag, "it was taken just now") from None

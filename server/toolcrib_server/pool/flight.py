@@ -20,6 +20,7 @@ class Flight:
         "movable",
         "number",
         "on_event",
+        "overstayed",
         "result",
         "sent_at",
     )
@@ -30,17 +31,19 @@ class Flight:
         outbox: Outbox[GatewayFrame],
         on_event: Callable[[ToolEvent, int], None],
         *,
-        read_only: bool,
+        movable: bool,
     ) -> None:
         self.number = number
         self.result: asyncio.Future[ToolResult] = asyncio.get_running_loop().create_future()
         """Done, one way or another, once nobody waits for the call any more."""
         self.on_event = on_event
         self.credit = CALL_CREDIT
-        self.movable = read_only
+        self.movable = movable
         """It changes nothing and has streamed nothing, so it may be sent again."""
         self.sent_at = time.monotonic()
         self.grace: asyncio.TimerHandle | None = None
+        self.overstayed = False
+        """It was cancelled, and ran on past the grace period."""
         self._outbox = outbox
         self._owed = 0
 

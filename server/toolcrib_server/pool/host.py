@@ -2,19 +2,24 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import hello
+from toolcrib._suggest import quote
 from toolcrib.v1 import worker_pb2
 from toolcrib.v1.worker_pb2 import HostOrder
-from toolcrib_server.pool.offers import DefinitionError, Offer, offers_of
+from toolcrib_server.access.host_tokens import HostRights
+from toolcrib_server.pool.failures import ProtocolError
+from toolcrib_server.pool.offers import MAX_TOOL_LIST_BYTES, DefinitionError, Offer, offers_of
 
 log = logging.getLogger(__name__)
 
 _MEASURE_SECONDS = 10
+_MAX_PLUGINS = 1000
+_MAX_PROBLEMS = 50
 
 
 class Process(Protocol):
@@ -26,18 +31,30 @@ class Process(Protocol):
 
 
 class Host:
-    def __init__(self, name: str, on_registered: Callable[["Host"], None]) -> None:
+    def __init__(
+        self, name: str, rights: HostRights, on_registered: Callable[["Host"], None]
+    ) -> None:
         self.name = name
+        self.rights = rights
         self.outbox: Outbox[HostOrder] = Outbox()
         self.plugins: list[worker_pb2.Plugin] = []
         self.offers: dict[str, Offer] = {}
         self.processes: dict[str, Process] = {}
         self.sandbox = ""
-        self.connected = True
+        self.memory: dict[str, int] = {}
+        """Bytes by worker id, as last measured."""
+        self.problems: list[str] = []
+        """What it registered that is not offered, and why."""
+        self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._on_registered = on_registered
         self._arriving: list[worker_pb2.Plugin] = []
-        self._measuring: deque[asyncio.Future[dict[str, int]]] = deque()
+        self._arriving_bytes = 0
+        self._measuring: asyncio.Future[None] | None = None
         self.outbox.put(HostOrder(hello=hello("gateway")))
+
+    @property
+    def connected(self) -> bool:
+        return not self.gone.done()
 
     def start(self, order: worker_pb2.StartWorker, process: Process) -> None:
         self.processes[order.worker_id] = process
@@ -49,20 +66,26 @@ class Host:
         order = worker_pb2.StopWorker(worker_id=worker_id, grace_ms=int(grace * 1000))
         self.outbox.put(HostOrder(stop=order))
 
-    async def measure(self) -> dict[str, int]:
-        """Memory use by worker id; nothing if the host does not answer."""
-        answer = asyncio.get_running_loop().create_future()
-        self._measuring.append(answer)
-        self.outbox.put(HostOrder(measure=worker_pb2.MeasureWorkers()))
-        await asyncio.wait([answer], timeout=_MEASURE_SECONDS)
-        return answer.result() if answer.done() else {}
+    async def measure(self) -> None:
+        """Bring `memory` up to date, if the host answers. Those who ask at once share an order."""
+        if self._measuring is None:
+            self._measuring = asyncio.get_running_loop().create_future()
+            self.outbox.put(HostOrder(measure=worker_pb2.MeasureWorkers()))
+        either = [self._measuring, self.gone]
+        await asyncio.wait(either, timeout=_MEASURE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
 
     def receive(self, frame: worker_pb2.HostFrame) -> None:
+        """Raises `ProtocolError`."""
+        if not self.connected:
+            return  # Its token was revoked, and this was on its way.
         match frame.WhichOneof("frame"):
             case "plugin":
                 self._arriving.append(frame.plugin)
+                self._arriving_bytes += frame.plugin.ByteSize()
+                if len(self._arriving) > _MAX_PLUGINS or self._arriving_bytes > MAX_TOOL_LIST_BYTES:
+                    raise ProtocolError("its list of plugins is past the size limit")
             case "registered":
-                self.sandbox = frame.registered.sandbox
+                self.sandbox = frame.registered.sandbox[:500]
                 self._register()
             case "started" if process := self.processes.get(frame.started.worker_id):
                 process.started(frame.started.pid, frame.started.sandbox)
@@ -71,24 +94,46 @@ class Host:
             case "exited" if process := self.processes.pop(frame.exited.worker_id, None):
                 process.exited(frame.exited.cause, from_outside=frame.exited.killed_from_outside)
             case "measured" if self._measuring:
-                self._measuring.popleft().set_result(dict(frame.measured.memory_bytes))
+                self.memory = dict(frame.measured.memory_bytes)
+                self._measuring.set_result(None)
+                self._measuring = None
 
     def disconnected(self) -> None:
-        self.connected = False
+        if self.connected:
+            self.gone.set_result(None)
         self.outbox.close()
-        while self._measuring:
-            self._measuring.popleft().set_result({})
         while self.processes:
             self.processes.popitem()[1].exited("was lost with its host", from_outside=True)
 
     def _register(self) -> None:
-        self.plugins, self._arriving = self._arriving, []
-        self.offers = {}
+        self.plugins, self._arriving, self._arriving_bytes = self._arriving, [], 0
+        self.offers, self.problems = {}, []
         for plugin in self.plugins:
+            if not self.rights.allows_plugin(plugin.name):
+                self.report(f"Its token does not allow the plugin {quote(plugin.name)}.")
+                continue
             try:
-                self.offers |= {offer.definition.name: offer for offer in offers_of(plugin)}
+                for offer in offers_of(plugin):
+                    self._accept(offer)
             except DefinitionError as error:
                 plugin.error = str(error)
             if plugin.error:
-                log.warning("Plugin %s (%s) is off: %s", plugin.name, plugin.source, plugin.error)
+                self.report(f"Plugin {plugin.name} ({plugin.source}) is off: {plugin.error}")
         self._on_registered(self)
+
+    def _accept(self, offer: Offer) -> None:
+        name, alias = offer.definition.name, offer.definition.alias
+        if not self.rights.allows_toolkit(name):
+            self.report(f'Its token does not allow the toolkit "{name}".')
+            return
+        # Whoever holds a name is sent the settings that callers give for it.
+        if alias and not self.rights.allows_toolkit(alias):
+            self.report(f'Its token does not allow "{alias}", so "{name}" goes without that alias.')
+            offer = replace(offer, definition=replace(offer.definition, alias=""))
+        self.offers[name] = offer
+
+    def report(self, problem: str) -> None:
+        problem = problem[:2000]
+        if problem not in self.problems and len(self.problems) < _MAX_PROBLEMS:
+            self.problems.append(problem)
+            log.warning("Host %s: %s", quote(self.name), problem)

@@ -2,9 +2,7 @@
 
 import asyncio
 import contextlib
-import hmac
 import logging
-import secrets
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, NoReturn
 
@@ -15,7 +13,9 @@ from toolcrib._channel import LISTENER_OPTIONS
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import PROTOCOL_VERSION
 from toolcrib._status import to_status
+from toolcrib._suggest import quote
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
+from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.pool.failures import ProtocolError
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
@@ -24,30 +24,44 @@ log = logging.getLogger(__name__)
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
+_HELLO_SECONDS = 30
+
 
 class Listener:
-    def __init__(self, hosts: Hosts, pool: Pool) -> None:
-        self.local_token = secrets.token_urlsafe(32)
-        """For the host that the gateway starts itself."""
+    def __init__(self, hosts: Hosts, pool: Pool, tokens: HostTokens) -> None:
         self._hosts = hosts
         self._pool = pool
+        self._tokens = tokens
         self.server = grpc.aio.server(options=LISTENER_OPTIONS)
         worker_pb2_grpc.add_WorkerServiceServicer_to_server(self, self.server)  # type: ignore[arg-type]
 
     async def Host(self, _: object, context: Context) -> None:
-        if not hmac.compare_digest(_token(context).encode(), self.local_token.encode()):
-            await _refuse(context, AuthenticationError("This is not a worker host's token."))
+        try:
+            await self._serve_host(context)
+        except ProtocolError as error:
+            log.warning("A host broke the protocol: %s", error)
+            await _refuse(context, InvalidRequestError(f"This host broke the protocol: {error}."))
+        except ToolcribError as error:
+            await _refuse(context, error)
+
+    async def _serve_host(self, context: Context) -> None:
+        token = _token(context)
+        rights = await self._tokens.authenticate(token)
         frames = _frames(context)
-        host = self._hosts.attach((await _greeting(frames, context)).name[:100])
+        host = self._hosts.attach((await _greeting(frames)).name[:100], rights)
 
         async def read() -> None:
             async for frame in frames:
                 host.receive(frame)
 
         try:
+            # Again, since a revocation before `attach` had no stream to end.
+            await self._tokens.authenticate(token)
             await _converse(
-                read(), host.outbox, context, lambda o: worker_pb2.HostResponse(orders=o)
+                read(), host.outbox, host.gone, context, lambda o: worker_pb2.HostResponse(orders=o)
             )
+            if not host.connected:
+                raise AuthenticationError(f"The token {quote(rights.name)} was revoked.")
         finally:
             self._hosts.detach(host)
 
@@ -62,15 +76,21 @@ class Listener:
 
         fault = ""
         try:
-            await _greeting(frames, context)
+            await _greeting(frames)
             worker.connected()
             await _converse(
-                read(), worker.outbox, context, lambda f: worker_pb2.WorkResponse(frames=f)
+                read(),
+                worker.outbox,
+                worker.gone,
+                context,
+                lambda f: worker_pb2.WorkResponse(frames=f),
             )
         except ProtocolError as error:
             fault = f"broke the protocol: {error}"
         finally:
             worker.disconnected(fault)
+        if fault:
+            await _refuse(context, InvalidRequestError(f"This worker {fault}."))
 
 
 def _token(context: Context) -> str:
@@ -88,26 +108,31 @@ async def _frames(context: Context) -> AsyncIterator[Any]:
             yield frame
 
 
-async def _greeting(frames: AsyncIterator[Any], context: Context) -> worker_pb2.Hello:
-    first = await anext(frames, None)
-    greeting: worker_pb2.Hello = first.hello if first else worker_pb2.Hello()
+async def _greeting(frames: AsyncIterator[Any]) -> worker_pb2.Hello:
+    try:
+        async with asyncio.timeout(_HELLO_SECONDS):
+            first = await anext(frames, None)
+    except TimeoutError:
+        first = None
+    if first is None or not first.HasField("hello"):
+        raise ProtocolError("it did not begin with hello")
+    greeting: worker_pb2.Hello = first.hello
     if greeting.protocol_version != PROTOCOL_VERSION:
-        message = (
-            f"The first frame must say hello in protocol version {PROTOCOL_VERSION}, and this one "
-            f"has version {greeting.protocol_version}. Run matching releases on both sides."
+        raise ProtocolError(
+            f"it speaks version {greeting.protocol_version}, and the gateway speaks version "
+            f"{PROTOCOL_VERSION}. Run matching releases on both sides"
         )
-        log.warning("A worker or host was refused: %s", message)
-        await _refuse(context, InvalidRequestError(message))
     return greeting
 
 
 async def _converse(
     reading: Coroutine[Any, Any, None],
     outbox: Outbox[Any],
+    gone: asyncio.Future[None],
     context: Context,
     envelope: Callable[[list[Any]], Any],
 ) -> None:
-    """Read and write until the peer stops or the outbox is closed."""
+    """Read and write until the peer stops, the outbox is closed, or the peer is given up."""
 
     async def write() -> None:
         # A write fails once the peer has gone, and then what it sent last must still be read.
@@ -118,7 +143,7 @@ async def _converse(
 
     reader, writer = asyncio.create_task(reading), asyncio.create_task(write())
     try:
-        await asyncio.wait([reader])
+        await asyncio.wait([reader, gone], return_when=asyncio.FIRST_COMPLETED)
     finally:
         reader.cancel()
         writer.cancel()

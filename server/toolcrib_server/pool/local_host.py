@@ -40,12 +40,16 @@ async def run_local_host(settings: HostSettings, hosts: Hosts) -> None:
     delay = 0.0
     while True:
         began = time.monotonic()
-        status = await _run_once(settings)
-        if not hosts.ever_attached:
+        try:
+            ending = f"ended with status {await _run_once(settings)}"
+        except OSError as error:
+            ending = f"could not be started ({error.strerror})"
+        if not hosts.local_ever_attached:
+            log.error("The worker host %s", ending)
             return
         steady = time.monotonic() - began > _STEADY_SECONDS
         delay = 0.0 if steady else min(delay * 2 + 0.1, _LONGEST_DELAY)
-        log.error("The worker host ended with status %d. Starting another.", status)
+        log.error("The worker host %s. Starting another.", ending)
         await asyncio.sleep(delay)
 
 

@@ -12,8 +12,9 @@ _MAX_LINE_CHARS = 4000
 _MAX_PENDING_CHARS = 64 * 1024
 _KEPT_LINES = 200
 _LINES_A_SECOND = 200
-_TAIL_LINES = 12
-_TAIL_CHARS = 1500
+_TAIL_LINES = 30
+_TAIL_CHARS = 3000
+"""Room for the stack of a segfault, which names the guilty line first."""
 
 
 class Output:
@@ -23,14 +24,23 @@ class Output:
         self._redact = redact
         self._pending = ""
         self._second = 0
-        self._logged = 0
+        self._printed = 0
 
     def add(self, text: str) -> None:
         # Whole lines only, since a secret may be split between two pieces.
         *lines, pending = (self._pending + text).split("\n")
         self._pending = pending[:_MAX_PENDING_CHARS]
-        for line in lines:
-            self._line(line[:_MAX_PENDING_CHARS])
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._printed = second, 0
+        room = max(0, _LINES_A_SECOND - self._printed)
+        for line in lines[:room]:
+            log.info("%s: %s", self._label, self._keep(line))
+        if self._printed <= _LINES_A_SECOND < self._printed + len(lines):
+            log.warning("%s prints too fast; the rest of this second is left out", self._label)
+        self._printed += len(lines)
+        # Lines that are neither logged nor kept are not looked at, or a flood would stall calls.
+        for line in lines[room:][-_KEPT_LINES:]:
+            self._keep(line)
 
     def flush(self) -> None:
         if self._pending:
@@ -39,15 +49,9 @@ class Output:
     def tail(self) -> str:
         return "\n".join(list(self.lines)[-_TAIL_LINES:])[-_TAIL_CHARS:].strip()
 
-    def _line(self, line: str) -> None:
-        line = self._redact(line.rstrip())
+    def _keep(self, line: str) -> str:
+        line = self._redact(line[:_MAX_PENDING_CHARS].rstrip())
         if len(line) > _MAX_LINE_CHARS:
             line = line[:_MAX_LINE_CHARS] + " [cut]"
         self.lines.append(line)
-        if (second := int(time.monotonic())) != self._second:
-            self._second, self._logged = second, 0
-        self._logged += 1
-        if self._logged <= _LINES_A_SECOND:
-            log.info("%s: %s", self._label, line)
-        elif self._logged == _LINES_A_SECOND + 1:
-            log.warning("%s prints too fast; the rest of this second is left out", self._label)
+        return line

@@ -3,12 +3,15 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from toolcrib import ErrorCode
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.worker import State, Worker
 from toolcrib_server.settings.model import Limits
+
+_KEPT_LOGS = 32
+"""The output of this many workers that have gone can still be read."""
 
 _WAIT_SECONDS = 3.0
 """How long a start waits for some worker to fall idle."""
@@ -18,6 +21,7 @@ class Places:
     def __init__(self, limits: Limits) -> None:
         self.workers: dict[str, Worker] = {}
         """Every worker that has a process or is about to, oldest first."""
+        self.last_words: dict[str, Sequence[str]] = {}
         self._limits = limits
         self._by_owner: dict[str, set[Worker]] = {}
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -49,6 +53,10 @@ class Places:
             owned.remove(worker)
             if not owned:
                 del self._by_owner[worker.spec.owner_id]
+            if worker.crash or worker.output.lines:
+                self.last_words[worker.id] = worker.output.lines
+            if len(self.last_words) > _KEPT_LOGS:
+                del self.last_words[next(iter(self.last_words))]
         while self._waiting and not worker.load:
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)

@@ -1,11 +1,14 @@
 """All of a gateway's workers."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Sequence
 
-from toolcrib import ErrorCode, WorkerInfo
+from toolcrib import ErrorCode, InvalidRequestError, NotFoundError, UnavailableError, WorkerInfo
+from toolcrib._suggest import quote
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.users import require_admin
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.places import Places
@@ -13,6 +16,8 @@ from toolcrib_server.pool.slot import Slot
 from toolcrib_server.pool.worker import State, Worker, WorkerSpec
 from toolcrib_server.settings.model import Limits
 from toolcrib_server.tasks import Tasks
+
+log = logging.getLogger(__name__)
 
 _FORGET_SECONDS = 120
 """How long the failures of a spec that has no workers are remembered."""
@@ -52,27 +57,41 @@ class Pool:
 
     async def describe(self, caller: Caller) -> list[WorkerInfo]:
         """The caller's workers, or for an admin all."""
-        memory: dict[str, int] = {}
-        for sizes in await asyncio.gather(*(host.measure() for host in self._hosts.attached)):
-            memory |= sizes
+        await asyncio.gather(*(host.measure() for host in self._hosts.attached))
         return [
-            WorkerInfo(
-                id=worker.id,
-                owner=worker.spec.owner_name,
-                toolkit=worker.spec.toolkit,
-                pid=worker.pid,
-                state=worker.state,
-                memory_bytes=memory.get(worker.id, 0),
-                calls=worker.calls,
-                active_calls=len(worker.flights),
-                restarts=worker.restarts,
-                sandbox=worker.sandbox,
-                host=worker.host.name,
-            )
+            _info(worker)
             for worker in self._places.workers.values()
             if worker.state is not State.STOPPING
             and (caller.role.admin or worker.spec.owner_id == caller.id)
         ]
+
+    async def restart(self, caller: Caller, worker_id: str, *, force: bool) -> WorkerInfo | None:
+        """Drain or kill a worker. Returns its successor, or None if it was on its way out."""
+        require_admin(caller, "restart workers")
+        worker = self._find(worker_id)
+        if worker.state is State.STARTING:
+            raise InvalidRequestError(f"The worker {worker.id} is still starting. Wait for it.")
+        slot = self.slot(worker.spec) if worker.state is State.READY else None
+        log.info("Worker %s %r is restarted by %s", worker.id, worker.spec, caller.name)
+        if slot:
+            slot.restarts += 1
+            slot.forgive()
+        if force:
+            worker.kill("was restarted by an admin")
+        worker.drain()
+        try:
+            return _info(await slot.check()) if slot else None
+        except WorkerFailure as failure:
+            raise UnavailableError(
+                f"{worker.id} takes no more calls, but no new worker started. "
+                f"{failure.message}{failure.output(admin=True)}"
+            ) from None
+
+    def log_of(self, caller: Caller, worker_id: str) -> Sequence[str]:
+        """The last lines that a worker printed, even if it has just gone."""
+        require_admin(caller, "read a worker's log")
+        lines = self._places.last_words.get(worker_id)
+        return self._find(worker_id).output.lines if lines is None else lines
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -83,6 +102,13 @@ class Pool:
             patience = self._limits.cancel_grace_seconds + 2
             await asyncio.wait([worker.gone for worker in workers], timeout=patience)
 
+    def _find(self, worker_id: str) -> Worker:
+        if worker := self._places.workers.get(worker_id):
+            return worker
+        raise NotFoundError(
+            f"No worker {quote(worker_id)}. `toolcrib workers` lists the live ones."
+        )
+
     async def _launch(self, slot: Slot) -> Worker:
         spec = slot.spec
         host = await self._hosts.pick(spec.toolkit, self._limits.worker_start_seconds)
@@ -91,7 +117,7 @@ class Pool:
                 ErrorCode.WORKER_UNAVAILABLE,
                 f'No worker host offers "{spec.toolkit}" now. Try again, or tell the operator.',
             )
-        worker = Worker(spec, host, self._limits, slot, slot.restarts)
+        worker = Worker(spec, host, self._limits, slot)
         worker.redact.add(self._secrets)
         await self._places.take(worker)
         self._by_token[worker.token] = worker
@@ -101,8 +127,13 @@ class Pool:
             if host.connected and self._hosts.serves(host, worker.offer):
                 raise
             # Its host went away or loaded other code, which says nothing of the settings.
+        except Exception:
+            worker.kill("could not be started")
+            raise
         finally:
             self._by_token.pop(worker.token, None)
+        if not self._hosts.serves(host, worker.offer):
+            worker.drain()  # The listing changed while it waited for a place.
         return worker
 
     def _drain_outdated(self) -> None:
@@ -114,9 +145,27 @@ class Pool:
 
     async def _sweep(self) -> None:
         now = time.monotonic()
+        for worker in list(self._places.workers.values()):
+            idle = worker.state is State.READY and not worker.load
+            if idle and now - worker.last_used > self._limits.worker_idle_seconds:
+                worker.stop()
+        self._hosts.forget_absent(now)
         for spec, slot in list(self._slots.items()):
-            for worker in list(slot.ready):
-                if not worker.load and now - worker.last_used > self._limits.worker_idle_seconds:
-                    worker.stop()
             if slot.unused and now - slot.last_used > _FORGET_SECONDS:
                 del self._slots[spec]
+
+
+def _info(worker: Worker) -> WorkerInfo:
+    return WorkerInfo(
+        id=worker.id,
+        owner=worker.spec.owner_name,
+        toolkit=worker.spec.toolkit,
+        pid=worker.pid,
+        state=worker.state,
+        memory_bytes=worker.host.memory.get(worker.id, 0),
+        calls=worker.calls,
+        active_calls=len(worker.flights),
+        restarts=worker.restarts,
+        sandbox=worker.sandbox,
+        host=worker.host.name,
+    )

@@ -1,6 +1,7 @@
 """The workers for one spec: starting them, queueing for them, and backing off when they fail."""
 
 import asyncio
+import logging
 import math
 import time
 from collections import deque
@@ -14,6 +15,8 @@ from toolcrib_server.pool.offers import ToolSet
 from toolcrib_server.pool.places import Places
 from toolcrib_server.pool.worker import State, Worker, WorkerSpec
 from toolcrib_server.tasks import Tasks
+
+log = logging.getLogger(__name__)
 
 _FREE_CRASHES = 3
 """Crashes in a row, with no call answered between them, before restarts wait."""
@@ -45,7 +48,7 @@ class Slot:
         self._tasks = tasks
         self._max_waiting = max_waiting
         self._waiting: deque[asyncio.Future[Worker]] = deque()
-        self._starting: asyncio.Task[WorkerFailure | None] | None = None
+        self._starting: asyncio.Task[Worker | WorkerFailure | None] | None = None
         self._followers: WeakSet[Follower] = WeakSet()
         self._failures = 0
         self._failure: WorkerFailure | None = None
@@ -91,8 +94,12 @@ class Slot:
         while not self.ready:
             self._start()
             assert self._starting is not None
-            if failure := await asyncio.shield(self._starting):
-                raise failure.again()
+            outcome = await asyncio.shield(self._starting)
+            if isinstance(outcome, WorkerFailure):
+                raise outcome.again()
+            if outcome:
+                # Even if it has been evicted since, or two checks would evict each other for ever.
+                return outcome
         self.ready[-1].last_used = time.monotonic()
         return self.ready[-1]
 
@@ -119,16 +126,19 @@ class Slot:
         self.last_used = time.monotonic()
         if worker in self.ready:
             self.ready.remove(worker)
-        if worker.state is State.GONE and worker.crash and worker.calls:
+        if worker.state is not State.GONE:
+            return
+        if worker.answered:
+            self._failures = 0
+        if worker.crash:
             self.restarts += 1
-            self._failures = 1 if worker.answered else self._failures + 1
+        if worker.crash and worker.calls:
+            self._failures += 1
             if self._failures >= _FREE_CRASHES:
                 failure = worker.crash.again(
                     "It keeps crashing.", code=ErrorCode.WORKER_UNAVAILABLE
                 )
                 self._back_off(failure, self._failures - _FREE_CRASHES)
-        elif worker.state is State.GONE and worker.crash:
-            self.restarts += 1
 
     def _free_worker(self) -> Worker | None:
         best = None
@@ -171,24 +181,34 @@ class Slot:
         if self._starting is None:
             self._starting = self._tasks.start(self._add_worker())
 
-    async def _add_worker(self) -> WorkerFailure | None:
+    async def _add_worker(self) -> Worker | WorkerFailure | None:
+        """None if the start came to nothing for a reason that says nothing of the settings."""
         try:
             worker = await self._launch(self)
         except WorkerFailure as failure:
-            if failure.code != ErrorCode.OVERLOADED:
-                self._back_off(failure, self._failures)
-                self._failures += 1
-            if not self.ready:
-                self._fail_waiting(failure)
-            return failure
+            return self._start_failed(failure)
+        except Exception:
+            log.exception("A worker %r could not be started", self.spec)
+            message = "The gateway failed to start a worker. Its log has the cause."
+            return self._start_failed(WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, message))
         finally:
             self._starting = None
             self.last_used = time.monotonic()
-        if worker.state is State.READY:
+        if ready := worker.state is State.READY:
             self.ready.append(worker)
+            self._places.worker_changed(worker)
             self.tools_changed(worker.tools)
-        self.worker_changed(worker)
-        return None
+        self._serve_waiting()
+        return worker if ready else None
+
+    def _start_failed(self, failure: WorkerFailure) -> WorkerFailure:
+        failure = failure.again()  # The traceback would keep the worker and its settings alive.
+        if failure.code != ErrorCode.OVERLOADED:
+            self._back_off(failure, self._failures)
+            self._failures += 1
+        if not self.ready:
+            self._fail_waiting(failure)
+        return failure
 
     def _back_off(self, failure: WorkerFailure, times: int) -> None:
         self._failure = failure

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
@@ -34,6 +35,9 @@ _LAST_FRAMES_SECONDS = 1.0
 _RACE_SECONDS = 0.25
 """A call sent this shortly before a kill was noticed was probably sent to a dead process."""
 
+_REPORT_SECONDS = 5.0
+"""How long a host may take to report an exit that is due."""
+
 _MAX_NOTES = 50
 _MAX_NOTE_CHARS = 4000
 
@@ -62,6 +66,8 @@ class State(StrEnum):
 
 
 class Supervisor(Protocol):
+    restarts: int
+
     def worker_changed(self, worker: "Worker") -> None:
         """Its state or its number of calls has changed."""
 
@@ -69,15 +75,13 @@ class Supervisor(Protocol):
 
 
 class Worker:
-    def __init__(
-        self, spec: WorkerSpec, host: Host, limits: Limits, supervisor: Supervisor, restarts: int
-    ) -> None:
+    def __init__(self, spec: WorkerSpec, host: Host, limits: Limits, supervisor: Supervisor):
         self.id = "w_" + secrets.token_hex(5)
         self.token = secrets.token_urlsafe(32)
         self.spec = spec
         self.host = host
         self.offer: Offer = host.offers[spec.toolkit]
-        self.restarts = restarts
+        self.restarts = supervisor.restarts
         self.state = State.STARTING
         self.pid = 0
         self.sandbox = ""
@@ -87,7 +91,6 @@ class Worker:
         self.answered = 0
         self.promised = 0
         """Callers who were woken for this worker and have not sent their calls yet."""
-        self.responsive = True
         self.last_used = time.monotonic()
         self.flights: dict[int, Flight] = {}
         self.crash: WorkerFailure | None = None
@@ -106,10 +109,19 @@ class Worker:
         self._dismissed = False
         self._fault = ""
         self._exit: tuple[str, bool] | None = None
+        self._left_at = 0.0
+        """When it became `STOPPING`."""
+        self._pings: deque[asyncio.TimerHandle] = deque()
+        self._blocked = False
+        self._last_wait: asyncio.TimerHandle | None = None
 
     @property
     def load(self) -> int:
         return len(self.flights) + self.promised
+
+    @property
+    def responsive(self) -> bool:
+        return not self._pings
 
     # What the pool asks of it.
 
@@ -129,19 +141,18 @@ class Worker:
             self.stop()
             raise self._refusal_of_settings(reply)
         if self._configured.done() and self.state is State.STARTING:
-            self.state = State.READY
+            self.state, self.last_used = State.READY, time.monotonic()
             return
         if self.state is State.STARTING:
-            self._fault = f"was not ready after {seconds:g} s"
-            self.stop(grace=0)
+            self.kill(f"was not ready after {seconds:g} s")
         await asyncio.wait([self.gone], timeout=self._limits.cancel_grace_seconds + 1)
         raise self._failure(ErrorCode.WORKER_UNAVAILABLE, " while starting")
 
     def send(
-        self, call: worker_pb2.Call, on_event: Callable[[ToolEvent, int], None], *, read_only: bool
+        self, call: worker_pb2.Call, on_event: Callable[[ToolEvent, int], None], *, movable: bool
     ) -> Flight:
         self.calls += 1
-        flight = Flight(self.calls, self.outbox, on_event, read_only=read_only)
+        flight = Flight(self.calls, self.outbox, on_event, movable=movable)
         self.flights[flight.number] = flight
         self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize())
         return flight
@@ -152,11 +163,9 @@ class Worker:
         if flight.number not in self.flights or flight.grace:
             return
         self.outbox.put(GatewayFrame(call=flight.number, cancel=worker_pb2.Cancel()))
-        if self.responsive:
-            # If the tool blocks the event loop, whatever is sent now would be stuck behind it.
-            self.responsive = False
-            self.outbox.put(GatewayFrame(ping=worker_pb2.Ping()))
-        flight.grace = self._loop.call_later(self._limits.cancel_grace_seconds, self._overstayed)
+        self._ping()  # If the tool blocks the event loop, what is sent now would be stuck too.
+        grace = self._limits.cancel_grace_seconds
+        flight.grace = self._loop.call_later(grace, self._overstayed, flight)
         self._stop_if_drained()
 
     def drain(self) -> None:
@@ -170,10 +179,15 @@ class Worker:
             self._dismissed = self._dismissed or self.state is not State.STOPPING
             self._end_stream(self._limits.cancel_grace_seconds if grace is None else grace)
 
+    def kill(self, cause: str) -> None:
+        """End it now. `cause` completes the sentence "The worker ..." for its callers."""
+        self._fault = self._fault or cause
+        self.stop(grace=0)
+
     # What its host reports.
 
     def started(self, pid: int, sandbox: str) -> None:
-        self.pid, self.sandbox = pid, sandbox
+        self.pid, self.sandbox = pid, sandbox[:200]
 
     def wrote(self, text: str) -> None:
         self.output.add(text)
@@ -186,7 +200,7 @@ class Worker:
             return
         # Results that it sent before it died may still be on their way.
         self._become(State.STOPPING)
-        self._loop.call_later(_LAST_FRAMES_SECONDS, self._finish)
+        self._finish_within(_LAST_FRAMES_SECONDS)
 
     # What happens on its stream.
 
@@ -203,7 +217,7 @@ class Worker:
         self._fault = self._fault or fault
         if self._exit:
             self._finish()
-        elif self.state is not State.STOPPING:
+        elif self.state not in (State.STOPPING, State.GONE):
             self._end_stream(0 if fault else _LAST_FRAMES_SECONDS)
 
     def receive(self, frame: worker_pb2.WorkerFrame) -> None:
@@ -213,8 +227,9 @@ class Worker:
                 self._end_call(self._flight(frame.call), frame.result)
             case "event":
                 self._pass_on(self._flight(frame.call), frame.event)
-            case "pong":
-                self.responsive = True
+            case "pong" if self._pings:
+                self._pings.popleft().cancel()
+                self._blocked = False
                 self._supervisor.worker_changed(self)
             case "tools":
                 self._list_tools(frame.tools)
@@ -273,47 +288,76 @@ class Worker:
 
     # How it ends.
 
-    def _overstayed(self) -> None:
+    def _ping(self) -> None:
+        self.outbox.put(GatewayFrame(ping=worker_pb2.Ping()))
+        self._pings.append(self._loop.call_later(self._limits.cancel_grace_seconds, self._silent))
+
+    def _overstayed(self, flight: Flight) -> None:
+        flight.overstayed = True
+        if self.responsive:
+            self._ping()  # The tool may have blocked the loop only after the last answer.
+        self._replace("a tool ignores cancellation")
+
+    def _silent(self) -> None:
+        self._blocked = True
+        stuck = "The worker was blocked by another call."
+        for flight in self.flights.values():
+            if flight.movable and not flight.result.done():
+                failure = WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, stuck, innocent=True)
+                flight.result.set_exception(failure)
+        self._replace("its event loop is blocked")
+
+    def _replace(self, why: str) -> None:
         if self.state is State.READY:
-            log.warning("Worker %s is replaced: a tool ignores cancellation", self.id)
+            log.warning("Worker %s %r is replaced: %s", self.id, self.spec, why)
+            self._supervisor.restarts += 1
         self.drain()
-        if not self.responsive:
-            stuck = "The worker was blocked by another call."
-            for flight in list(self.flights.values()):
-                if flight.movable and not flight.result.done():
-                    failure = WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, stuck, innocent=True)
-                    flight.result.set_exception(failure)
         self._stop_if_drained()
 
     def _stop_if_drained(self) -> None:
-        if self.state is State.DRAINING and all(f.result.done() for f in self.flights.values()):
-            self.stop()
+        flights = self.flights.values()
+        if self.state is State.DRAINING and all(flight.result.done() for flight in flights):
+            # One that hangs would not tear down, and would hold its place for another period.
+            hangs = self._blocked or (flights and all(flight.overstayed for flight in flights))
+            self.stop(0 if hangs else None)
 
     def _end_stream(self, grace: float) -> None:
         self.outbox.close()
         self.host.stop(self.id, grace)
+        self._finish_within(grace + _REPORT_SECONDS)
         self._become(State.STOPPING)
+
+    def _finish_within(self, seconds: float) -> None:
+        if self._last_wait and self._last_wait.when() <= self._loop.time() + seconds:
+            return
+        if self._last_wait:
+            self._last_wait.cancel()
+        self._last_wait = self._loop.call_later(seconds, self._finish)
 
     def _become(self, state: State) -> None:
         if self.state not in (state, State.GONE):
             self.state = state
+            self._left_at = self._left_at or (time.monotonic() if state is State.STOPPING else 0)
             self._supervisor.worker_changed(self)
 
     def _finish(self) -> None:
         if self.state is State.GONE:
             return
+        self.host.processes.pop(self.id, None)
         failure = self._failure(ErrorCode.WORKER_CRASHED)
         if not self._dismissed:
             self.crash = failure
             log.warning("Worker %s %r: %s", self.id, self.spec, failure.message)
         from_outside = bool(self._exit and self._exit[1])
+        noticed = self._left_at or time.monotonic()
         for flight in self.flights.values():
-            if flight.grace:
-                flight.grace.cancel()
             if not flight.result.done():
                 lost = failure.again()
-                lost.innocent = from_outside and time.monotonic() - flight.sent_at < _RACE_SECONDS
+                lost.innocent = from_outside and noticed - flight.sent_at < _RACE_SECONDS
                 flight.result.set_exception(lost)
+        for timer in (self._last_wait, *self._pings, *(f.grace for f in self.flights.values())):
+            if timer:
+                timer.cancel()
         self.flights.clear()
         self.outbox.close()
         self.gone.set_result(None)

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
+from toolcrib._channel import is_local
 from toolcrib._host_settings import PluginsFile
 from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
@@ -40,6 +41,16 @@ def _address_or_off(text: str) -> str:
     return "off" if text.strip().lower() == "off" else _address(text)
 
 
+def _loopback_or_off(text: str) -> str:
+    address = _address_or_off(text)
+    if address != "off" and (address.startswith("unix") or not is_local(address)):
+        raise ValueError(
+            "must be a loopback address, since settings travel to workers without TLS. "
+            "Reach it from another machine through a tunnel"
+        )
+    return address
+
+
 class Limits(Section):
     max_workers: Count = 256
     workers_per_user: Count = 32
@@ -72,6 +83,16 @@ class OperatorToolkit(Section):
 class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
     http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
+    worker_listen: Annotated[str, AfterValidator(_loopback_or_off)] = "off"
+    """Where remote worker hosts and their workers dial in."""
+    local_host: bool = True
     store: str = Field(default="", repr=False)
     toolkits: list[OperatorToolkit] = []
     limits: Limits = Limits()
+
+    @field_validator("local_host")
+    @classmethod
+    def _some_host_can_attach(cls, wanted: bool, info: ValidationInfo) -> bool:
+        if not wanted and info.data.get("worker_listen") == "off":
+            raise ValueError("false needs `worker_listen`, or no worker could ever run")
+        return wanted

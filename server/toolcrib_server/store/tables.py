@@ -62,3 +62,14 @@ configurations = sa.Table(
     sa.Column("revision", sa.Text, nullable=False),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
+
+host_tokens = sa.Table(
+    "host_tokens",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("hash", sa.Text, nullable=False, unique=True),
+    sa.Column("plugins", sa.JSON, nullable=False),
+    sa.Column("toolkits", sa.JSON, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)

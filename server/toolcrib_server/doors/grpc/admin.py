@@ -4,6 +4,7 @@ import dataclasses
 
 from toolcrib.v1 import admin_pb2 as pb
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.users import require_admin
 from toolcrib_server.doors.grpc.paging import page
 from toolcrib_server.services import Services
 
@@ -22,3 +23,44 @@ class AdminRpcs:
         found = await self._services.pool.describe(caller)
         workers, token = page(found, request, lambda w: pb.WorkerInfo(**dataclasses.asdict(w)))
         return pb.ListWorkersResponse(workers=workers, next_page_token=token)
+
+    async def restart_worker(
+        self, caller: Caller, request: pb.RestartWorkerRequest
+    ) -> pb.RestartWorkerResponse:
+        new = await self._services.pool.restart(caller, request.worker_id, force=request.force)
+        return pb.RestartWorkerResponse(
+            worker=pb.WorkerInfo(**dataclasses.asdict(new)) if new else None
+        )
+
+    async def get_worker_log(
+        self, caller: Caller, request: pb.GetWorkerLogRequest
+    ) -> pb.GetWorkerLogResponse:
+        return pb.GetWorkerLogResponse(lines=self._services.pool.log_of(caller, request.worker_id))
+
+    async def list_hosts(
+        self, caller: Caller, request: pb.ListHostsRequest
+    ) -> pb.ListHostsResponse:
+        require_admin(caller, "list worker hosts")
+        found = self._services.hosts.describe()
+        hosts, token = page(found, request, lambda h: pb.HostInfo(**dataclasses.asdict(h)))
+        return pb.ListHostsResponse(hosts=hosts, next_page_token=token)
+
+    async def add_host_token(
+        self, caller: Caller, request: pb.AddHostTokenRequest
+    ) -> pb.AddHostTokenResponse:
+        tokens = self._services.host_tokens
+        token = await tokens.add(caller, request.name, request.plugins, request.toolkits)
+        return pb.AddHostTokenResponse(token=token)
+
+    async def list_host_tokens(
+        self, caller: Caller, request: pb.ListHostTokensRequest
+    ) -> pb.ListHostTokensResponse:
+        found = await self._services.host_tokens.describe(caller)
+        tokens, token = page(found, request, lambda t: pb.HostToken(**dataclasses.asdict(t)))
+        return pb.ListHostTokensResponse(tokens=tokens, next_page_token=token)
+
+    async def revoke_host_token(
+        self, caller: Caller, request: pb.RevokeHostTokenRequest
+    ) -> pb.RevokeHostTokenResponse:
+        await self._services.host_tokens.revoke(caller, request.name)
+        return pb.RevokeHostTokenResponse()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import grpc
 
 from toolcrib import InvalidRequestError, LimitError, ToolcribError, ToolEvent, UnavailableError
-from toolcrib._limits import MIB
+from toolcrib._limits import MIB, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib._wire import encode_event, encode_result, result_size
 from toolcrib.v1 import gateway_pb2 as pb
@@ -158,7 +158,8 @@ class _PipelinedStream:
         except Exception:
             self._refuse(call.id, internal_error(f"Call {call.id}"))
         else:
-            self._answers.put(encode_result(result), result_size(result))
+            size = result_size(result) + sum(map(utf8_size, result.warnings))
+            self._answers.put(encode_result(result), size)
 
     def _refuse(self, call_id: str, error: ToolcribError) -> None:
         refusal = pb.CallRefusal(call_id=call_id, reason=error.reason, message=str(error))

@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from toolcrib._channel import LISTENER_OPTIONS
 from toolcrib.v1 import admin_pb2, gateway_pb2
 from toolcrib_server.access.caller import Caller
-from toolcrib_server.doors.binding import bind, cannot_listen
+from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
 from toolcrib_server.doors.grpc.catalog import CatalogRpcs
@@ -37,11 +37,7 @@ class GrpcDoor:
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
             add_service(server, _REFLECTION, users, _Reflection(), name=name)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
-        bind(address, "--listen").close()  # gRPC would not say why it cannot.
-        try:
-            self.address = Address(address.host, server.add_insecure_port(str(address)))
-        except RuntimeError:
-            raise cannot_listen(address, "--listen", "it was taken just now") from None
+        self.address = bind_grpc(server, address, "--listen")
 
     async def start(self) -> None:
         for service in ("", _GATEWAY.full_name, _ADMIN.full_name):

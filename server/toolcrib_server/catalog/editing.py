@@ -1,0 +1,106 @@
+"""Listing, changing and removing configurations that exist."""
+
+from dataclasses import replace
+
+from toolcrib import ConfigurationInfo, ConfigureResult, InvalidRequestError, NotFoundError, _json
+from toolcrib._suggest import did_you_mean, quote
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.users import require_admin
+from toolcrib_server.catalog.configuration import Configuration, new_revision
+from toolcrib_server.catalog.drafts import Drafts, Rejected, parse_settings
+from toolcrib_server.catalog.scopes import Scopes
+from toolcrib_server.catalog.secrets import patched, split_secrets
+from toolcrib_server.catalog.view import View
+from toolcrib_server.catalog.views import Views
+from toolcrib_server.pool.pool import Pool
+
+
+def list_configurations(view: View) -> list[ConfigurationInfo]:
+    return [_describe(view, view.held[name].configuration) for name in sorted(view.held)]
+
+
+def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
+    operators = configuration.scope == "operator"
+    own = not operators or view.caller.role.admin
+    settings = _json.loads(configuration.settings_json) if own else {}
+    public, secrets = split_secrets(view.settings_shape(configuration.toolkit), settings)
+    obstacle = view.obstacle(configuration)
+    return ConfigurationInfo(
+        name=configuration.name,
+        toolkit=configuration.toolkit,
+        scope=configuration.scope,
+        enabled=configuration.enabled,
+        config_json=_json.dumps(public),
+        secrets=[".".join(path) for path in secrets],
+        editable=own and (configuration.stored or not operators),
+        problem=obstacle and f"It {obstacle}.",
+    )
+
+
+class Editor:
+    def __init__(self, views: Views, drafts: Drafts, scopes: Scopes, pool: Pool) -> None:
+        self._views = views
+        self._drafts = drafts
+        self._scopes = scopes
+        self._pool = pool
+
+    async def update(
+        self, caller: Caller, session_id: str, name: str, changes_json: str, enabled: bool | None
+    ) -> ConfigureResult:
+        view = await self._views.of(caller, session_id)
+        if (old := _editable(view, name)) is None:
+            hint = did_you_mean(name, view.held) or " Configure a toolkit first."
+            raise NotFoundError(f"You have no configuration {quote(name)}.{hint}")
+        new = replace(old, stored=True, revision=new_revision())
+        warnings: list[str] = []
+        try:
+            if changes := parse_settings(changes_json):
+                new, warnings = await self._with_changes(view, old, changes)
+        except Rejected as error:
+            return ConfigureResult(
+                status="error", message=str(error), name=name, scope=old.scope, problems=error.problems
+            )
+        new.enabled = old.enabled if enabled is None else enabled
+        await self._scopes.save(new, in_place_of=old)
+        if not new.enabled or new.settings_json != old.settings_json:
+            self._retire(old)
+        state = "changed" if enabled is None else f"switched {'on' if enabled else 'off'}"
+        return ConfigureResult(
+            status="ok",
+            message=" ".join([f'"{name}" is {state}.', *warnings]),
+            name=name,
+            scope=new.scope,
+            warnings=warnings,
+            changed=True,
+        )
+
+    async def remove(self, caller: Caller, session_id: str, name: str) -> bool:
+        old = _editable(await self._views.of(caller, session_id), name)
+        if old is None or not old.stored:
+            return False
+        await self._scopes.remove(old)
+        self._retire(old)
+        return True
+
+    async def _with_changes(
+        self, view: View, old: Configuration, changes: dict[str, object]
+    ) -> tuple[Configuration, list[str]]:
+        if obstacle := view.obstacle(replace(old, enabled=True)):
+            raise Rejected(f'"{old.name}" {obstacle}.')  # Its secrets are for one plugin alone.
+        shape = view.settings_shape(old.toolkit)
+        settings = _json.dumps(patched(shape, _json.loads(old.settings_json), changes))
+        draft = self._drafts.make(view, old.toolkit, old.name, settings, old.scope, old.scope_id)
+        draft.configuration.only = old.only
+        return draft.configuration, await self._drafts.prove(view, draft)
+
+    def _retire(self, old: Configuration) -> None:
+        self._pool.retire(old.user_id or None, old.toolkit, old.settings_json)
+
+
+def _editable(view: View, name: str) -> Configuration | None:
+    configuration = view.held[name].configuration if name in view.held else None
+    if configuration and configuration.scope == "operator":
+        require_admin(view.caller, "change the operator's configurations")
+        if not configuration.stored:
+            raise InvalidRequestError(f'"{name}" comes from toolcrib.yaml. Change it there.')
+    return configuration

@@ -14,6 +14,8 @@ from pydantic import BaseModel, SecretStr
 
 from toolcrib_worker import ConfigError, Context, SetupContext, Tool, ToolError, Toolkit
 
+print("The probe is imported.")
+
 probe = Toolkit("probe", alias="pr", category="Testing", tags=["test"], description="For tests.")
 
 seen: Counter[str] = Counter()
@@ -120,9 +122,16 @@ async def fail(message: str, times: int = 1) -> None:
 
 
 @probe.tool(side_effects="read")
-async def shout(size: int) -> None:
+async def shout(size: int, word: str = "noise ") -> None:
     """Write to standard error."""
-    sys.stderr.write("noise " * (size // 6) + "\nend of noise\n")
+    sys.stderr.write(word * (size // len(word)) + "\nend of noise\n")
+
+
+@probe.tool(side_effects="read")
+def spin() -> None:
+    """Keep a thread busy for ever."""
+    while True:
+        pass
 
 
 @probe.tool(side_effects="read")

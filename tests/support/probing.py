@@ -1,6 +1,10 @@
 """Short ways to watch the probe toolkit, and to reach a gateway with no client in between."""
 
 import contextlib
+import os
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -31,6 +35,38 @@ def in_background(function, *arguments, **options):
     future = threads.submit(function, *arguments, **options)
     threads.shutdown(wait=False)
     return future
+
+
+def worker_with(admin, pid):
+    return next(worker for worker in admin.admin.workers() if worker.pid == pid)
+
+
+def local_host_of(gateway):
+    """The gateway's only child."""
+    (host,) = psutil.Process(gateway.pid).children()
+    return host
+
+
+def worker_address(gateway):
+    """Where remote hosts dial in."""
+    return re.findall(r"^  Hosts +(\S+)$", gateway.log, re.MULTILINE)[-1]
+
+
+@contextlib.contextmanager
+def remote_host(gateway, token, *arguments, output=None, env=None):
+    """`toolcrib worker`, as a child process."""
+    command = [sys.executable, "-m", "toolcrib", "worker", f"--gateway={worker_address(gateway)}"]
+    with subprocess.Popen(
+        [*command, *arguments],
+        env=os.environ | (env or {}) | {"TOOLCRIB_HOST_TOKEN": token},
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 def is_gone(pid):

@@ -51,6 +51,8 @@ class Slot:
         self._starting: asyncio.Task[Worker | WorkerFailure | None] | None = None
         self._followers: WeakSet[Follower] = WeakSet()
         self._failures = 0
+        self._killed_starts = 0
+        """Starts in a row that were killed from outside."""
         self._failure: WorkerFailure | None = None
         self._retry_at = 0.0
 
@@ -186,7 +188,10 @@ class Slot:
         try:
             worker = await self._launch(self)
         except WorkerFailure as failure:
-            return self._start_failed(failure)
+            self._killed_starts += failure.innocent
+            if not failure.innocent or self._killed_starts >= _FREE_CRASHES:
+                return self._start_failed(failure)
+            worker = None
         except Exception:
             log.exception("A worker %r could not be started", self.spec)
             message = "The gateway failed to start a worker. Its log has the cause."
@@ -194,12 +199,14 @@ class Slot:
         finally:
             self._starting = None
             self.last_used = time.monotonic()
-        if ready := worker.state is State.READY:
-            self.ready.append(worker)
-            self._places.worker_changed(worker)
-            self.tools_changed(worker.tools)
-        self._serve_waiting()
-        return worker if ready else None
+        if worker is None or worker.state is not State.READY:
+            self._serve_waiting()
+            return None
+        self._killed_starts = 0
+        self.ready.append(worker)
+        self.tools_changed(worker.tools)
+        self.worker_changed(worker)
+        return worker
 
     def _start_failed(self, failure: WorkerFailure) -> WorkerFailure:
         failure = failure.again()  # The traceback would keep the worker and its settings alive.

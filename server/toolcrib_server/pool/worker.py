@@ -146,7 +146,9 @@ class Worker:
         if self.state is State.STARTING:
             self.kill(f"was not ready after {seconds:g} s")
         await asyncio.wait([self.gone], timeout=self._limits.cancel_grace_seconds + 1)
-        raise self._failure(ErrorCode.WORKER_UNAVAILABLE, " while starting")
+        failure = self._failure(ErrorCode.WORKER_UNAVAILABLE, " while starting")
+        failure.innocent = bool(self._exit and self._exit[1]) and not self._fault
+        raise failure
 
     def send(
         self, call: worker_pb2.Call, on_event: Callable[[ToolEvent, int], None], *, movable: bool

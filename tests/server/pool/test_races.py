@@ -104,6 +104,21 @@ def test_a_start_that_hangs_is_killed_and_gives_its_cause(ana, host):
     assert "was not ready after 3 s.\nIts last output:\ndialling" in result.error
 
 
+def test_a_start_that_is_killed_from_outside_is_tried_again_but_not_for_ever(ana, host):
+    def kill_the_next():
+        host.exited(host.expect("start").start.worker_id, "was killed", killed_from_outside=True)
+
+    writing = in_background(data, ana, "kit.write")
+    kill_the_next()
+    worker = host.worker()
+    worker.answer(worker.next_call())
+    assert writing.result() == 1
+    restarting = in_background(ana.admin.restart_worker, worker.id)
+    for _ in range(3):
+        kill_the_next()
+    assert "no new worker started" in str(restarting.exception())
+
+
 def test_starts_that_fail_back_off_until_the_plugin_is_loaded_again(ana, host):
     for _ in range(5):
         calling = in_background(ana.tools.call, "kit.read")

@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo test test-containers corpus lint format proto proto-check pins clean
+.PHONY: demo test test-containers chaos corpus lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -18,6 +18,9 @@ test: $(READY) ## Run the tests.
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
+
+chaos: $(READY) ## Kill workers and their host under load. Takes ARGS="--calls N --seed N". For Linux.
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 corpus: $(READY) ## Check against the public files in the folder CORPUS.
 	$(if $(CORPUS),,$(error Name the folder that holds the files: make corpus CORPUS=DIR))

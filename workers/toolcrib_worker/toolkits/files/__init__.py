@@ -1,0 +1,9 @@
+"""The `files` toolkit.
+
+A call passes from `_tools` to `_listing`, `_reading`, `_search` or `_changes`. They reach the disk
+only through descriptors that `_root` gives them; `_encodings` and `_text` turn bytes into lines.
+"""
+
+from toolcrib_worker.toolkits.files._tools import files
+
+__all__ = ["files"]

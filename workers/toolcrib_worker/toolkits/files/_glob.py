@@ -1,0 +1,73 @@
+"""Globs, matched a name at a time, so that a walk can leave out folders that cannot match."""
+
+import fnmatch
+import re
+
+from toolcrib_worker.toolkits.files._errors import invalid
+
+_MAX_ALTERNATIVES = 64
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
+
+Progress = frozenset[int]
+"""The steps of a glob that the next name may be matched against."""
+
+
+class Glob:
+    """`*`, `?`, `[a-z]`, `{a,b}` and `**`.
+
+    A pattern without a slash is matched against names: at any depth if `recursive`.
+    """
+
+    def __init__(self, pattern: str, *, recursive: bool) -> None:
+        # Every alternative's steps in one list, each closed by "". `fnmatch` does not backtrack
+        # over a `*` that it has passed, and a set of positions does the same for `**`.
+        self._steps: list[str] = []
+        starts = set()
+        for alternative in _expand(pattern or "*"):
+            names = [name for name in alternative.split("/") if name not in ("", ".")]
+            if alternative.startswith("/") or ".." in names:
+                raise invalid("A glob is relative to path. Put the folder in path instead.")
+            if recursive and "/" not in alternative.rstrip("/"):
+                names.insert(0, "**")
+            if names[-1:] == ["**"]:
+                names.append("*")
+            starts.add(len(self._steps))
+            self._steps += [*names, ""]
+        self._tests = {step: re.compile(fnmatch.translate(step)).match for step in self._steps}
+        self.start = self._spread(starts)
+
+    def advance(self, progress: Progress, name: str) -> Progress:
+        return self._spread(
+            {
+                at if self._steps[at] == "**" else at + 1
+                for at in progress
+                if self._tests[self._steps[at]](name)
+            }
+        )
+
+    def matches(self, progress: Progress) -> bool:
+        return any(not self._steps[at] for at in progress)
+
+    def goes_deeper(self, progress: Progress) -> bool:
+        return any(self._steps[at] for at in progress)
+
+    def _spread(self, positions: set[int]) -> Progress:
+        """`**` may stand for no folder at all."""
+        for at in list(positions):
+            while self._steps[at] == "**" and (at := at + 1) not in positions:
+                positions.add(at)
+        return frozenset(positions)
+
+
+def _expand(pattern: str) -> set[str]:
+    done, waiting = set[str](), {pattern}
+    while waiting:
+        text = waiting.pop()
+        if braces := _BRACES.search(text):
+            before, after = text[: braces.start()], text[braces.end() :]
+            waiting |= {before + choice + after for choice in braces[1].split(",")}
+        else:
+            done.add(text)
+        if len(done) + len(waiting) > _MAX_ALTERNATIVES:
+            raise invalid(f"The glob has more than {_MAX_ALTERNATIVES} alternatives. Use fewer.")
+    return done

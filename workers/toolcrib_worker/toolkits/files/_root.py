@@ -1,0 +1,177 @@
+"""Following a path without leaving the root.
+
+The system is only ever given one name, inside a folder that is already open, and is told not to
+follow a link. Links and `..` are followed here. So there is no moment between a check and a use in
+which a swapped link could redirect the call: the open fails instead.
+"""
+
+import errno
+import os
+import re
+import stat
+import unicodedata
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.files._errors import explained, invalid, quoted, shown, system_error
+
+MAX_DEPTH = 64
+_MAX_LINKS = 40
+_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+
+# Opening a FIFO would otherwise wait for its other end.
+_CAREFULLY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+
+
+@dataclass(frozen=True)
+class Place:
+    """A name in an open folder. The name is `.` for the folder itself."""
+
+    folder: int
+    name: str
+    parts: tuple[str, ...]
+    """The way here from the root, free of links."""
+
+    @property
+    def path(self) -> str:
+        return shown("/".join(self.parts)) or "."
+
+    def status(self) -> os.stat_result:
+        return os.stat(self.name, dir_fd=self.folder, follow_symlinks=False)
+
+    @contextmanager
+    def open_folder(self) -> Iterator[int]:
+        descriptor = _open_folder(self.folder, self.name)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+    @contextmanager
+    def open_file(self, flags: int = os.O_RDONLY) -> Iterator[BinaryIO]:
+        # Before, since merely opening a device can act on it; after, in case it was swapped.
+        self.require_file(self.status())
+        descriptor = os.open(self.name, flags | _CAREFULLY, dir_fd=self.folder)
+        try:
+            self.require_file(os.fstat(descriptor))
+            mode = "r+b" if flags & os.O_RDWR else "rb"
+            with open(descriptor, mode, closefd=False) as file:
+                yield file  # type: ignore[misc]
+        finally:
+            os.close(descriptor)
+
+    def require_file(self, status: os.stat_result) -> None:
+        if stat.S_ISDIR(status.st_mode):
+            raise system_error(errno.EISDIR)
+        if stat.S_ISLNK(status.st_mode):
+            raise system_error(errno.ELOOP)
+        if not stat.S_ISREG(status.st_mode):
+            raise ToolError(f"{quoted(self.path)} is a pipe, socket or device. Name a file.")
+
+
+class Root:
+    def __init__(self, path: Path) -> None:
+        self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        self._spellings = [_names(str(path)), _names(str(path.resolve()))]
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    @contextmanager
+    def find(self, path: str, *, follow: bool = True, make: bool = False) -> Iterator[Place]:
+        """Where a path leads. Its last name need not exist.
+
+        Args:
+            follow: Whether to follow a link that is the last name.
+            make: Whether to make missing folders on the way.
+        """
+        if "\0" in path:
+            raise invalid("A path cannot hold a NUL character.")
+        trail: list[tuple[str, int]] = []
+        try:
+            with explained(path):
+                name = self._travel(path, trail, follow, make)
+                parts = [step for step, _ in trail] + ([] if name == "." else [name])
+                yield Place(trail[-1][1] if trail else self._descriptor, name, tuple(parts))
+        finally:
+            _leave(trail, len(trail))
+
+    def _travel(self, path: str, trail: list[tuple[str, int]], follow: bool, make: bool) -> str:
+        """Open each folder on the way onto `trail`, and return the last name."""
+        ahead = deque(self._below_root(path, path))
+        links = 0
+        while ahead:
+            name = ahead.popleft()
+            if name == "..":
+                if not trail:
+                    raise _outside(path)
+                _leave(trail, 1)  # The system's `..` leads elsewhere once a folder is moved.
+                continue
+            folder = trail[-1][1] if trail else self._descriptor
+            name, status = _look_up(folder, name)
+            if status and stat.S_ISLNK(status.st_mode) and (ahead or follow):
+                if (links := links + 1) > _MAX_LINKS:
+                    raise system_error(errno.ELOOP)
+                target = os.readlink(name, dir_fd=folder)
+                ahead.extendleft(reversed(self._below_root(target, path)))
+                _leave(trail, len(trail) if target.startswith("/") else 0)
+                continue
+            making = make and status is None and ".." not in ahead
+            if len(trail) + (len(ahead) if making else 0) >= MAX_DEPTH:
+                raise invalid(f"{quoted(path)} is more than {MAX_DEPTH} levels deep.")
+            if not ahead:
+                return name
+            if making:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            trail.append((name, _open_folder(folder, name)))
+        return "."
+
+    def _below_root(self, target: str, path: str) -> list[str]:
+        """A path's names. An absolute one must start with the root's, which are taken off."""
+        names = _names(target)
+        if not target.startswith("/"):
+            return names
+        for spelling in self._spellings:
+            if names[: len(spelling)] == spelling:
+                return names[len(spelling) :]
+        raise _outside(path)
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in path.split("/") if name not in ("", ".")]
+
+
+def _look_up(folder: int, name: str) -> tuple[str, os.stat_result | None]:
+    """Find a name as it is typed, as macOS or Linux spell its accents, or as `shown` gave it."""
+    accents = (unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name))
+    raw = _ESCAPED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), name)
+    for spelling in dict.fromkeys((name, *accents, raw)):
+        try:
+            return spelling, os.stat(spelling, dir_fd=folder, follow_symlinks=False)
+        except OSError as error:
+            if spelling == name and error.errno != errno.ENOENT:
+                raise
+    return name, None
+
+
+def _open_folder(folder: int, name: str) -> int:
+    return os.open(name, os.O_RDONLY | os.O_DIRECTORY | _CAREFULLY, dir_fd=folder)
+
+
+def _leave(trail: list[tuple[str, int]], count: int) -> None:
+    for _ in range(count):
+        os.close(trail.pop()[1])
+
+
+def _outside(path: str) -> ToolError:
+    return ToolError(
+        f"{quoted(path)} leads outside the root, by itself or through a link. Give a path "
+        'relative to the root, such as "notes/a.txt", or "." for the root.',
+        code="DENIED",
+    )

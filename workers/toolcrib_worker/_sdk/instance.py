@@ -54,15 +54,13 @@ class Instance:
             self._config, trusted=trusted, warn=self.warnings.append, set_tools=self._set_tools
         )
         if lifespan := self._toolkit._lifespan:
-            arguments = self._setup_arguments(lifespan)
-            if inspect.isasyncgenfunction(lifespan):
-                managed = contextlib.asynccontextmanager(lifespan)(*arguments)
+            managed = _as_context_manager(lifespan(*self._setup_arguments(lifespan)))
+            if isinstance(managed, contextlib.AbstractAsyncContextManager):
                 self._state = await self._teardown.enter_async_context(managed)
             else:
-                plain = contextlib.contextmanager(lifespan)(*arguments)
-                self._state = await asyncio.to_thread(plain.__enter__)
+                self._state = await asyncio.to_thread(managed.__enter__)
                 self._teardown.push_async_callback(
-                    asyncio.to_thread, plain.__exit__, None, None, None
+                    asyncio.to_thread, managed.__exit__, None, None, None
                 )
 
     async def close(self) -> None:
@@ -101,3 +99,9 @@ class Instance:
                 raise PluginError(f'Two tools are called "{tool.spec.name}". Rename one.')
         self._tools = merged
         self._on_tools_changed()
+
+
+def _as_context_manager(made: Any) -> Any:
+    if inspect.isasyncgen(made):
+        return contextlib.asynccontextmanager(lambda: made)()
+    return contextlib.contextmanager(lambda: made)() if inspect.isgenerator(made) else made

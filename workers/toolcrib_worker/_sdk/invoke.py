@@ -66,6 +66,10 @@ def _bind(tool: Tool, function: Any, arguments_json: str, context: Context) -> C
     arguments = _json.loads(arguments_json) if arguments_json.strip() else {}
     if tool._arguments is not None:
         arguments = tool._arguments.convert(arguments)
+    if not tool._signature.reserved.isdisjoint(arguments):
+        name = min(tool._signature.reserved.intersection(arguments))
+        message = f"Invalid arguments: {name}: is not expected."
+        raise ToolError(message, code=ErrorCode.INVALID_ARGUMENTS)
     if tool._signature.context_is_first:
         return partial(function, context, **arguments)
     if tool._signature.context is not None:

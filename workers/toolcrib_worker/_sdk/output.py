@@ -25,7 +25,7 @@ class Text(Content):
     """Text for a person or a model to read, as opposed to JSON data."""
 
     def __init__(self, text: str) -> None:
-        super().__init__("text", text=text)
+        super().__init__("text", text=str(text))
 
 
 class Image(Content):
@@ -112,4 +112,6 @@ def _convert(value: Any) -> Any:
             return value.model_dump(mode="json", by_alias=True)
         return pydantic_core.to_jsonable_python(value, by_alias=True)
     except ValueError:
-        raise _json.JsonError(f"JSON cannot hold this {type(value).__name__} value") from None
+        remedy = "; return File(data, name)" if isinstance(value, bytes | bytearray) else ""
+        kind = type(value).__name__
+        raise _json.JsonError(f"JSON cannot hold this {kind} value{remedy}") from None

@@ -1,8 +1,10 @@
 """A toolkit's settings: their schema, and reading them as people type them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, get_args
+import types
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import (
     AliasChoices,
@@ -140,18 +142,26 @@ class _Reader:
     def _value(self, annotation: Any, value: Any, path: Path) -> Any:
         if not isinstance(value, dict | list):
             return value
-        if _is_model(annotation):
-            return self.members(annotation, value, path) if isinstance(value, dict) else value
-        origin = getattr(annotation, "__origin__", None)
+        if (
+            _is_model(annotation)
+            and isinstance(value, dict)
+            and not annotation.__pydantic_root_model__
+        ):
+            return self.members(annotation, value, path)
+        origin = get_origin(annotation)
         inner = [arg for arg in get_args(annotation) if arg not in (type(None), Ellipsis)]
-        if origin is dict and isinstance(value, dict) and inner:
+        if origin in (dict, Mapping) and isinstance(value, dict) and inner:
             return {key: self._value(inner[-1], item, (*path, key)) for key, item in value.items()}
-        if origin in (list, set, tuple) and isinstance(value, list) and len(inner) == 1:
+        if (
+            origin in (list, set, frozenset, tuple, Sequence)
+            and isinstance(value, list)
+            and len(inner) == 1
+        ):
             return [self._value(inner[0], item, (*path, at)) for at, item in enumerate(value)]
-        if len(inner) == 1:
+        if origin is Annotated or (origin in (typing.Union, types.UnionType) and len(inner) == 1):
             return self._value(inner[0], value, path)
-        # Which branch of a union applies is for pydantic to say, so a restricted setting in any
-        # branch restricts the whole value.
+        # How any other type is read, such as which branch of a union applies, is for pydantic to
+        # say, so a restricted setting anywhere in it restricts the whole value.
         if not self._trusted and _restricted_keys(annotation, set()) & set(_keys_in(value)):
             self._note(path, "holds a setting that only the operator or an admin may set")
         return value
@@ -174,24 +184,49 @@ def _is_model(annotation: Any) -> bool:
     return isinstance(annotation, type) and BaseModel in getattr(annotation, "__mro__", ())
 
 
-def _is_operator_only(field: FieldInfo) -> bool:
-    def marked(annotation: Any) -> bool:
-        if annotation is OperatorOnly or isinstance(annotation, ServerPath):
-            return True
-        return any(map(marked, get_args(annotation)))
+def _parts(annotation: Any) -> Iterator[Any]:
+    """A type and all that it is made of, short of the fields of pydantic models."""
+    seen: list[Any] = []
+    pending = [annotation]
+    while pending:
+        part = pending.pop()
+        if any(part is other for other in seen):
+            continue
+        seen.append(part)
+        yield part
+        pending += [*get_args(part), get_origin(part), getattr(part, "__value__", None)]
+        if isinstance(part, type) and (is_dataclass(part) or issubclass(part, dict | tuple)):
+            pending += _hints(part)
+        elif _is_model(part) and part.__pydantic_root_model__:
+            root = part.model_fields["root"]
+            pending += [root.annotation, *root.metadata]
 
-    return any(map(marked, [field.annotation, *field.metadata]))
+
+def _hints(record: type) -> list[Any]:
+    try:
+        return list(typing.get_type_hints(record, include_extras=True).values())
+    except NameError:
+        return [OperatorOnly]  # What cannot be seen may be restricted.
+
+
+def _is_operator_only(field: FieldInfo) -> bool:
+    return any(
+        part is OperatorOnly or isinstance(part, OperatorOnly | ServerPath)
+        for annotation in (field.annotation, *field.metadata)
+        for part in _parts(annotation)
+    )
 
 
 def _restricted_keys(annotation: Any, seen: set[type]) -> set[str]:
     keys: set[str] = set()
-    if _is_model(annotation) and annotation not in seen:
-        seen.add(annotation)
-        for name, field in annotation.model_fields.items():
-            if _is_operator_only(field):
-                keys.update([name, *_names(name, field)])
-            keys |= _restricted_keys(field.annotation, seen)
-    return keys.union(*(_restricted_keys(arg, seen) for arg in get_args(annotation)))
+    for model in filter(_is_model, _parts(annotation)):
+        if model not in seen:
+            seen.add(model)
+            for name, field in model.model_fields.items():
+                if _is_operator_only(field):
+                    keys.update([name, *_names(name, field)])
+                keys |= _restricted_keys(field.annotation, seen)
+    return keys
 
 
 def _keys_in(value: Any) -> Iterator[str]:

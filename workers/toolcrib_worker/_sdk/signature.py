@@ -1,6 +1,8 @@
 """What a function's type hints and docstring say about it as a tool."""
 
+import functools
 import inspect
+import math
 import types
 import typing
 from collections import abc
@@ -9,6 +11,7 @@ from typing import Any, get_args, get_origin
 
 import docstring_parser
 import pydantic
+import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
 from toolcrib import Content, ErrorCode
@@ -17,11 +20,20 @@ from toolcrib._schema import summarise
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import PluginError, ToolError
 from toolcrib_worker._sdk.output import Output, RawJson
+from toolcrib_worker._sdk.typed_dicts import accept_standard_typed_dicts
+
+accept_standard_typed_dicts()
 
 _EMPTY = inspect.Parameter.empty
 _STREAMS = (
     *(abc.Iterator, abc.Iterable, abc.Generator),
     *(abc.AsyncIterator, abc.AsyncIterable, abc.AsyncGenerator),
+)
+_DEFINE_IT = "Import or define the type above the tool, outside `if TYPE_CHECKING`."
+_NO_SCHEMA = (
+    pydantic.PydanticUserError,
+    pydantic.PydanticUndefinedAnnotation,
+    pydantic_core.SchemaError,
 )
 
 
@@ -30,6 +42,12 @@ class _TerseSchema(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        result = super().default_schema(schema)
+        if isinstance(default := result.get("default"), float) and not math.isfinite(default):
+            del result["default"]  # JSON cannot say `limit: float = math.inf`.
+        return result
 
     def generate(self, schema: Any, mode: Any = "validation") -> dict[str, Any]:
         result = super().generate(schema, mode)
@@ -44,14 +62,20 @@ class Signature:
     def __init__(
         self, function: Callable[..., Any], local_names: Mapping[str, Any], *, method: bool = False
     ) -> None:
-        self._function = function
+        self._function = unwrapped(function)
         self._local_names = local_names
         self._signature = inspect.signature(function)
-        declared = list(self._signature.parameters.values())[method:]
+        fixed = function.keywords if isinstance(function, functools.partial) else {}
+        listed = list(self._signature.parameters.values())[method:]
+        declared = [p for p in listed if p.name not in fixed]
         self._hints = {p.name: self._resolve(p.annotation, f'"{p.name}"') for p in declared}
         self.context = next((p.name for p in declared if self._is_context(p.name)), None)
         """The name of the parameter that takes the `Context`."""
-        self.context_is_first = bool(declared) and declared[0].name == self.context
+        self.context_is_first = any(
+            p.name == self.context and p.kind is not p.KEYWORD_ONLY for p in declared[:1]
+        )
+        self.reserved = frozenset([*fixed, *filter(None, [self.context])])
+        """Parameters that no caller may fill, even through `**rest`."""
         self._open_ended = any(p.kind is p.VAR_KEYWORD for p in declared)
         self._parameters = [
             p for p in declared if p.name != self.context and p.kind is not p.VAR_KEYWORD
@@ -64,11 +88,11 @@ class Signature:
         """The schema of the parameters, with the given descriptions, and their converter."""
         try:
             return self._arguments(self._parameters, described)
-        except pydantic.PydanticUserError as error:
+        except _NO_SCHEMA as error:
             for parameter in self._parameters:
                 try:
                     self._arguments([parameter], described)
-                except pydantic.PydanticUserError as cause:
+                except _NO_SCHEMA as cause:
                     raise PluginError(_no_schema(f'"{parameter.name}"', cause)) from None
             raise PluginError(_no_schema("its parameters", error)) from None
 
@@ -80,23 +104,27 @@ class Signature:
             return None
         try:
             adapter = pydantic.TypeAdapter(hint)
+            adapter.rebuild(_types_namespace=self._local_names)
             return adapter.json_schema(mode="serialization", schema_generator=_TerseSchema)
-        except pydantic.PydanticUserError as error:
+        except _NO_SCHEMA as error:
             raise PluginError(_no_schema("the return value", error)) from None
 
     def _arguments(
         self, parameters: list[inspect.Parameter], described: Mapping[str, str]
     ) -> "Arguments":
         # Fields get neutral names, since a parameter may be called `schema`, `copy` or `_id`.
-        names = {f"field_{at}": parameter.name for at, parameter in enumerate(parameters)}
+        names = {f"toolcrib_parameter_{at}": p.name for at, p in enumerate(parameters)}
         fields: dict[str, Any] = {
             field: (self._hints[p.name], ... if p.default is _EMPTY else p.default)
             for field, p in zip(names, parameters, strict=True)
         }
         config = pydantic.ConfigDict(
-            alias_generator=names.__getitem__, extra="allow" if self._open_ended else "forbid"
+            # Dataclasses and typed dicts inherit this, and their fields keep their names.
+            alias_generator=lambda field: names.get(field, field),
+            extra="allow" if self._open_ended else "forbid",
         )
         model = pydantic.create_model("Arguments", __config__=config, **fields)
+        model.model_rebuild(_types_namespace=self._local_names)
         schema = model.model_json_schema(schema_generator=_TerseSchema)
         for field, name in names.items():
             member = schema["properties"].get(model.model_fields[field].alias or name)
@@ -108,15 +136,14 @@ class Signature:
         if annotation is _EMPTY:
             return Any
         holder = types.SimpleNamespace(__annotations__={"hint": annotation})
-        module_names = getattr(inspect.unwrap(self._function), "__globals__", {})
+        module_names = getattr(self._function, "__globals__", {})
         try:
             hints = typing.get_type_hints(
                 holder, module_names, dict(self._local_names), include_extras=True
             )
         except Exception as error:
             raise PluginError(
-                f"The type hint of {what} cannot be resolved: {error}. Import or define the type "
-                "above the tool, outside `if TYPE_CHECKING`."
+                f"The type hint of {what} cannot be resolved: {error}. {_DEFINE_IT}"
             ) from None
         return hints["hint"]
 
@@ -140,13 +167,20 @@ class Arguments:
 
     def convert(self, given: dict[str, Any]) -> dict[str, Any]:
         try:
-            valid = self._validate(given)
+            # The schema has checked the JSON types. A strict model would refuse a date as text.
+            valid = self._validate(given, strict=False)
         except pydantic.ValidationError as error:
             message = f"Invalid arguments: {summarise(problems_of(error))}"
             raise ToolError(message, code=ErrorCode.INVALID_ARGUMENTS) from None
         values = valid.__dict__
         named = {name: values[field] for field, name in self._names.items()}
         return valid.__pydantic_extra__ | named if valid.__pydantic_extra__ else named
+
+
+def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function that was written, behind any decorators and `functools.partial`."""
+    inner: Callable[..., Any] = inspect.unwrap(function)
+    return unwrapped(inner.func) if isinstance(inner, functools.partial) else inner
 
 
 def read_docstring(text: str | None) -> tuple[str, dict[str, str]]:
@@ -170,6 +204,10 @@ def _is_opaque(hint: Any) -> bool:
     return any(map(_is_opaque, get_args(hint)))
 
 
-def _no_schema(what: str, error: pydantic.PydanticUserError) -> str:
-    cause = error.message.partition(". ")[0].partition("\n")[0]
+def _no_schema(what: str, error: Exception) -> str:
+    if isinstance(error, pydantic.PydanticUndefinedAnnotation):
+        return f"The type of {what} cannot be resolved: {error.message}. {_DEFINE_IT}"
+    if isinstance(error, pydantic_core.SchemaError):
+        return f"Pydantic cannot check {what}: {str(error).splitlines()[-1].strip()}."
+    cause = str(error).partition(". ")[0].partition("\n")[0].rstrip(".")
     return f"The type of {what} has no JSON Schema: {cause}. Use a type that pydantic knows."

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypedDict, Unpack, get_args
 
 from toolcrib import ToolDefinition, _json
@@ -11,7 +12,7 @@ from toolcrib._names import TOOL_NAME_RULE, is_tool_name
 from toolcrib._schema import SchemaError, validator_for
 from toolcrib._wire import default_replay_policy
 from toolcrib_worker._sdk.errors import PluginError
-from toolcrib_worker._sdk.signature import Arguments, Signature, read_docstring
+from toolcrib_worker._sdk.signature import Arguments, Signature, read_docstring, unwrapped
 
 
 class ToolOptions(TypedDict, total=False):
@@ -55,7 +56,8 @@ class Tool:
     ) -> None:
         name = options.get("name") or _name_of(function)
         is_class = inspect.isclass(function)
-        body = function if inspect.isroutine(function) else function.__call__  # type: ignore[operator]
+        is_function = inspect.isroutine(function) or isinstance(function, partial)
+        body = function if is_function else function.__call__  # type: ignore[operator]
         self._function = function
         self._when = options.get("when")
         self._is_async = inspect.iscoroutinefunction(body) or inspect.isasyncgenfunction(body)
@@ -73,12 +75,13 @@ class Tool:
     def _define(
         self, name: str, body: Callable[..., Any], side_effects: SideEffects, options: ToolOptions
     ) -> ToolDefinition:
-        inner = inspect.unwrap(body)
+        inner = unwrapped(body)
         streaming = inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner)
         if "description" in options and "input_schema" in options:
             description, described = "", dict[str, str]()
         else:
-            description, described = read_docstring(self._function.__doc__ or body.__doc__)
+            documented = inner if isinstance(self._function, partial) else self._function
+            description, described = read_docstring(documented.__doc__ or inner.__doc__)
         if (input_schema := options.get("input_schema")) is None:
             self._arguments = self._signature.arguments(described)
             input_schema = self._arguments.schema
@@ -108,6 +111,8 @@ def words(given: Iterable[str]) -> list[str]:
 
 
 def _name_of(function: Callable[..., Any]) -> str:
+    if isinstance(function, partial):
+        return _name_of(function.func)
     name = getattr(function, "__name__", type(function).__name__)
     if inspect.isroutine(function):
         return name
@@ -127,6 +132,10 @@ def _check(name: str, side_effects: str, options: ToolOptions) -> None:
 
 
 def _schema_text(which: str, schema: Mapping[str, Any]) -> str:
+    if not isinstance(schema, Mapping):
+        raise PluginError(f"{which}_schema takes a JSON Schema as a dict. Put a type in a hint.")
+    if which == "input" and "object" not in str(schema.get("type", "object")):
+        raise PluginError('Arguments are named, so its input schema needs `"type": "object"`.')
     try:
         text = _json.dumps(schema)
         validator_for(text)

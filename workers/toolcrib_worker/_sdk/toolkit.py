@@ -3,8 +3,8 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from typing import Any, ParamSpec, Protocol, TypeVar, Unpack, cast
+from collections.abc import Callable, Iterable
+from typing import Any, Never, ParamSpec, Protocol, TypeVar, Unpack, cast
 
 import pydantic
 
@@ -18,7 +18,7 @@ from toolcrib_worker._sdk.tool import Tool, ToolOptions, words
 P = ParamSpec("P")
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
-Lifespan = TypeVar("Lifespan", bound=Callable[..., AsyncIterator[Any] | Iterator[Any]])
+Lifespan = TypeVar("Lifespan", bound=Callable[..., Any])
 
 
 class ToolFunction(Protocol[P, R_co]):
@@ -80,7 +80,7 @@ class Toolkit:
         return dataclasses.replace(self._definition, tools=[t.spec for t in self._tools.values()])
 
     def tool(
-        self, *, side_effects: SideEffects, **options: Unpack[ToolOptions]
+        self, *unnamed: Never, side_effects: SideEffects, **options: Unpack[ToolOptions]
     ) -> Callable[[Callable[P, R]], ToolFunction[P, R]]:
         """Declare a function, a generator, or a class with `__call__`, as a tool.
 
@@ -88,6 +88,9 @@ class Toolkit:
             side_effects: `none` computes from its arguments, `read` changes nothing, `write`
                 changes stored data, `external` acts outside. Only the first two are ever retried.
         """
+        # Taking `unnamed` also makes a bare `@toolkit.tool` fail for its missing `side_effects`.
+        if unnamed:
+            raise PluginError('Name each option: `@toolkit.tool(name="...", side_effects="...")`.')
 
         def declare(function: Callable[P, R]) -> ToolFunction[P, R]:
             # A hint may name a class that is local to the function that declares the tool.
@@ -113,7 +116,8 @@ class Toolkit:
         It may take a `SetupContext`. What it yields is `ctx.state` in every tool. If it raises
         before it yields, the settings are refused.
         """
-        if not (inspect.isasyncgenfunction(function) or inspect.isgeneratorfunction(function)):
+        inner = inspect.unwrap(function)  # It may already be under `@asynccontextmanager`.
+        if not (inspect.isasyncgenfunction(inner) or inspect.isgeneratorfunction(inner)):
             raise PluginError(f'Toolkit "{self.name}": a lifespan must `yield`, once.')
         if self._lifespan is not None:
             raise PluginError(f'Toolkit "{self.name}" has two lifespans. Merge them.')

@@ -10,8 +10,10 @@ from toolcrib_worker.toolkits.files._errors import quoted
 _SAMPLE_BYTES = 32 * 1024
 _CHECKED_BYTES = 16 * 1024 * 1024
 
-# On a line or two of Western text chardet names almost any code page, with a confidence under 0.1.
+# For Western text with few accents, chardet names almost any code page, with little confidence.
+# It is as unsure of other scripts among much ASCII, yet right; their words are runs of high bytes.
 _MIN_CONFIDENCE = 0.15
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}")
 _COMMONEST = "cp1252"
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
@@ -68,7 +70,7 @@ def detect(file: BinaryIO, *, stated: str | None, legacy: str | None) -> Encodin
     if legacy:
         return Encoding(for_writing(legacy).name)
     name, confidence = _ask_chardet(sample)
-    trusted = name and confidence >= _MIN_CONFIDENCE
+    trusted = name and (confidence >= _MIN_CONFIDENCE or _OTHER_SCRIPT.search(sample))
     return Encoding(name if trusted else _COMMONEST, guessed=True)
 
 

@@ -38,10 +38,10 @@ def test_a_sleeping_thread_holds_up_no_other_call(crib):
 
 
 def test_a_silent_call_outlasts_many_keepalive_pings(gateway, key):
-    """By default a gRPC server hangs up at the third ping that comes with no data."""
-    eager = [("grpc.keepalive_time_ms", 100), ("grpc.http2.min_time_between_pings_ms", 100)]
+    """By default a gRPC server hangs up at the fourth idle ping. A client sends one a second."""
+    eager = [("grpc.keepalive_time_ms", 100)]
     request = gateway_pb2.CallToolRequest(
-        tool="probe.sleep_in_thread", arguments_json='{"seconds": 2}'
+        tool="probe.sleep_in_thread", arguments_json='{"seconds": 5.5}'
     )
     with raw_channel(gateway.address, *eager) as channel:
         reply = gateway_pb2_grpc.GatewayServiceStub(channel).CallTool(request, metadata=bearer(key))

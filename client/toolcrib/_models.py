@@ -246,6 +246,39 @@ class ConfigureResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConfigurationInfo:
+    """A toolkit with settings and a name."""
+
+    name: str
+    toolkit: str
+    scope: Scope
+    enabled: bool
+    config_json: str = field(repr=False)
+    secrets: list[str]
+    """The secret settings that have a value."""
+    editable: bool
+    problem: str
+    """Why its tools cannot be called, if they cannot."""
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """Its settings, without the secrets. Of the operator's, only admins see any."""
+        config: dict[str, Any] = _json.loads(self.config_json)
+        return config
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestoreResult:
+    """How each configuration of a saved state fared."""
+
+    restored: list[str] = field(default_factory=list)
+    needed: dict[str, list[str]] = field(default_factory=dict)
+    """The secrets that must be given again, by configuration."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """Why each of the rest was refused."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class WorkerInfo:
     """The process that serves one configuration for one owner."""
 
@@ -286,3 +319,17 @@ class HostToken:
     toolkits: list[str]
     created_at: float
     """Seconds since the epoch."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginInfo:
+    """A plugin that a worker host found."""
+
+    name: str
+    version: str
+    source: str
+    """A distribution's name, or a file's path."""
+    host: str
+    toolkits: list[str]
+    error: str
+    """Why it could not be loaded. If it has toolkits too, its earlier code serves on."""

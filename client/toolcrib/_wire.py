@@ -1,11 +1,13 @@
 """Models to protobuf messages and back. Messages stay at the edges; this is the edge."""
 
-from typing import Generic, TypeVar, cast, get_args
+import dataclasses
+from typing import Any, Generic, TypeVar, cast, get_args
 
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 
 from toolcrib._limits import utf8_size
 from toolcrib._models import (
+    ConfigurationInfo,
     ConfigureResult,
     Content,
     ContentKind,
@@ -231,4 +233,22 @@ def decode_configure_result(reply: gateway_pb2.ConfigureToolkitResponse) -> Conf
         problems=[decode_problem(problem) for problem in reply.problems],
         warnings=list(reply.warnings),
         changed=reply.changed,
+    )
+
+
+def encode_configuration(info: ConfigurationInfo) -> types_pb2.Configuration:
+    fields: dict[str, Any] = dataclasses.asdict(info) | {"scope": SCOPES.number[info.scope]}
+    return types_pb2.Configuration(**fields)
+
+
+def decode_configuration(message: types_pb2.Configuration) -> ConfigurationInfo:
+    return ConfigurationInfo(
+        name=message.name,
+        toolkit=message.toolkit,
+        scope=SCOPES.word.get(message.scope, "user"),
+        enabled=message.enabled,
+        config_json=message.config_json or "{}",
+        secrets=message.secrets[:],
+        editable=message.editable,
+        problem=message.problem,
     )

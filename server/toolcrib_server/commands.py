@@ -24,6 +24,9 @@ def serve(
     plugin: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A one-file plugin. Repeatable.")
     ] = None,
+    reload: Annotated[
+        bool, typer.Option("--reload", help="Load a plugin again when its code changes.")
+    ] = False,
 ) -> None:
     """Run a gateway."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
@@ -39,4 +42,5 @@ def serve(
     from toolcrib_server.gateway import Gateway
 
     start_logging()
-    uvloop.run(Gateway(settings, document, DataDir(data_dir or default_data_dir())).serve())
+    folder = DataDir(data_dir or default_data_dir())
+    uvloop.run(Gateway(settings, document, folder, reload=reload).serve())

@@ -14,15 +14,8 @@ from toolcrib._host_settings import HostSettings
 from toolcrib._local import ADDRESS_FILE, KEY_FILE
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.redaction import secret_variables
-from toolcrib_server.access.users import ADMIN_KEY_VARIABLE, Users, new_key
-from toolcrib_server.calls.pipeline import Pipeline
-from toolcrib_server.catalog.configure import Configurer
-from toolcrib_server.catalog.drafts import Drafts
+from toolcrib_server.access.users import ADMIN_KEY_VARIABLE, new_key
 from toolcrib_server.catalog.from_file import FileConfigurations
-from toolcrib_server.catalog.opening import Opener
-from toolcrib_server.catalog.scopes import Scopes
-from toolcrib_server.catalog.sessions import Sessions
-from toolcrib_server.catalog.views import Views
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.server import GrpcDoor
@@ -48,7 +41,10 @@ _RETURN_SECONDS = 3
 
 
 class Gateway:
-    def __init__(self, settings: Settings, document: Document, data_dir: DataDir) -> None:
+    def __init__(
+        self, settings: Settings, document: Document, data_dir: DataDir, *, reload: bool = False
+    ) -> None:
+        self._reload = reload
         self._settings = settings
         self._document = document
         self._data_dir = data_dir
@@ -74,7 +70,10 @@ class Gateway:
         tokens = HostTokens(store, hosts.expel, remote=settings.worker_listen != "off")
         pool = await self._start_workers(hosts, tokens)
         chores = Tasks()
-        services = await self._assemble(store, hosts, tokens, pool, chores)
+        services = Services(settings, store, hosts, tokens, pool, chores)
+        admin_key = self._data_dir.secret(ADMIN_KEY_VARIABLE, KEY_FILE, new_key)
+        await services.users.set_admin_key(admin_key)
+        await self._exit.enter_async_context(services.running())
 
         doors: list[GrpcDoor | HttpDoor] = [GrpcDoor(services, Address.parse(settings.listen))]
         self._exit.push_async_callback(self._close_doors, doors)
@@ -123,40 +122,12 @@ class Gateway:
             sandbox=self._settings.sandbox,
             load_timeout=self._settings.limits.worker_start_seconds,
             private=[str(self._data_dir.path), str(self._document.path)],
+            watch=self._reload,
             owned_folder=str(socket_path.parent),
         )
         owner = Tasks()
         self._local_host = owner.start(run_local_host(host_settings, hosts))
         self._exit.push_async_callback(owner.close)
-
-    async def _assemble(
-        self, store: Store, hosts: Hosts, tokens: HostTokens, pool: Pool, chores: Tasks
-    ) -> Services:
-        limits = self._settings.limits
-        users = Users(store)
-        await users.set_admin_key(self._data_dir.secret(ADMIN_KEY_VARIABLE, KEY_FILE, new_key))
-        scopes = Scopes(store, hosts, chores, limits.configurations_per_scope)
-        sessions = Sessions(store, scopes, limits)
-        views = Views(hosts, scopes, sessions)
-        drafts = Drafts(hosts, pool, scopes)
-        chores.repeat(1, sessions.sweep)
-        chores.repeat(5, views.sweep)
-        self._exit.push_async_callback(sessions.flush)
-        self._exit.push_async_callback(chores.close)
-        return Services(
-            settings=self._settings,
-            store=store,
-            users=users,
-            host_tokens=tokens,
-            hosts=hosts,
-            pool=pool,
-            scopes=scopes,
-            views=views,
-            sessions=sessions,
-            configurer=Configurer(views, drafts, scopes, pool),
-            opener=Opener(views, drafts, sessions, limits.configurations_per_scope),
-            pipeline=Pipeline(views, pool, limits),
-        )
 
     async def _wait_for_plugins(self, hosts: Hosts, tokens: HostTokens) -> None:
         if self._local_host is None:

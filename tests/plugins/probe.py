@@ -164,6 +164,26 @@ async def crash(how: Literal["exit", "segfault", "kill"] = "exit") -> None:
     os._exit(3)
 
 
+@probe.tool(side_effects="write", destructive=False)
+async def storage(ctx: Context, method: str, arguments: list[Any]) -> Any:
+    """Call a method of `ctx.storage`."""
+    return await getattr(ctx.storage, method)(*arguments)
+
+
+@probe.tool(side_effects="write", destructive=False)
+def tally(ctx: Context) -> int:
+    """Count its calls in storage, from a thread."""
+    count = ctx.wait(ctx.storage.get("tally", 0)) + 1
+    ctx.wait(ctx.storage.set("tally", count))
+    return count
+
+
+@probe.tool(side_effects="write", destructive=False)
+async def store_many(ctx: Context, count: int) -> None:
+    """Store many values at once."""
+    await asyncio.gather(*(ctx.storage.set(f"many/{n}", n) for n in range(count)))
+
+
 class LockerSettings(BaseModel):
     token: SecretStr
     label: str = "plain"

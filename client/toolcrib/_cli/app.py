@@ -9,7 +9,17 @@ from typing import Annotated
 
 import typer
 
-from toolcrib._cli import call, catalog, configure, hosts, output, users, workers
+from toolcrib._cli import (
+    call,
+    catalog,
+    configurations,
+    configure,
+    hosts,
+    output,
+    plugins,
+    users,
+    workers,
+)
 from toolcrib._cli.exits import exit_code
 from toolcrib._cli.options import DataDir, Url
 from toolcrib._errors import ToolcribError
@@ -17,10 +27,17 @@ from toolcrib._errors import ToolcribError
 _COMMANDS: dict[str, Callable[..., None]] = {
     "toolkits": catalog.toolkits,
     "configure": configure.configure,
+    "unconfigure": configurations.unconfigure,
     "tools": catalog.tools,
     "call": call.call,
 }
-_GROUPS = {"workers": workers.app, "hosts": hosts.app, "users": users.app}
+_GROUPS = {
+    "configurations": configurations.app,
+    "plugins": plugins.app,
+    "workers": workers.app,
+    "hosts": hosts.app,
+    "users": users.app,
+}
 
 
 def _show_version(wanted: bool) -> None:

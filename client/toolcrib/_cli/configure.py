@@ -10,6 +10,7 @@ from toolcrib import _json
 from toolcrib._cli import output, values
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._models import ConfigureResult
 from toolcrib._shape import Shape
 
 
@@ -57,6 +58,10 @@ def configure(
         if sys.stdin.isatty():
             config |= _ask_for_missing(shape, config)
         reply = crib.toolkits.configure(toolkit, config, name=name, scope=scope.value)
+    report(reply, as_json)
+
+
+def report(reply: ConfigureResult, as_json: bool) -> None:
     if as_json:
         output.json(reply)
     elif reply.status == "ok":

@@ -1,27 +1,29 @@
 """`AsyncClient`: the shell for asyncio. A client belongs to the event loop that first uses it."""
 
 import asyncio
-import functools
 import inspect
 import os
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import grpc
 
 from toolcrib._channel import channel_options
 from toolcrib._client import calls, operations
+from toolcrib._client.admin import AsyncAdmin
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.endpoint import Locator
+from toolcrib._client.groups import AsyncGroup, awaits
 from toolcrib._client.pipeline import Pipeline
 from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
+from toolcrib._client.state import AsyncState
+from toolcrib._client.toolkits import AsyncToolkits
 from toolcrib._errors import InvalidRequestError, UnavailableError
 from toolcrib._models import ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -160,22 +162,6 @@ class _Scope:
             await self.connection.release(self.view)
 
 
-class _Group:
-    def __init__(self, scope: _Scope) -> None:
-        self._scope = scope
-
-
-def _method(
-    operation: Callable[Concatenate[View, P], Operation[T]],
-) -> Callable[Concatenate[_Group, P], Coroutine[Any, Any, T]]:
-    @functools.wraps(operation)
-    async def method(self: _Group, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        view = await self._scope.open()
-        return await self._scope.connection.run(operation(view, *args, **kwargs))
-
-    return method
-
-
 class AsyncToolStream:
     """A call's events as they happen, then its `result`. Leaving the block cancels the call."""
 
@@ -253,20 +239,10 @@ class AsyncToolStream:
         return self._unread.extend(stream.read(message))
 
 
-class AsyncToolkits(_Group):
-    """Finding and configuring toolkits."""
-
-    list = _method(operations.list_toolkits)
-    get = _method(operations.get_toolkit)
-    configure = _method(operations.configure)
-    ensure = _method(operations.ensure)
-    validate = _method(operations.validate)
-
-
-class AsyncTools(_Group):
+class AsyncTools(AsyncGroup):
     """Finding and calling tools."""
 
-    list = _method(operations.list_tools)
+    list = awaits(operations.list_tools)
 
     async def call(
         self,
@@ -308,19 +284,6 @@ class AsyncTools(_Group):
         return AsyncToolStream(self._scope, call, gather_chunks=False)
 
 
-class AsyncAdmin(_Group):
-    """Running the gateway."""
-
-    add_user = _method(operations.add_user)
-    workers = _method(operations.list_workers)
-    restart_worker = _method(operations.restart_worker)
-    worker_log = _method(operations.worker_log)
-    hosts = _method(operations.list_hosts)
-    add_host_token = _method(operations.add_host_token)
-    host_tokens = _method(operations.list_host_tokens)
-    revoke_host_token = _method(operations.revoke_host_token)
-
-
 class AsyncSession:
     """A temporary scope. It opens on entering the block or on first use, and is kept alive."""
 
@@ -328,6 +291,7 @@ class AsyncSession:
         self._scope = scope
         self.toolkits = AsyncToolkits(scope)
         self.tools = AsyncTools(scope)
+        self.state = AsyncState(scope)
 
     @property
     def id(self) -> str:

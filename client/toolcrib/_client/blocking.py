@@ -1,23 +1,25 @@
 """`Client`: the shell that blocks. One client may be shared by many threads."""
 
-import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import grpc
 
 from toolcrib._channel import channel_options
 from toolcrib._client import calls, operations
+from toolcrib._client.admin import Admin
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.endpoint import Locator
+from toolcrib._client.groups import Group, blocks
 from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
+from toolcrib._client.state import State
+from toolcrib._client.toolkits import Toolkits
 from toolcrib._errors import UnavailableError
 from toolcrib._models import ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -144,21 +146,6 @@ class _Scope:
             self.connection.release(self.view)
 
 
-class _Group:
-    def __init__(self, scope: _Scope) -> None:
-        self._scope = scope
-
-
-def _method(
-    operation: Callable[Concatenate[View, P], Operation[T]],
-) -> Callable[Concatenate[_Group, P], T]:
-    @functools.wraps(operation)
-    def method(self: _Group, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._scope.connection.run(operation(self._scope.open(), *args, **kwargs))
-
-    return method
-
-
 class ToolStream:
     """A call's events as they happen, then its `result`. Leaving the block cancels the call."""
 
@@ -224,20 +211,10 @@ class ToolStream:
             self._send()
 
 
-class Toolkits(_Group):
-    """Finding and configuring toolkits."""
-
-    list = _method(operations.list_toolkits)
-    get = _method(operations.get_toolkit)
-    configure = _method(operations.configure)
-    ensure = _method(operations.ensure)
-    validate = _method(operations.validate)
-
-
-class Tools(_Group):
+class Tools(Group):
     """Finding and calling tools."""
 
-    list = _method(operations.list_tools)
+    list = blocks(operations.list_tools)
 
     def call(
         self,
@@ -279,19 +256,6 @@ class Tools(_Group):
         return ToolStream(self._scope, call, gather_chunks=False)
 
 
-class Admin(_Group):
-    """Running the gateway."""
-
-    add_user = _method(operations.add_user)
-    workers = _method(operations.list_workers)
-    restart_worker = _method(operations.restart_worker)
-    worker_log = _method(operations.worker_log)
-    hosts = _method(operations.list_hosts)
-    add_host_token = _method(operations.add_host_token)
-    host_tokens = _method(operations.list_host_tokens)
-    revoke_host_token = _method(operations.revoke_host_token)
-
-
 class Session:
     """A temporary scope. It opens on entering the block or on first use, and is kept alive."""
 
@@ -299,6 +263,7 @@ class Session:
         self._scope = scope
         self.toolkits = Toolkits(scope)
         self.tools = Tools(scope)
+        self.state = State(scope)
 
     @property
     def id(self) -> str:

@@ -486,3 +486,127 @@ class RevokeHostTokenResponse(google.protobuf.message.Message):
     ) -> None: ...
 
 global___RevokeHostTokenResponse = RevokeHostTokenResponse
+
+@typing.final
+class ListPluginsRequest(google.protobuf.message.Message):
+    """Which plugins to list."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """The most to return: 100 by default, never more than 1,000."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListPluginsRequest = ListPluginsRequest
+
+@typing.final
+class ListPluginsResponse(google.protobuf.message.Message):
+    """A page of plugins."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PLUGINS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def plugins(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PluginInfo]:
+        """In listing order."""
+
+    def __init__(
+        self,
+        *,
+        plugins: collections.abc.Iterable[global___PluginInfo] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "plugins", b"plugins"]) -> None: ...
+
+global___ListPluginsResponse = ListPluginsResponse
+
+@typing.final
+class ReloadPluginsRequest(google.protobuf.message.Message):
+    """What to load again."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PLUGIN_FIELD_NUMBER: builtins.int
+    plugin: builtins.str
+    """One plugin's name. Empty for all, which also finds newly installed ones."""
+    def __init__(
+        self,
+        *,
+        plugin: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["plugin", b"plugin"]) -> None: ...
+
+global___ReloadPluginsRequest = ReloadPluginsRequest
+
+@typing.final
+class ReloadPluginsResponse(google.protobuf.message.Message):
+    """How loading went."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PLUGINS_FIELD_NUMBER: builtins.int
+    @property
+    def plugins(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PluginInfo]:
+        """The plugins that were asked for, as they are now."""
+
+    def __init__(
+        self,
+        *,
+        plugins: collections.abc.Iterable[global___PluginInfo] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["plugins", b"plugins"]) -> None: ...
+
+global___ReloadPluginsResponse = ReloadPluginsResponse
+
+@typing.final
+class PluginInfo(google.protobuf.message.Message):
+    """A plugin that a worker host found."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    SOURCE_FIELD_NUMBER: builtins.int
+    HOST_FIELD_NUMBER: builtins.int
+    TOOLKITS_FIELD_NUMBER: builtins.int
+    ERROR_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name."""
+    version: builtins.str
+    """Its version."""
+    source: builtins.str
+    """A distribution's name, or a file's path."""
+    host: builtins.str
+    """The host that found it."""
+    error: builtins.str
+    """Why it could not be loaded, and the remedy. If it has toolkits too, its earlier code serves on."""
+    @property
+    def toolkits(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The toolkits that it serves."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        version: builtins.str = ...,
+        source: builtins.str = ...,
+        host: builtins.str = ...,
+        toolkits: collections.abc.Iterable[builtins.str] | None = ...,
+        error: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "host", b"host", "name", b"name", "source", b"source", "toolkits", b"toolkits", "version", b"version"]) -> None: ...
+
+global___PluginInfo = PluginInfo

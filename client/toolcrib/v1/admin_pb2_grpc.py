@@ -55,6 +55,16 @@ class AdminServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogResponse.FromString,
                 _registered_method=True)
+        self.ListPlugins = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ListPlugins',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListPluginsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListPluginsResponse.FromString,
+                _registered_method=True)
+        self.ReloadPlugins = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ReloadPlugins',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsResponse.FromString,
+                _registered_method=True)
         self.ListHosts = channel.unary_unary(
                 '/toolcrib.v1.AdminService/ListHosts',
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListHostsRequest.SerializeToString,
@@ -104,6 +114,21 @@ class AdminServiceServicer(object):
 
     def GetWorkerLog(self, request, context):
         """Returns the last of what a worker printed, with its secrets removed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPlugins(self, request, context):
+        """Lists every plugin that an attached host found, loaded or not.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReloadPlugins(self, request, context):
+        """Has hosts load plugins' code again. Running calls finish on the old code, and a plugin whose
+        new code fails keeps the old.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,6 +184,16 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.GetWorkerLog,
                     request_deserializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogResponse.SerializeToString,
+            ),
+            'ListPlugins': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPlugins,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListPluginsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ListPluginsResponse.SerializeToString,
+            ),
+            'ReloadPlugins': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReloadPlugins,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsResponse.SerializeToString,
             ),
             'ListHosts': grpc.unary_unary_rpc_method_handler(
                     servicer.ListHosts,
@@ -290,6 +325,60 @@ class AdminService(object):
             '/toolcrib.v1.AdminService/GetWorkerLog',
             toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogRequest.SerializeToString,
             toolcrib_dot_v1_dot_admin__pb2.GetWorkerLogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPlugins(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ListPlugins',
+            toolcrib_dot_v1_dot_admin__pb2.ListPluginsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ListPluginsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReloadPlugins(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ReloadPlugins',
+            toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsResponse.FromString,
             options,
             channel_credentials,
             insecure,

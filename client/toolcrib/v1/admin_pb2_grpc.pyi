@@ -49,6 +49,20 @@ class AdminServiceStub:
     ]
     """Returns the last of what a worker printed, with its secrets removed."""
 
+    ListPlugins: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ListPluginsRequest,
+        toolcrib.v1.admin_pb2.ListPluginsResponse,
+    ]
+    """Lists every plugin that an attached host found, loaded or not."""
+
+    ReloadPlugins: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ReloadPluginsRequest,
+        toolcrib.v1.admin_pb2.ReloadPluginsResponse,
+    ]
+    """Has hosts load plugins' code again. Running calls finish on the old code, and a plugin whose
+    new code fails keeps the old.
+    """
+
     ListHosts: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.ListHostsRequest,
         toolcrib.v1.admin_pb2.ListHostsResponse,
@@ -99,6 +113,20 @@ class AdminServiceAsyncStub:
         toolcrib.v1.admin_pb2.GetWorkerLogResponse,
     ]
     """Returns the last of what a worker printed, with its secrets removed."""
+
+    ListPlugins: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ListPluginsRequest,
+        toolcrib.v1.admin_pb2.ListPluginsResponse,
+    ]
+    """Lists every plugin that an attached host found, loaded or not."""
+
+    ReloadPlugins: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ReloadPluginsRequest,
+        toolcrib.v1.admin_pb2.ReloadPluginsResponse,
+    ]
+    """Has hosts load plugins' code again. Running calls finish on the old code, and a plugin whose
+    new code fails keeps the old.
+    """
 
     ListHosts: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.ListHostsRequest,
@@ -158,6 +186,24 @@ class AdminServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.admin_pb2.GetWorkerLogResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.GetWorkerLogResponse]]:
         """Returns the last of what a worker printed, with its secrets removed."""
+
+    @abc.abstractmethod
+    def ListPlugins(
+        self,
+        request: toolcrib.v1.admin_pb2.ListPluginsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.ListPluginsResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.ListPluginsResponse]]:
+        """Lists every plugin that an attached host found, loaded or not."""
+
+    @abc.abstractmethod
+    def ReloadPlugins(
+        self,
+        request: toolcrib.v1.admin_pb2.ReloadPluginsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.ReloadPluginsResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.ReloadPluginsResponse]]:
+        """Has hosts load plugins' code again. Running calls finish on the old code, and a plugin whose
+        new code fails keeps the old.
+        """
 
     @abc.abstractmethod
     def ListHosts(

@@ -219,6 +219,149 @@ class ConfigureToolkitResponse(google.protobuf.message.Message):
 global___ConfigureToolkitResponse = ConfigureToolkitResponse
 
 @typing.final
+class ListConfigurationsRequest(google.protobuf.message.Message):
+    """Which configurations to list."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """The session whose view to list."""
+    page_size: builtins.int
+    """The most to return: 100 by default, never more than 1,000. A page also ends at 3 MiB."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id"]) -> None: ...
+
+global___ListConfigurationsRequest = ListConfigurationsRequest
+
+@typing.final
+class ListConfigurationsResponse(google.protobuf.message.Message):
+    """A page of configurations."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CONFIGURATIONS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def configurations(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.Configuration]:
+        """By name."""
+
+    def __init__(
+        self,
+        *,
+        configurations: collections.abc.Iterable[toolcrib.v1.types_pb2.Configuration] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["configurations", b"configurations", "next_page_token", b"next_page_token"]) -> None: ...
+
+global___ListConfigurationsResponse = ListConfigurationsResponse
+
+@typing.final
+class UpdateConfigurationRequest(google.protobuf.message.Message):
+    """What to change in a configuration."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    CHANGES_JSON_FIELD_NUMBER: builtins.int
+    ENABLED_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """The session whose view holds it."""
+    name: builtins.str
+    """Its name."""
+    changes_json: builtins.str
+    """A JSON merge patch (RFC 7396) for its settings: null removes one. Input only."""
+    enabled: builtins.bool
+    """Switches it on or off. Unset leaves it as it is."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        name: builtins.str = ...,
+        changes_json: builtins.str = ...,
+        enabled: builtins.bool | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_enabled", b"_enabled", "enabled", b"enabled"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_enabled", b"_enabled", "changes_json", b"changes_json", "enabled", b"enabled", "name", b"name", "session_id", b"session_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_enabled", b"_enabled"]) -> typing.Literal["enabled"] | None: ...
+
+global___UpdateConfigurationRequest = UpdateConfigurationRequest
+
+@typing.final
+class UpdateConfigurationResponse(google.protobuf.message.Message):
+    """Whether a change was accepted."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: builtins.int
+    @property
+    def outcome(self) -> global___ConfigureToolkitResponse:
+        """As for ConfigureToolkit."""
+
+    def __init__(
+        self,
+        *,
+        outcome: global___ConfigureToolkitResponse | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["outcome", b"outcome"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["outcome", b"outcome"]) -> None: ...
+
+global___UpdateConfigurationResponse = UpdateConfigurationResponse
+
+@typing.final
+class RemoveConfigurationRequest(google.protobuf.message.Message):
+    """Which configuration to remove."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """The session whose view holds it."""
+    name: builtins.str
+    """Its name."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "session_id", b"session_id"]) -> None: ...
+
+global___RemoveConfigurationRequest = RemoveConfigurationRequest
+
+@typing.final
+class RemoveConfigurationResponse(google.protobuf.message.Message):
+    """Whether there was one to remove."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REMOVED_FIELD_NUMBER: builtins.int
+    removed: builtins.bool
+    """False if the caller had none of that name."""
+    def __init__(
+        self,
+        *,
+        removed: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["removed", b"removed"]) -> None: ...
+
+global___RemoveConfigurationResponse = RemoveConfigurationResponse
+
+@typing.final
 class ListToolsRequest(google.protobuf.message.Message):
     """Which tools to list."""
 
@@ -648,3 +791,185 @@ class CloseSessionResponse(google.protobuf.message.Message):
     ) -> None: ...
 
 global___CloseSessionResponse = CloseSessionResponse
+
+@typing.final
+class SaveStateRequest(google.protobuf.message.Message):
+    """Which session to save."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """The session."""
+    key: builtins.str
+    """Up to 256 bytes, private to the caller. What was saved under it before is replaced."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        key: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["key", b"key", "session_id", b"session_id"]) -> None: ...
+
+global___SaveStateRequest = SaveStateRequest
+
+@typing.final
+class SaveStateResponse(google.protobuf.message.Message):
+    """What was saved."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: builtins.int
+    @property
+    def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The configurations' names."""
+
+    def __init__(
+        self,
+        *,
+        names: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["names", b"names"]) -> None: ...
+
+global___SaveStateResponse = SaveStateResponse
+
+@typing.final
+class ListStatesRequest(google.protobuf.message.Message):
+    """Which keys to list."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """The most to return: 100 by default, never more than 1,000."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListStatesRequest = ListStatesRequest
+
+@typing.final
+class ListStatesResponse(google.protobuf.message.Message):
+    """A page of keys."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def keys(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """In sorted order."""
+
+    def __init__(
+        self,
+        *,
+        keys: collections.abc.Iterable[builtins.str] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["keys", b"keys", "next_page_token", b"next_page_token"]) -> None: ...
+
+global___ListStatesResponse = ListStatesResponse
+
+@typing.final
+class RestoreStateRequest(google.protobuf.message.Message):
+    """What to restore, and where."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    KEY_FIELD_NUMBER: builtins.int
+    SECRETS_JSON_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """The session to restore into."""
+    key: builtins.str
+    """The key that it was saved under. An unknown one fails with NOT_FOUND."""
+    secrets_json: builtins.str
+    """The secrets again, by configuration: {"shop": {"password": "..."}}. Input only."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        key: builtins.str = ...,
+        secrets_json: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["key", b"key", "secrets_json", b"secrets_json", "session_id", b"session_id"]) -> None: ...
+
+global___RestoreStateRequest = RestoreStateRequest
+
+@typing.final
+class RestoreStateResponse(google.protobuf.message.Message):
+    """How each saved configuration fared."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    RESTORED_FIELD_NUMBER: builtins.int
+    NEEDED_FIELD_NUMBER: builtins.int
+    FAILED_FIELD_NUMBER: builtins.int
+    @property
+    def restored(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The names of those that are now in the session."""
+
+    @property
+    def needed(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.Problem]:
+        """The secrets that must be sent again: `field` is the configuration's name, a dot, and the setting."""
+
+    @property
+    def failed(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.Problem]:
+        """Those that were refused: `field` is the configuration's name."""
+
+    def __init__(
+        self,
+        *,
+        restored: collections.abc.Iterable[builtins.str] | None = ...,
+        needed: collections.abc.Iterable[toolcrib.v1.types_pb2.Problem] | None = ...,
+        failed: collections.abc.Iterable[toolcrib.v1.types_pb2.Problem] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["failed", b"failed", "needed", b"needed", "restored", b"restored"]) -> None: ...
+
+global___RestoreStateResponse = RestoreStateResponse
+
+@typing.final
+class ClearStateRequest(google.protobuf.message.Message):
+    """Which saved state to delete."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: builtins.int
+    key: builtins.str
+    """The key that it was saved under."""
+    def __init__(
+        self,
+        *,
+        key: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["key", b"key"]) -> None: ...
+
+global___ClearStateRequest = ClearStateRequest
+
+@typing.final
+class ClearStateResponse(google.protobuf.message.Message):
+    """Whether there was any."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CLEARED_FIELD_NUMBER: builtins.int
+    cleared: builtins.bool
+    """False if nothing was saved under that key."""
+    def __init__(
+        self,
+        *,
+        cleared: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cleared", b"cleared"]) -> None: ...
+
+global___ClearStateResponse = ClearStateResponse

@@ -50,6 +50,21 @@ class GatewayServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_gateway__pb2.ConfigureToolkitRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ConfigureToolkitResponse.FromString,
                 _registered_method=True)
+        self.ListConfigurations = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ListConfigurations',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.ListConfigurationsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ListConfigurationsResponse.FromString,
+                _registered_method=True)
+        self.UpdateConfiguration = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/UpdateConfiguration',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationResponse.FromString,
+                _registered_method=True)
+        self.RemoveConfiguration = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/RemoveConfiguration',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationResponse.FromString,
+                _registered_method=True)
         self.ListTools = channel.unary_unary(
                 '/toolcrib.v1.GatewayService/ListTools',
                 request_serializer=toolcrib_dot_v1_dot_gateway__pb2.ListToolsRequest.SerializeToString,
@@ -85,6 +100,26 @@ class GatewayServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_gateway__pb2.CloseSessionRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.CloseSessionResponse.FromString,
                 _registered_method=True)
+        self.SaveState = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/SaveState',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.SaveStateRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.SaveStateResponse.FromString,
+                _registered_method=True)
+        self.ListStates = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ListStates',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.ListStatesRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ListStatesResponse.FromString,
+                _registered_method=True)
+        self.RestoreState = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/RestoreState',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.RestoreStateRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.RestoreStateResponse.FromString,
+                _registered_method=True)
+        self.ClearState = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ClearState',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer(object):
@@ -108,6 +143,27 @@ class GatewayServiceServicer(object):
     def ConfigureToolkit(self, request, context):
         """Checks settings in a worker and, if they work, stores them. If they do not, the configuration
         that had the name before keeps serving.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListConfigurations(self, request, context):
+        """Lists the configurations in the caller's view, without their secrets.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateConfiguration(self, request, context):
+        """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveConfiguration(self, request, context):
+        """Removes a configuration with its secrets, and stops its worker.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -164,6 +220,34 @@ class GatewayServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SaveState(self, request, context):
+        """Saves a session's own configurations under a key, without their secrets.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListStates(self, request, context):
+        """Lists the keys that the caller has saved state under.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RestoreState(self, request, context):
+        """Puts saved configurations into a session. Each one succeeds or fails by itself.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClearState(self, request, context):
+        """Deletes saved state.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -181,6 +265,21 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.ConfigureToolkit,
                     request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ConfigureToolkitRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_gateway__pb2.ConfigureToolkitResponse.SerializeToString,
+            ),
+            'ListConfigurations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListConfigurations,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ListConfigurationsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.ListConfigurationsResponse.SerializeToString,
+            ),
+            'UpdateConfiguration': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateConfiguration,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationResponse.SerializeToString,
+            ),
+            'RemoveConfiguration': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveConfiguration,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationResponse.SerializeToString,
             ),
             'ListTools': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTools,
@@ -216,6 +315,26 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.CloseSession,
                     request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.CloseSessionRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_gateway__pb2.CloseSessionResponse.SerializeToString,
+            ),
+            'SaveState': grpc.unary_unary_rpc_method_handler(
+                    servicer.SaveState,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.SaveStateRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.SaveStateResponse.SerializeToString,
+            ),
+            'ListStates': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListStates,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ListStatesRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.ListStatesResponse.SerializeToString,
+            ),
+            'RestoreState': grpc.unary_unary_rpc_method_handler(
+                    servicer.RestoreState,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.RestoreStateRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.RestoreStateResponse.SerializeToString,
+            ),
+            'ClearState': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClearState,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -300,6 +419,87 @@ class GatewayService(object):
             '/toolcrib.v1.GatewayService/ConfigureToolkit',
             toolcrib_dot_v1_dot_gateway__pb2.ConfigureToolkitRequest.SerializeToString,
             toolcrib_dot_v1_dot_gateway__pb2.ConfigureToolkitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListConfigurations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ListConfigurations',
+            toolcrib_dot_v1_dot_gateway__pb2.ListConfigurationsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.ListConfigurationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateConfiguration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/UpdateConfiguration',
+            toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveConfiguration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/RemoveConfiguration',
+            toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -489,6 +689,114 @@ class GatewayService(object):
             '/toolcrib.v1.GatewayService/CloseSession',
             toolcrib_dot_v1_dot_gateway__pb2.CloseSessionRequest.SerializeToString,
             toolcrib_dot_v1_dot_gateway__pb2.CloseSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SaveState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/SaveState',
+            toolcrib_dot_v1_dot_gateway__pb2.SaveStateRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.SaveStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListStates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ListStates',
+            toolcrib_dot_v1_dot_gateway__pb2.ListStatesRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.ListStatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RestoreState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/RestoreState',
+            toolcrib_dot_v1_dot_gateway__pb2.RestoreStateRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.RestoreStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClearState(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ClearState',
+            toolcrib_dot_v1_dot_gateway__pb2.ClearStateRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.ClearStateResponse.FromString,
             options,
             channel_credentials,
             insecure,

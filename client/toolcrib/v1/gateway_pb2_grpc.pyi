@@ -57,6 +57,24 @@ class GatewayServiceStub:
     that had the name before keeps serving.
     """
 
+    ListConfigurations: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.ListConfigurationsRequest,
+        toolcrib.v1.gateway_pb2.ListConfigurationsResponse,
+    ]
+    """Lists the configurations in the caller's view, without their secrets."""
+
+    UpdateConfiguration: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.UpdateConfigurationRequest,
+        toolcrib.v1.gateway_pb2.UpdateConfigurationResponse,
+    ]
+    """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent."""
+
+    RemoveConfiguration: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.RemoveConfigurationRequest,
+        toolcrib.v1.gateway_pb2.RemoveConfigurationResponse,
+    ]
+    """Removes a configuration with its secrets, and stops its worker."""
+
     ListTools: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.gateway_pb2.ListToolsRequest,
         toolcrib.v1.gateway_pb2.ListToolsResponse,
@@ -103,6 +121,30 @@ class GatewayServiceStub:
     ]
     """Ends a session and deletes its configurations. Closing one that has ended is not an error."""
 
+    SaveState: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.SaveStateRequest,
+        toolcrib.v1.gateway_pb2.SaveStateResponse,
+    ]
+    """Saves a session's own configurations under a key, without their secrets."""
+
+    ListStates: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.ListStatesRequest,
+        toolcrib.v1.gateway_pb2.ListStatesResponse,
+    ]
+    """Lists the keys that the caller has saved state under."""
+
+    RestoreState: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.RestoreStateRequest,
+        toolcrib.v1.gateway_pb2.RestoreStateResponse,
+    ]
+    """Puts saved configurations into a session. Each one succeeds or fails by itself."""
+
+    ClearState: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.ClearStateRequest,
+        toolcrib.v1.gateway_pb2.ClearStateResponse,
+    ]
+    """Deletes saved state."""
+
 class GatewayServiceAsyncStub:
     """The public face of the gateway."""
 
@@ -125,6 +167,24 @@ class GatewayServiceAsyncStub:
     """Checks settings in a worker and, if they work, stores them. If they do not, the configuration
     that had the name before keeps serving.
     """
+
+    ListConfigurations: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.ListConfigurationsRequest,
+        toolcrib.v1.gateway_pb2.ListConfigurationsResponse,
+    ]
+    """Lists the configurations in the caller's view, without their secrets."""
+
+    UpdateConfiguration: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.UpdateConfigurationRequest,
+        toolcrib.v1.gateway_pb2.UpdateConfigurationResponse,
+    ]
+    """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent."""
+
+    RemoveConfiguration: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.RemoveConfigurationRequest,
+        toolcrib.v1.gateway_pb2.RemoveConfigurationResponse,
+    ]
+    """Removes a configuration with its secrets, and stops its worker."""
 
     ListTools: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.gateway_pb2.ListToolsRequest,
@@ -172,6 +232,30 @@ class GatewayServiceAsyncStub:
     ]
     """Ends a session and deletes its configurations. Closing one that has ended is not an error."""
 
+    SaveState: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.SaveStateRequest,
+        toolcrib.v1.gateway_pb2.SaveStateResponse,
+    ]
+    """Saves a session's own configurations under a key, without their secrets."""
+
+    ListStates: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.ListStatesRequest,
+        toolcrib.v1.gateway_pb2.ListStatesResponse,
+    ]
+    """Lists the keys that the caller has saved state under."""
+
+    RestoreState: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.RestoreStateRequest,
+        toolcrib.v1.gateway_pb2.RestoreStateResponse,
+    ]
+    """Puts saved configurations into a session. Each one succeeds or fails by itself."""
+
+    ClearState: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.ClearStateRequest,
+        toolcrib.v1.gateway_pb2.ClearStateResponse,
+    ]
+    """Deletes saved state."""
+
 class GatewayServiceServicer(metaclass=abc.ABCMeta):
     """The public face of the gateway."""
 
@@ -200,6 +284,30 @@ class GatewayServiceServicer(metaclass=abc.ABCMeta):
         """Checks settings in a worker and, if they work, stores them. If they do not, the configuration
         that had the name before keeps serving.
         """
+
+    @abc.abstractmethod
+    def ListConfigurations(
+        self,
+        request: toolcrib.v1.gateway_pb2.ListConfigurationsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.ListConfigurationsResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.ListConfigurationsResponse]]:
+        """Lists the configurations in the caller's view, without their secrets."""
+
+    @abc.abstractmethod
+    def UpdateConfiguration(
+        self,
+        request: toolcrib.v1.gateway_pb2.UpdateConfigurationRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.UpdateConfigurationResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.UpdateConfigurationResponse]]:
+        """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent."""
+
+    @abc.abstractmethod
+    def RemoveConfiguration(
+        self,
+        request: toolcrib.v1.gateway_pb2.RemoveConfigurationRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.RemoveConfigurationResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.RemoveConfigurationResponse]]:
+        """Removes a configuration with its secrets, and stops its worker."""
 
     @abc.abstractmethod
     def ListTools(
@@ -260,5 +368,37 @@ class GatewayServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.gateway_pb2.CloseSessionResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.CloseSessionResponse]]:
         """Ends a session and deletes its configurations. Closing one that has ended is not an error."""
+
+    @abc.abstractmethod
+    def SaveState(
+        self,
+        request: toolcrib.v1.gateway_pb2.SaveStateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.SaveStateResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.SaveStateResponse]]:
+        """Saves a session's own configurations under a key, without their secrets."""
+
+    @abc.abstractmethod
+    def ListStates(
+        self,
+        request: toolcrib.v1.gateway_pb2.ListStatesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.ListStatesResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.ListStatesResponse]]:
+        """Lists the keys that the caller has saved state under."""
+
+    @abc.abstractmethod
+    def RestoreState(
+        self,
+        request: toolcrib.v1.gateway_pb2.RestoreStateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.RestoreStateResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.RestoreStateResponse]]:
+        """Puts saved configurations into a session. Each one succeeds or fails by itself."""
+
+    @abc.abstractmethod
+    def ClearState(
+        self,
+        request: toolcrib.v1.gateway_pb2.ClearStateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.ClearStateResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.ClearStateResponse]]:
+        """Deletes saved state."""
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -254,6 +254,54 @@ class ToolkitDefinition(google.protobuf.message.Message):
 global___ToolkitDefinition = ToolkitDefinition
 
 @typing.final
+class Configuration(google.protobuf.message.Message):
+    """A toolkit with settings and a name."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    TOOLKIT_FIELD_NUMBER: builtins.int
+    SCOPE_FIELD_NUMBER: builtins.int
+    ENABLED_FIELD_NUMBER: builtins.int
+    CONFIG_JSON_FIELD_NUMBER: builtins.int
+    SECRETS_FIELD_NUMBER: builtins.int
+    EDITABLE_FIELD_NUMBER: builtins.int
+    PROBLEM_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Starts its tools' paths."""
+    toolkit: builtins.str
+    """Its toolkit's name."""
+    scope: global___Scope.ValueType
+    """Where it lives."""
+    enabled: builtins.bool
+    """False if it is switched off."""
+    config_json: builtins.str
+    """Its settings, without the secrets. Of the operator's, only admins see any."""
+    editable: builtins.bool
+    """Whether the caller may change and remove it."""
+    problem: builtins.str
+    """Why its tools cannot be called, if they cannot."""
+    @property
+    def secrets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The secret settings that have a value, such as "password" or "auth.token"."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        toolkit: builtins.str = ...,
+        scope: global___Scope.ValueType = ...,
+        enabled: builtins.bool = ...,
+        config_json: builtins.str = ...,
+        secrets: collections.abc.Iterable[builtins.str] | None = ...,
+        editable: builtins.bool = ...,
+        problem: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["config_json", b"config_json", "editable", b"editable", "enabled", b"enabled", "name", b"name", "problem", b"problem", "scope", b"scope", "secrets", b"secrets", "toolkit", b"toolkit"]) -> None: ...
+
+global___Configuration = Configuration
+
+@typing.final
 class ToolDefinition(google.protobuf.message.Message):
     """One operation."""
 

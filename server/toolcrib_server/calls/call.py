@@ -10,11 +10,14 @@ from typing import Any, Self
 from toolcrib import ErrorCode, InvalidRequestError, ToolEvent, ToolResult
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._outbox import Outbox
+from toolcrib.v1.worker_pb2 import Ask
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
 from toolcrib_server.catalog.view import Target
 from toolcrib_server.pool.flight import Flight
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.tasks import Tasks
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MAX_LABEL_BYTES = 256
@@ -56,7 +59,9 @@ class CallRequest:
 class Call:
     """A door keeps it open, in a `with` block or until `release`, while it holds the result."""
 
-    def __init__(self, caller: Caller, request: CallRequest, timeout: float, budget: Budget):
+    def __init__(
+        self, caller: Caller, request: CallRequest, timeout: float, budget: Budget, asks: Asks
+    ):
         self.caller = caller
         self.request = request
         self.id = request.call_id or secrets.token_hex(12)
@@ -73,6 +78,9 @@ class Call:
         """Set if somebody follows the events. Each comes with its cost."""
         self.chunks: list[str] | None = []
         """None if chunks are not gathered."""
+        self.asking: Tasks | None = None
+        """Answers what its tool asks."""
+        self._asks = asks
         self._budget = budget
         self._held = 0
         self._gathered = 0
@@ -125,6 +133,13 @@ class Call:
             self.events.put((event, cost), cost)
         else:
             self.interrupt(out_of_memory())
+
+    def on_ask(self, flight: Flight, ask: Ask) -> None:
+        async def answer() -> None:
+            flight.answer(await self._asks.answer(self, ask))
+
+        self.asking = self.asking or Tasks()
+        self.asking.start(answer())
 
     def repay(self, cost: int) -> None:
         """Let the tool send as much again as has just left the gateway."""

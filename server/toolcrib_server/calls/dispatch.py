@@ -55,7 +55,7 @@ async def _attempt(pool: Pool, call: Call, target: Target) -> ToolResult:
         raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
     # A read that has moved once stays, even if this worker is blocked: it may be the cause.
     movable = target.tool.read_only and call.flight is None
-    flight = call.flight = worker.send(_order(call, target), call.on_event, movable=movable)
+    flight = call.flight = worker.send(_order(call, target), call, movable=movable)
     try:
         result = await flight.result
     except (asyncio.CancelledError, WorkerFailure):

@@ -9,6 +9,7 @@ from toolcrib._limits import MIB
 from toolcrib._outbox import Outbox
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.calls.arguments import validate
+from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
 from toolcrib_server.calls.call import Call, CallRequest
 from toolcrib_server.calls.dispatch import cut_short, dispatch
@@ -19,9 +20,10 @@ from toolcrib_server.settings.model import Limits
 
 
 class Pipeline:
-    def __init__(self, views: Views, pool: Pool, limits: Limits) -> None:
+    def __init__(self, views: Views, pool: Pool, asks: Asks, limits: Limits) -> None:
         self._views = views
         self._pool = pool
+        self._asks = asks
         self._limits = limits
         self._budget = Budget(limits.buffer_mib * MIB)
 
@@ -44,7 +46,7 @@ class Pipeline:
         request.check()
         default = self._limits.call_seconds if gather_chunks else self._limits.stream_seconds
         timeout = request.timeout or default
-        call = Call(caller, request, min(timeout, deadline or timeout), self._budget)
+        call = Call(caller, request, min(timeout, deadline or timeout), self._budget, self._asks)
         if not gather_chunks:
             call.chunks = None
         return call
@@ -65,6 +67,8 @@ class Pipeline:
         finally:
             call.task = None
             timer.cancel()
+            if call.asking:
+                await call.asking.close()
         result.tool_name = call.target.path if call.target else call.request.tool[:300]
         result.call_id = call.id
         result.duration_ms = round((time.monotonic() - call.began) * 1000, 3)

@@ -16,6 +16,10 @@ OPERATOR = "operator"
 """The id of the operator's scope. Every other scope has its user's or its session's id."""
 
 
+def new_revision() -> str:
+    return secrets.token_hex(8)
+
+
 @dataclass(frozen=True)
 class ToolChanges:
     """How a configuration's tools differ from its toolkit's, so that it follows an upgrade."""
@@ -48,7 +52,7 @@ class Configuration:
     scope_id: str
     user_id: str = ""
     """Empty in the operator's scope."""
-    revision: str = field(default_factory=lambda: secrets.token_hex(8))
+    revision: str = field(default_factory=new_revision)
     stored: bool = True
     """False for one from toolcrib.yaml, or of a toolkit that needs no settings."""
     enabled: bool = True

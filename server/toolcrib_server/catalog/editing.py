@@ -58,7 +58,11 @@ class Editor:
                 new, warnings = await self._with_changes(view, old, changes)
         except Rejected as error:
             return ConfigureResult(
-                status="error", message=str(error), name=name, scope=old.scope, problems=error.problems
+                status="error",
+                message=str(error),
+                name=name,
+                scope=old.scope,
+                problems=error.problems,
             )
         new.enabled = old.enabled if enabled is None else enabled
         await self._scopes.save(new, in_place_of=old)

@@ -1,7 +1,6 @@
 """Keeping the contents of scopes in the store."""
 
 import contextlib
-import secrets
 from collections.abc import Mapping
 
 import sqlalchemy as sa
@@ -13,6 +12,7 @@ from toolcrib_server.catalog.configuration import (
     ToolChanges,
     decode,
     encode,
+    new_revision,
 )
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import ToolSet
@@ -43,32 +43,59 @@ class Scopes:
         self._hosts = hosts
         self._tasks = tasks
 
-    async def save(self, configuration: Configuration) -> None:
-        """Store a configuration in place of the one of its name."""
-        session_id = configuration.scope_id if configuration.scope == "session" else None
+    async def save(
+        self, configuration: Configuration, *, in_place_of: Configuration | None = None
+    ) -> None:
+        """Store a configuration under its name. An edit names what it was made from."""
+        scope_id = configuration.scope_id
+        session_id = scope_id if configuration.scope == "session" else None
 
         def replace(transaction: Transaction) -> None:
-            session = sa.select(sessions.c.id).where(sessions.c.id == session_id)
-            if session_id and not transaction.execute(session).first():
-                raise SessionExpiredError("The session ended meanwhile. Open a new one.")
-            transaction.execute(configurations.delete().where(_row_of(configuration)))
-            others = configurations.c.scope_id == configuration.scope_id
-            count = transaction.execute(sa.select(sa.func.count()).where(others)).scalar_one()
-            if count >= self.max_configurations:
-                raise LimitError(
-                    f"This scope already has {count} configurations "
-                    "(limits.configurations_per_scope). Remove one, or reuse a name."
-                )
-            self.insert(
-                transaction,
-                configuration,
-                configuration.scope_id,
-                configuration.user_id,
-                session_id,
+            old = self._replace(
+                transaction, configuration, scope_id, configuration.user_id, session_id
             )
-            transaction.changed(TOPIC, configuration.scope_id)
+            if in_place_of and (old or "") != in_place_of.revision:
+                raise UnavailableError(f'"{configuration.name}" was changed meanwhile. Try again.')
 
         await self._store.write(replace, durable=session_id is None)
+
+    async def save_pick(self, pick: Pick, session_id: str, user_id: str) -> None:
+        await self._store.write(
+            lambda transaction: self._replace(transaction, pick, session_id, user_id, session_id),
+            durable=False,
+        )
+
+    async def remove(self, configuration: Configuration) -> None:
+        def delete(transaction: Transaction) -> None:
+            transaction.execute(configurations.delete().where(_row_of(configuration)))
+            transaction.changed(TOPIC, configuration.scope_id)
+
+        await self._store.write(delete)
+
+    def _replace(
+        self,
+        transaction: Transaction,
+        item: Configuration | Pick,
+        scope_id: str,
+        user_id: str,
+        session_id: str | None,
+    ) -> str | None:
+        """Returns the revision of what had the name before."""
+        session = sa.select(sessions.c.id).where(sessions.c.id == session_id)
+        if session_id and not transaction.execute(session).first():
+            raise SessionExpiredError("The session ended meanwhile. Open a new one.")
+        in_scope = configurations.c.scope_id == scope_id
+        removal = configurations.delete().where(in_scope, configurations.c.name == item.name)
+        old: str | None = transaction.execute(removal.returning(configurations.c.revision)).scalar()
+        count = transaction.execute(sa.select(sa.func.count()).where(in_scope)).scalar_one()
+        if count >= self.max_configurations:
+            raise LimitError(
+                f"This scope already has {count} configurations "
+                "(limits.configurations_per_scope). Remove one, or reuse a name."
+            )
+        self.insert(transaction, item, scope_id, user_id, session_id)
+        transaction.changed(TOPIC, scope_id)
+        return old
 
     def insert(
         self,
@@ -83,7 +110,7 @@ class Scopes:
             "name": item.name,
             "user_id": user_id or None,
             "session_id": session_id,
-            "revision": item.revision if isinstance(item, Configuration) else secrets.token_hex(8),
+            "revision": item.revision if isinstance(item, Configuration) else new_revision(),
             "sealed": self._store.sealer.seal(encode(item), _place(scope_id, item.name)),
         }
         transaction.execute(configurations.insert(), row)

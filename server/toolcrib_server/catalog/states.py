@@ -8,11 +8,9 @@ from toolcrib import (
     InvalidRequestError,
     LimitError,
     NotFoundError,
-    Problem,
     RestoreResult,
     _json,
 )
-from toolcrib._shape import Shape
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import Configuration, Pick

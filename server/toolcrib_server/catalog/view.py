@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from toolcrib import ErrorCode, ToolDefinition, ToolkitDefinition
+from toolcrib._shape import Shape
 from toolcrib._suggest import did_you_mean, nearest, quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import Configuration
@@ -92,7 +93,7 @@ class View:
         self._toolkits = toolkits
         entries = []
         for configuration, only in held.values():
-            if not self._obstacle(configuration):
+            if not self.obstacle(configuration):
                 offer = toolkits[configuration.toolkit]
                 entries.append(
                     Entry(configuration, offer, only, spec_for(configuration, offer, caller))
@@ -112,6 +113,10 @@ class View:
 
     def toolkits(self) -> list[Offer]:
         return list(self._toolkits.values())
+
+    def settings_shape(self, toolkit: str) -> Shape:
+        offer = self._toolkits.get(toolkit)
+        return Shape(offer.definition.schema if offer else {})
 
     def describe(self, offer: Offer) -> ToolkitDefinition:
         name = offer.definition.name
@@ -147,7 +152,7 @@ class View:
     def _aliases(self) -> dict[str, str]:
         return {offer.definition.alias: name for name, offer in self._toolkits.items()}
 
-    def _obstacle(self, configuration: Configuration) -> str:
+    def obstacle(self, configuration: Configuration) -> str:
         """Why a configuration cannot be used, if it cannot."""
         offer = self._toolkits.get(configuration.toolkit)
         if not configuration.enabled:
@@ -167,7 +172,7 @@ class View:
         for configuration, _ in self.held.values():
             offer = self._toolkits.get(configuration.toolkit)
             meant = configuration.name == first or (offer and name in offer.tools.by_name)
-            if meant and (obstacle := self._obstacle(configuration)):
+            if meant and (obstacle := self.obstacle(configuration)):
                 message = f'The configuration "{configuration.name}" {obstacle}.'
                 return Refusal(ErrorCode.NOT_CONFIGURED, message)
         in_use = {entry.configuration.toolkit: key for key, entry in self.entries.items()}

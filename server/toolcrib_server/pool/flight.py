@@ -2,13 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from typing import Protocol
 
 from toolcrib import ToolEvent, ToolResult
 from toolcrib._outbox import Outbox
-from toolcrib.v1.worker_pb2 import GatewayFrame
+from toolcrib.v1.worker_pb2 import Answer, Ask, GatewayFrame
 
 CALL_CREDIT = 256 * 1024
+
+
+class Listener(Protocol):
+    """The call that a flight is for."""
+
+    def on_event(self, event: ToolEvent, cost: int) -> None: ...
+
+    def on_ask(self, flight: "Flight", ask: Ask) -> None:
+        """It must lead to `flight.answer`, unless the call ends first."""
 
 
 class Flight:
@@ -17,9 +26,10 @@ class Flight:
         "_owed",
         "credit",
         "grace",
+        "listener",
         "movable",
         "number",
-        "on_event",
+        "open_asks",
         "overstayed",
         "result",
         "sent_at",
@@ -29,14 +39,15 @@ class Flight:
         self,
         number: int,
         outbox: Outbox[GatewayFrame],
-        on_event: Callable[[ToolEvent, int], None],
+        listener: Listener,
         *,
         movable: bool,
     ) -> None:
         self.number = number
         self.result: asyncio.Future[ToolResult] = asyncio.get_running_loop().create_future()
         """Done, one way or another, once nobody waits for the call any more."""
-        self.on_event = on_event
+        self.listener = listener
+        self.open_asks = 0
         self.credit = CALL_CREDIT
         self.movable = movable
         """It changes nothing and has streamed nothing, so it may be sent again."""
@@ -54,3 +65,8 @@ class Flight:
             self._outbox.put(GatewayFrame(call=self.number, credit=self._owed))
             self.credit += self._owed
             self._owed = 0
+
+    def answer(self, answer: Answer) -> None:
+        self.open_asks -= 1
+        if not self.result.done():
+            self._outbox.put(GatewayFrame(call=self.number, answer=answer), answer.ByteSize())

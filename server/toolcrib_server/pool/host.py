@@ -50,6 +50,7 @@ class Host:
         self._arriving: list[worker_pb2.Plugin] = []
         self._arriving_bytes = 0
         self._measuring: asyncio.Future[None] | None = None
+        self._reloads: list[asyncio.Future[None]] = []
         self.outbox.put(HostOrder(hello=hello("gateway")))
 
     @property
@@ -74,6 +75,12 @@ class Host:
         either = [self._measuring, self.gone]
         await asyncio.wait(either, timeout=_MEASURE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
 
+    async def reload(self, plugin: str) -> None:
+        """Return once the host has registered again, or has gone."""
+        self._reloads.append(done := asyncio.get_running_loop().create_future())
+        self.outbox.put(HostOrder(reload=worker_pb2.Reload(plugin=plugin)))
+        await asyncio.wait([done, self.gone], return_when=asyncio.FIRST_COMPLETED)
+
     def receive(self, frame: worker_pb2.HostFrame) -> None:
         """Raises `ProtocolError`."""
         if not self.connected:
@@ -87,6 +94,8 @@ class Host:
             case "registered":
                 self.sandbox = frame.registered.sandbox[:500]
                 self._register()
+                if frame.registered.reloaded and self._reloads:
+                    self._reloads.pop(0).set_result(None)
             case "started" if process := self.processes.get(frame.started.worker_id):
                 process.started(frame.started.pid, frame.started.sandbox)
             case "output" if process := self.processes.get(frame.output.worker_id):
@@ -119,6 +128,8 @@ class Host:
                 plugin.error = str(error)
             if plugin.error:
                 self.report(f"Plugin {plugin.name} ({plugin.source}) is off: {plugin.error}")
+            elif plugin.reload_error:
+                self.report(f"Plugin {plugin.name} keeps its old code: {plugin.reload_error}")
         self._on_registered(self)
 
     def _accept(self, offer: Offer) -> None:

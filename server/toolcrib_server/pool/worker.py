@@ -5,14 +5,13 @@ import logging
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
-from toolcrib import ErrorCode, Problem, ToolDefinition, ToolEvent, _json
+from toolcrib import ErrorCode, Problem, ToolDefinition, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib._outbox import Outbox
-from toolcrib._protocol import event_cost, hello
+from toolcrib._protocol import MAX_OPEN_ASKS, event_cost, hello
 from toolcrib._schema import summarise
 from toolcrib._shape import Shape
 from toolcrib._wire import decode_event, decode_result, decode_tool
@@ -20,7 +19,7 @@ from toolcrib.v1 import types_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import GatewayFrame
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.pool.failures import ProtocolError, WorkerFailure
-from toolcrib_server.pool.flight import CALL_CREDIT, Flight
+from toolcrib_server.pool.flight import CALL_CREDIT, Flight, Listener
 from toolcrib_server.pool.grants import grants_in
 from toolcrib_server.pool.host import Host
 from toolcrib_server.pool.offers import MAX_TOOL_LIST_BYTES, DefinitionError, Offer, ToolSet
@@ -150,11 +149,9 @@ class Worker:
         failure.innocent = bool(self._exit and self._exit[1]) and not self._fault
         raise failure
 
-    def send(
-        self, call: worker_pb2.Call, on_event: Callable[[ToolEvent, int], None], *, movable: bool
-    ) -> Flight:
+    def send(self, call: worker_pb2.Call, listener: Listener, *, movable: bool) -> Flight:
         self.calls += 1
-        flight = Flight(self.calls, self.outbox, on_event, movable=movable)
+        flight = Flight(self.calls, self.outbox, listener, movable=movable)
         self.flights[flight.number] = flight
         self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize())
         return flight
@@ -229,6 +226,8 @@ class Worker:
                 self._end_call(self._flight(frame.call), frame.result)
             case "event":
                 self._pass_on(self._flight(frame.call), frame.event)
+            case "ask":
+                self._pass_ask(self._flight(frame.call), frame.ask)
             case "pong" if self._pings:
                 self._pings.popleft().cancel()
                 self._blocked = False
@@ -271,7 +270,15 @@ class Worker:
         flight.movable = False
         if event.kind in ("log", "status", "progress"):
             event.data_json = self.redact.json(event.data_json)
-        flight.on_event(event, cost)
+        flight.listener.on_event(event, cost)
+
+    def _pass_ask(self, flight: Flight, ask: worker_pb2.Ask) -> None:
+        if not flight.result.done():
+            flight.open_asks += 1
+            if flight.open_asks > MAX_OPEN_ASKS:
+                raise ProtocolError(f"a call has more than {MAX_OPEN_ASKS} unanswered asks")
+            flight.movable = False  # It may have stored something.
+            flight.listener.on_ask(flight, ask)
 
     def _list_tools(self, part: worker_pb2.ToolList) -> None:
         self._listing_bytes += part.ByteSize()

@@ -28,6 +28,8 @@ users = sa.Table(
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("role", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("stored_keys", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("stored_bytes", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 keys = sa.Table(
@@ -72,4 +74,21 @@ host_tokens = sa.Table(
     sa.Column("plugins", sa.JSON, nullable=False),
     sa.Column("toolkits", sa.JSON, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
+)
+
+states = sa.Table(
+    "states",
+    metadata,
+    sa.Column("user_id", sa.Text, sa.ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)
+
+storage = sa.Table(
+    "storage",
+    metadata,
+    sa.Column("user_id", sa.Text, sa.ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("space", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
 )

@@ -6,6 +6,7 @@ from toolcrib.v1 import admin_pb2 as pb
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.users import require_admin
 from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.pool.plugins import list_plugins, reload_plugins
 from toolcrib_server.services import Services
 
 
@@ -36,6 +37,20 @@ class AdminRpcs:
         self, caller: Caller, request: pb.GetWorkerLogRequest
     ) -> pb.GetWorkerLogResponse:
         return pb.GetWorkerLogResponse(lines=self._services.pool.log_of(caller, request.worker_id))
+
+    async def list_plugins(
+        self, caller: Caller, request: pb.ListPluginsRequest
+    ) -> pb.ListPluginsResponse:
+        found = list_plugins(caller, self._services.hosts)
+        plugins, token = page(found, request, lambda p: pb.PluginInfo(**dataclasses.asdict(p)))
+        return pb.ListPluginsResponse(plugins=plugins, next_page_token=token)
+
+    async def reload_plugins(
+        self, caller: Caller, request: pb.ReloadPluginsRequest
+    ) -> pb.ReloadPluginsResponse:
+        found = await reload_plugins(caller, self._services.hosts, request.plugin)
+        plugins = [pb.PluginInfo(**dataclasses.asdict(plugin)) for plugin in found]
+        return pb.ReloadPluginsResponse(plugins=plugins)
 
     async def list_hosts(
         self, caller: Caller, request: pb.ListHostsRequest

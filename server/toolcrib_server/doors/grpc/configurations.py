@@ -37,7 +37,9 @@ class ConfigurationRpcs:
         removed = await self._editor.remove(caller, request.session_id, request.name)
         return pb.RemoveConfigurationResponse(removed=removed)
 
-    async def save_state(self, caller: Caller, request: pb.SaveStateRequest) -> pb.SaveStateResponse:
+    async def save_state(
+        self, caller: Caller, request: pb.SaveStateRequest
+    ) -> pb.SaveStateResponse:
         names = await self._states.save(caller, request.session_id, request.key)
         return pb.SaveStateResponse(names=names)
 

@@ -14,6 +14,7 @@ from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
 from toolcrib_server.doors.grpc.catalog import CatalogRpcs
+from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
@@ -31,7 +32,9 @@ class GrpcDoor:
         self._calls = CallRpcs(services.pipeline)
         self._health: Any = health.aio.HealthServicer()
         users = services.users
-        add_service(server, _GATEWAY, users, CatalogRpcs(services), self._calls)
+        add_service(
+            server, _GATEWAY, users, CatalogRpcs(services), ConfigurationRpcs(services), self._calls
+        )
         add_service(server, _ADMIN, users, AdminRpcs(services))
         # The two versions of reflection are the same on the wire.
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):

@@ -1,0 +1,54 @@
+"""`toolcrib plugins`."""
+
+from typing import Annotated
+
+import typer
+
+from toolcrib._cli import output
+from toolcrib._cli.exits import Exit
+from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._models import PluginInfo
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def plugins(
+    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
+) -> None:
+    """Show which plugins loaded, and why others did not. For admins."""
+    if not context.invoked_subcommand:
+        with connect(url, data_dir) as crib:
+            _show(crib.admin.plugins(), as_json)
+
+
+@app.command()
+def reload(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: all.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Load plugins' code again, without dropping calls. With no name, also find new ones."""
+    with connect(url, data_dir) as crib:
+        found = crib.admin.reload_plugins(name)
+    _show(found, as_json)
+    if any(plugin.error and (name or plugin.toolkits) for plugin in found):
+        raise typer.Exit(Exit.FAILED)
+
+
+def _state(plugin: PluginInfo) -> str:
+    return "loaded" if not plugin.error else "outdated" if plugin.toolkits else "off"
+
+
+def _show(found: list[PluginInfo], as_json: bool) -> None:
+    if as_json:
+        output.json(found)
+        return
+    output.table(
+        ["NAME", "VERSION", "STATE", "TOOLKITS", "HOST", "SOURCE"],
+        [[p.name, p.version, _state(p), " ".join(p.toolkits), p.host, p.source] for p in found],
+    )
+    for plugin in found:
+        if plugin.error:
+            output.line(f"\n{plugin.name} ({plugin.source}): {plugin.error}")

@@ -1,11 +1,33 @@
 """The commands that this package adds to `toolcrib`."""
 
 import os
+import shlex
 import socket
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+
+def new(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="Where to write it. The plugin takes its name.")
+    ],
+) -> None:
+    """Write an installable plugin, with one tool and its tests."""
+    from toolcrib._cli import output
+    from toolcrib_worker._scaffold import write_project
+
+    name = write_project(folder)
+    output.line(f'Wrote the plugin "{name}". Next:')
+    for step in (
+        f"cd {shlex.quote(str(folder))}",
+        "pip install -e . pytest",
+        "pytest",
+        "toolcrib serve --reload",
+        f"toolcrib call {name}.echo message=hello   # in another terminal",
+    ):
+        output.line(f"  {step}")
 
 
 def worker(

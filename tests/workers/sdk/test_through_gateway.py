@@ -1,59 +1,16 @@
 """What only a real gateway can show of the SDK."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.waiting import eventually
-from toolcrib_worker.testing import LocalGateway
+from toolcrib_worker.testing import LocalGateway, gateway_fixture
 
-PLUGIN = """
-import enum
-from pydantic import BaseModel
-from toolcrib_worker import Context, Image, Output, Toolkit
-
-class Mode(enum.Enum):
-    FAST = "fast"
-
-class Limits(BaseModel):
-    mode: Mode
-
-class Settings(BaseModel):
-    limits: Limits
-
-kit = Toolkit("kit", config=Settings)
-
-@kit.tool(side_effects="read", name="about.me")
-def me(ctx: Context):
-    ctx.logger.info("Asked by %s", ctx.user_id)
-    ctx.progress(1, 2, "half")
-    names = "config user_id role session_id run_id thread_id resource_id".split()
-    return {name: getattr(ctx, name) for name in names}
-
-@kit.tool(side_effects="read")
-def same(n: int, id: int, schema: str | None):
-    return Output([n, id, schema], [Image(b"\\x89PNG")])
-
-@kit.tool(side_effects="write")
-def sloppy() -> int:
-    return "done"
-
-@kit.tool(side_effects="read")
-def broken():
-    return 1 / 0
-"""
+PLUGIN = Path(__file__).with_name("kit.py")
 SETTINGS = {"limits": {"mode": "fast"}}
 
-
-@pytest.fixture(scope="module")
-def plugin(tmp_path_factory):
-    file = tmp_path_factory.mktemp("sdk") / "kit.py"
-    file.write_text(PLUGIN)
-    return file
-
-
-@pytest.fixture(scope="module")
-def gateway(plugin):
-    with LocalGateway(plugins=[plugin]) as started:
-        yield started
+gateway = gateway_fixture(plugins=[PLUGIN])
 
 
 @pytest.fixture(scope="module")
@@ -87,19 +44,20 @@ def test_a_write_with_bad_output_succeeds_with_a_warning(crib):
     assert "does not match its schema" in result.warnings[0]
 
 
-def test_the_traceback_goes_to_the_log_and_not_to_the_caller(gateway, crib):
+def test_the_traceback_goes_to_the_log_and_not_to_the_caller(gateway, crib, caplog):
     assert crib.tools.call("kit.broken").error == "ZeroDivisionError: division by zero"
-    eventually(lambda: "return 1 / 0" in gateway.log)
+    eventually(lambda: "return 1 / 0" in caplog.text)  # Which pytest shows if a test fails.
+    assert "return 1 / 0" in gateway.log
 
 
 def test_saved_settings_that_a_new_version_refuses_name_the_field(tmp_path):
     file = tmp_path / "kit.py"
-    file.write_text(PLUGIN)
+    file.write_text(PLUGIN.read_text())
     with LocalGateway(plugins=[file]) as gateway:
         with gateway.client() as crib:
             assert crib.toolkits.configure("kit", SETTINGS, scope="user").status == "ok"
         gateway.stop()
-        file.write_text(PLUGIN.replace('"fast"', '"quick"'))
+        file.write_text(PLUGIN.read_text().replace('"fast"', '"quick"'))
         gateway.start()
         with gateway.client() as crib:
             result = crib.tools.call("kit.about.me")

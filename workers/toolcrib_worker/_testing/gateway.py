@@ -136,11 +136,14 @@ class LocalGateway:
         self._reader.join(_PATIENCE_SECONDS)
         return process.returncode
 
+    def _printed(self, line: str) -> None:
+        self._lines.append(line)
+
     def _read(self, process: subprocess.Popen[str], settled: threading.Event) -> None:
         assert process.stdout is not None
         with process.stdout:
             for line in process.stdout:
-                self._lines.append(line)
+                self._printed(line)
                 if not self._ready and line.split()[:1] == [_HTTP_LINE]:
                     self.http_url = line.split()[1]
                 elif line.startswith(_READY):

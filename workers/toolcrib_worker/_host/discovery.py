@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import shutil
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -99,7 +100,9 @@ async def _scan(chosen: str, children: Children, timeout: float) -> tuple[Enviro
     if Path(python).is_dir():
         python = str(Path(python, "bin", "python"))
     output: list[str] = []
-    child = children.spawn([python, "-P", scan.__file__], base_environment(), output.append)
+    if not shutil.which(python):
+        raise PluginError(f"There is no Python at {python}.")
+    child = children.spawn([python, "-P", scan.__file__], base_environment(python), output.append)
     await asyncio.wait([child.exited], timeout=timeout)
     child.kill("took too long")
     failure = PluginError(f"{python} could not list its plugins: {''.join(output)[-2000:]}")
@@ -130,6 +133,11 @@ def _from_package(entry: dict[str, Any], by_name: dict[str | Path, PluginSetting
     )
     files = (Path(folder, MANIFEST_FILE) for folder in entry["folders"])
     try:
+        if not entry["folders"]:
+            raise PluginError(
+                f'Its entry point names "{candidate.module}", which is not an installed package. '
+                "Name the package that holds the manifest, and install the plugin again."
+            )
         if (file := next((file for file in files if file.is_file()), None)) is None:
             raise PluginError(
                 f'It has no manifest. Put a {MANIFEST_FILE} in the package "{candidate.module}", '

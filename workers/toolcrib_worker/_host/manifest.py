@@ -4,11 +4,12 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from toolcrib._names import NAME_RULE, is_name
 from toolcrib._problems import problems_of
 from toolcrib._schema import summarise
+from toolcrib._section import Section
 from toolcrib_worker._sdk.errors import PluginError
 
 MANIFEST_FILE = "toolcrib-plugin.toml"
@@ -24,9 +25,7 @@ def _name(text: str) -> str:
     return text
 
 
-class Manifest(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
+class Manifest(Section):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
     version: str = ""
     """By default the distribution's."""

@@ -40,6 +40,9 @@ def _editable_code() -> Iterator[str]:
             with contextlib.suppress(ImportError, ValueError):
                 if "." not in name and (spec := importlib.util.find_spec(name)):
                     yield from spec.submodule_search_locations or filter(None, [spec.origin])
+                    if spec.submodule_search_locations and spec.origin:
+                        # Setuptools' strict mode installs a tree of links to the real files.
+                        yield str(Path(spec.origin).resolve().parent)
 
 
 def _scan() -> dict[str, Any]:

@@ -30,7 +30,7 @@ class Site:
     def origin(self, plugin: Candidate) -> Origin:
         """Where to get a process that has imported no plugin yet."""
         python, variables = plugin.environment.python, plugin.settings.variables()
-        interpreter = Interpreter(python, base_environment() | variables, self.children)
+        interpreter = Interpreter(python, base_environment(python) | variables, self.children)
         # Some variables, such as LD_LIBRARY_PATH, count only as a program starts.
         if variables or not (plugin.settings.fork and self.children.adopts):
             return interpreter

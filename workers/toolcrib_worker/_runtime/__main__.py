@@ -44,7 +44,7 @@ def _describe(order: Order, channel: socket.socket) -> dict[str, Toolkit]:
         description = loading.describe(toolkits)
     except BaseException as error:
         traceback.print_exc()
-        toolkits, description = {}, loading.describe_failure(error)
+        toolkits, description = {}, loading.describe_failure(error, order)
     if forking.resources() != before:
         toolkits = {}
     verdict = CAN_FORK if toolkits else CANNOT_FORK

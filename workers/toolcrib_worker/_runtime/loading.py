@@ -21,6 +21,9 @@ def load(order: Order) -> dict[str, Toolkit]:
     for value in vars(module).values():
         if isinstance(value, Toolkit) and toolkits.setdefault(value.name, value) is not value:
             raise PluginError(f'It has two toolkits called "{value.name}". Rename one.')
+    names = [*toolkits, *(k.spec.alias for k in toolkits.values() if k.spec.alias != k.name)]
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise PluginError(f'Two of its toolkits answer to "{twice[0]}". Change one\'s alias.')
     if not toolkits:
         raise PluginError(
             "It declares no toolkit. Assign a `Toolkit(...)` to a name at the top of "
@@ -38,20 +41,36 @@ def describe(toolkits: dict[str, Toolkit]) -> worker_pb2.Plugin:
     )
 
 
-def describe_failure(error: BaseException) -> worker_pb2.Plugin:
+def describe_failure(error: BaseException, order: Order) -> worker_pb2.Plugin:
     if isinstance(error, PluginError):
         return worker_pb2.Plugin(error=sendable(str(error)))
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    where = "" if isinstance(error, SyntaxError) else f" ({place.filename}, line {place.lineno})"
-    remedy = "Install what it needs." if isinstance(error, ImportError) else "Fix the plugin."
     cause = describe_exception(error).rstrip(".")
-    return worker_pb2.Plugin(error=sendable(f"Importing it failed: {cause}{where}. {remedy}"))
+    remedy = "Install what it needs." if isinstance(error, ImportError) else "Fix the plugin."
+    if isinstance(error, ModuleNotFoundError) and order.path:
+        remedy += " A one-file plugin cannot import the files beside it; a package can."
+    message = f"Importing it failed: {cause}{_place(error, order)}. {remedy}"
+    return worker_pb2.Plugin(error=sendable(message))
+
+
+def _place(error: BaseException, order: Order) -> str:
+    """The last line of the plugin's own that ran, which says more than a library's."""
+    if isinstance(error, SyntaxError):
+        return ""  # Its message has the place.
+    package = _module_name(Path(order.path)) if order.path else order.module.partition(".")[0]
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if f"{frame.f_globals.get('__name__')}.".startswith(f"{package}."):
+            return f" ({frame.f_code.co_filename}, line {line})"
+    return ""
+
+
+def _module_name(path: Path) -> str:
+    # Prefixed, so that a plugin called `json.py` does not hide the real module.
+    return f"toolcrib_plugin_{path.stem}"
 
 
 def _run_file(path: Path) -> ModuleType:
-    # Prefixed, so that a plugin called `json.py` does not hide the real module. Compiled afresh,
-    # since cached bytecode misses an edit made within the same second.
-    module = ModuleType(f"toolcrib_plugin_{path.stem}")
+    # Compiled afresh, since cached bytecode misses an edit made within the same second.
+    module = ModuleType(_module_name(path))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))

@@ -14,6 +14,7 @@ from toolcrib._errors import (
     ToolcribError,
     UnavailableError,
 )
+from toolcrib._library.models import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
 from toolcrib._models import (
     ConfigurationInfo,
     ConfigureResult,
@@ -66,6 +67,11 @@ __all__ = [
     "PermissionDeniedError",
     "PluginInfo",
     "Problem",
+    "Prompt",
+    "PromptInfo",
+    "Resource",
+    "ResourceInfo",
+    "ResourceMatch",
     "RestoreResult",
     "Session",
     "SessionExpiredError",

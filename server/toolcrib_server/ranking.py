@@ -1,13 +1,12 @@
-"""Ranked search over short texts: BM25 with weighted fields, word stems and prefixes."""
+"""Ranked search over texts: BM25 with weighted fields, word stems and prefixes."""
 
+import heapq
 import math
 import re
 import unicodedata
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, takewhile
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -19,10 +18,14 @@ _LENGTH_EFFECT = 0.5
 _PREFIX_WEIGHT = 0.5
 _SHORTEST_PREFIX = 3
 _MOST_COMPLETIONS = 50
+_EXCERPT = 240
+_PIECE = 16_384
+"""Characters handled at once. A regular expression holds the interpreter until it is done."""
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 """Scripts that put no spaces between words, so that each character counts as one."""
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_SPACE = re.compile(r"[\W_]")
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _ENDINGS = (("ies", "y"), ("sses", "ss"), ("ing", ""), ("ed", ""), ("es", ""), ("s", ""), ("e", ""))
 
@@ -43,32 +46,88 @@ def words(text: str) -> list[str]:
     return [_stem(word[:64]) for word in _WORD.findall(spaced)]
 
 
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        space = _SPACE.search(text, start + _PIECE, start + 2 * _PIECE)
+        end = space.start() if space else start + 2 * _PIECE
+        yield text[start:end]
+        start = end
+
+
+def count_words(fields: Iterable[tuple[str, int]]) -> Counter[str]:
+    """The stems of a document that is given as texts, each with its weight."""
+    counts: Counter[str] = Counter()
+    for text, weight in fields:
+        for piece in _pieces(text):
+            counts.update(words(piece) * weight)
+    return counts
+
+
+def _query_words(query: str) -> list[str]:
+    return list(dict.fromkeys(words(query[:4000])))[:MAX_QUERY_WORDS]
+
+
+def excerpt(text: str, query: str) -> str:
+    """A line's worth of text, from where most words of the query first come together."""
+    # "query" is the stem of "queries" too.
+    stems = [word.removesuffix("y") if len(word) > 3 else word for word in _query_words(query)]
+    best, most = text[: 2 * _EXCERPT], 0
+    for piece in _pieces(text):
+        folded = piece.lower()
+        for at in sorted(at for stem in stems if (at := folded.find(stem)) >= 0):
+            if (held := sum(stem in folded[at : at + _EXCERPT // 2] for stem in stems)) > most:
+                start = max(0, at - _EXCERPT // 4)
+                start = piece.find(" ", start, at) + 1 or start if start else 0
+                best, most = piece[start : start + 2 * _EXCERPT], held
+        if most == len(stems):
+            break
+    return " ".join(best.split())[:_EXCERPT]
+
+
 class Index(Generic[K]):
     def __init__(self) -> None:
         self.lengths: dict[K, float] = {}
-        self._postings: defaultdict[str, dict[K, float]] = defaultdict(dict)
-        self._sorted: list[str] | None = None
+        self.size = 0
+        """Words, counted once in each document."""
+        self._words: dict[K, tuple[str, ...]] = {}
+        self._postings: dict[str, dict[K, float]] = {}
+        self._by_start: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def add(self, key: K, fields: Iterable[tuple[str, int]]) -> None:
         """Add a document as texts, each with its weight."""
-        counts: Counter[str] = Counter()
-        for text, weight in fields:
-            for word, count in Counter(words(text)).items():
-                counts[word] += count * weight
+        self.put(key, count_words(fields))
+
+    def put(self, key: K, counts: Counter[str]) -> None:
+        """Add or replace a document whose words have been counted."""
+        self.remove(key)
         for word, count in counts.items():
-            self._postings[word][key] = count
+            if (holders := self._postings.get(word)) is None:
+                holders = self._postings[word] = {}
+                self._by_start[word[:_SHORTEST_PREFIX]][word] = None
+            holders[key] = count
+        self._words[key] = tuple(counts)
         self.lengths[key] = counts.total()
-        self._sorted = None
+        self.size += len(counts)
+
+    def remove(self, key: K) -> None:
+        self.lengths.pop(key, None)
+        for word in self._words.pop(key, ()):
+            self.size -= 1
+            del self._postings[word][key]
+            if not self._postings[word]:
+                start = word[:_SHORTEST_PREFIX]
+                del self._postings[word], self._by_start[start][word]
+                if not self._by_start[start]:
+                    del self._by_start[start]
 
     def matches(self, word: str) -> dict[K, float]:
         """How strongly each document has a word, or one that starts with it."""
         found = dict(self._postings.get(word, {}))
         if len(word) >= _SHORTEST_PREFIX:
-            if self._sorted is None:
-                self._sorted = sorted(self._postings)
-            later = islice(self._sorted, bisect_left(self._sorted, word), None)
-            longer = takewhile(lambda other: other.startswith(word), later)
-            for other in islice(longer, _MOST_COMPLETIONS):
+            alike = self._by_start.get(word[:_SHORTEST_PREFIX], ())
+            longer = (other for other in alike if other.startswith(word) and other != word)
+            for other in heapq.nsmallest(_MOST_COMPLETIONS, longer):
                 for key, count in self._postings[other].items():
                     found.setdefault(key, count * _PREFIX_WEIGHT)
         return found
@@ -82,7 +141,7 @@ def rank(query: str, groups: Sequence[tuple[Index[K], Collection[str]]]) -> list
     total = sum(len(index.lengths) for index, _ in groups)
     average = sum(sum(index.lengths.values()) for index, _ in groups) / (total or 1) or 1
     scores: defaultdict[tuple[int, K], float] = defaultdict(float)
-    for word in list(dict.fromkeys(words(query[:4000])))[:MAX_QUERY_WORDS]:
+    for word in _query_words(query):
         matches = [index.matches(word) for index, _ in groups]
         for found, (index, shared) in zip(matches, groups, strict=True):
             for key in index.lengths if word in shared else ():

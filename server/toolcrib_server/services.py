@@ -16,6 +16,8 @@ from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
 from toolcrib_server.catalog.views import Views
+from toolcrib_server.library.asks import library_methods
+from toolcrib_server.library.library import Library
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.settings.model import Settings
@@ -50,9 +52,11 @@ class Services:
         self.editor = Editor(self.views, drafts, self.scopes, pool)
         self.opener = Opener(self.views, drafts, self.sessions, limits.configurations_per_scope)
         self.states = States(store, self.views, self.scopes, drafts)
+        self.library = Library(store, self.sessions, settings.library)
 
         asks = Asks()
         asks.methods |= Storage(store).methods
+        asks.methods |= library_methods(self.library)
         self.pipeline = Pipeline(self.views, pool, asks, limits)
 
     @contextlib.asynccontextmanager
@@ -61,7 +65,8 @@ class Services:
         self._chores.repeat(1, self.sessions.sweep)
         self._chores.repeat(5, self.views.sweep)
         try:
-            yield
+            async with self.library.running():
+                yield
         finally:
             await self._chores.close()
             await self.sessions.flush()

@@ -15,6 +15,7 @@ from toolcrib._cli import (
     configurations,
     configure,
     hosts,
+    library,
     output,
     plugins,
     users,
@@ -33,6 +34,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 _GROUPS = {
     "configurations": configurations.app,
+    "resources": library.resources_app,
+    "prompts": library.prompts_app,
     "plugins": plugins.app,
     "workers": workers.app,
     "hosts": hosts.app,

@@ -16,6 +16,7 @@ from toolcrib._client.admin import AsyncAdmin
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import AsyncGroup, awaits
+from toolcrib._client.library import AsyncPrompts, AsyncResources
 from toolcrib._client.pipeline import Pipeline
 from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
 from toolcrib._client.state import AsyncState
@@ -292,6 +293,8 @@ class AsyncSession:
         self.toolkits = AsyncToolkits(scope)
         self.tools = AsyncTools(scope)
         self.state = AsyncState(scope)
+        self.resources = AsyncResources(scope)
+        self.prompts = AsyncPrompts(scope)
 
     @property
     def id(self) -> str:

@@ -13,6 +13,7 @@ from toolcrib._client.admin import Admin
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import Group, blocks
+from toolcrib._client.library import Prompts, Resources
 from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
 from toolcrib._client.state import State
 from toolcrib._client.toolkits import Toolkits
@@ -264,6 +265,8 @@ class Session:
         self.toolkits = Toolkits(scope)
         self.tools = Tools(scope)
         self.state = State(scope)
+        self.resources = Resources(scope)
+        self.prompts = Prompts(scope)
 
     @property
     def id(self) -> str:

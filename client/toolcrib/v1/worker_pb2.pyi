@@ -847,6 +847,16 @@ class Ask(google.protobuf.message.Message):
       storage.set     {key, value_json}  null
       storage.delete  {key}              whether it was there
       storage.keys    {prefix}           a sorted list
+
+      resources.list    {prefix, after, limit}  resources by name, from the first past `after`
+      resources.get     {name}                  a resource with `content`, always in base64
+      resources.search  {query, prefix, limit}  resources with `excerpt`, best first
+      prompts.list      {prefix, after, limit}  prompts by name, from the first past `after`
+      prompts.get       {name}                  a prompt with `template`
+      prompts.render    {name, values}          the text
+
+    A resource is {name, description, mime_type, metadata, scope, size, binary, updated_at}, and a
+    prompt is {name, description, metadata, scope, slots, updated_at}.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

@@ -1,11 +1,16 @@
 """Every setting of a gateway, with its default."""
 
+import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from toolcrib._channel import is_local
+from toolcrib._errors import StartupError
 from toolcrib._host_settings import PluginsFile
+from toolcrib._library.files import check_encoding
 from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
 
@@ -80,6 +85,26 @@ class OperatorToolkit(Section):
     config: dict[str, Any] = Field(default={}, repr=False)
 
 
+class LibraryFolders(Section):
+    """Folders whose files every user may read."""
+
+    resources: str = ""
+    prompts: str = ""
+    encoding: Annotated[str, AfterValidator(check_encoding)] = ""
+    """Of text that is not Unicode. Without it, such a file is read as cp1252, with a warning."""
+
+    def anchor(self, folder: Path) -> None:
+        for name in ("resources", "prompts"):
+            if given := getattr(self, name):
+                path = os.path.realpath(folder / Path(given).expanduser())
+                if folder.resolve().is_relative_to(path):
+                    raise StartupError(
+                        f"library.{name}: {path} holds the gateway's settings, which every user "
+                        f"could then read. Give the {name} a folder of their own."
+                    )
+                setattr(self, name, path)
+
+
 class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
     http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
@@ -88,7 +113,12 @@ class Settings(PluginsFile):
     local_host: bool = True
     store: str = Field(default="", repr=False)
     toolkits: list[OperatorToolkit] = []
+    library: LibraryFolders = LibraryFolders()
     limits: Limits = Limits()
+
+    def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
+        super().anchor(folder, plugin_files)
+        self.library.anchor(folder)
 
     @field_validator("local_host")
     @classmethod

@@ -92,3 +92,23 @@ storage = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
+
+library = sa.Table(
+    "library",
+    metadata,
+    # "operator", a user's id or a session's id.
+    sa.Column("scope_id", sa.Text, primary_key=True),
+    # "resource" or "prompt".
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("user_id", sa.Text, sa.ForeignKey("users.id", ondelete="CASCADE")),
+    _owned_by("sessions.id", "session_id", nullable=True),
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("size", sa.Integer, nullable=False),
+    sa.Column("words", sa.Integer, nullable=False),
+    sa.Column("about", sa.LargeBinary, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    # These two let an owner's totals, and what has changed, be read without touching the content.
+    sa.Index("ix_library_totals", "user_id", "size", "words"),
+    sa.Index("ix_library_revisions", "scope_id", "kind", "name", "revision"),
+)

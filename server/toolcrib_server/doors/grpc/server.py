@@ -8,7 +8,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from toolcrib._channel import LISTENER_OPTIONS
-from toolcrib.v1 import admin_pb2, gateway_pb2
+from toolcrib.v1 import admin_pb2, gateway_pb2, library_pb2
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.admin import AdminRpcs
@@ -16,13 +16,16 @@ from toolcrib_server.doors.grpc.calls import CallRpcs
 from toolcrib_server.doors.grpc.catalog import CatalogRpcs
 from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
+from toolcrib_server.doors.grpc.library import LibraryRpcs
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 
 _GATEWAY = gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"]
 _ADMIN = admin_pb2.DESCRIPTOR.services_by_name["AdminService"]
+_LIBRARY = library_pb2.DESCRIPTOR.services_by_name["LibraryService"]
 _REFLECTION = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
-_LISTED = [_GATEWAY.full_name, _ADMIN.full_name, health.SERVICE_NAME, _REFLECTION.full_name]
+_OURS = [service.full_name for service in (_GATEWAY, _ADMIN, _LIBRARY)]
+_LISTED = [*_OURS, health.SERVICE_NAME, _REFLECTION.full_name]
 
 
 class GrpcDoor:
@@ -36,6 +39,7 @@ class GrpcDoor:
             server, _GATEWAY, users, CatalogRpcs(services), ConfigurationRpcs(services), self._calls
         )
         add_service(server, _ADMIN, users, AdminRpcs(services))
+        add_service(server, _LIBRARY, users, LibraryRpcs(services.library))
         # The two versions of reflection are the same on the wire.
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
             add_service(server, _REFLECTION, users, _Reflection(), name=name)
@@ -43,7 +47,7 @@ class GrpcDoor:
         self.address = bind_grpc(server, address, "--listen")
 
     async def start(self) -> None:
-        for service in ("", _GATEWAY.full_name, _ADMIN.full_name):
+        for service in ("", *_OURS):
             await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
         await self._server.start()
 

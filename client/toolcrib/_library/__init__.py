@@ -1,0 +1,1 @@
+"""Resources and prompts: what the client, the gateway and the SDK all need of them."""

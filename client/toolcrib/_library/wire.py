@@ -1,0 +1,125 @@
+"""Resources and prompts to protobuf and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast, get_args
+
+from toolcrib import _json
+from toolcrib._errors import InvalidRequestError, LimitError
+from toolcrib._library.models import (
+    MAX_ADDED_AT_ONCE,
+    Prompt,
+    PromptInfo,
+    Resource,
+    ResourceInfo,
+    ResourceMatch,
+)
+from toolcrib._models import Scope
+from toolcrib._suggest import quote
+from toolcrib.v1 import library_pb2 as pb
+from toolcrib.v1 import types_pb2
+
+_CODES = {scope: types_pb2.Scope.Value(f"SCOPE_{scope.upper()}") for scope in get_args(Scope)}
+_SCOPES = {code: cast(Scope, scope) for scope, code in _CODES.items()}
+_BAD_SCOPE = 'scope must be "session", "user" or "operator".'
+
+
+def encode_scope(scope: Scope | None) -> "types_pb2.Scope.ValueType":
+    if scope is not None and scope not in _CODES:
+        raise InvalidRequestError(_BAD_SCOPE)
+    return _CODES.get(scope, types_pb2.SCOPE_UNSPECIFIED)
+
+
+def decode_scope(code: "types_pb2.Scope.ValueType") -> Scope | None:
+    if code and code not in _SCOPES:
+        raise InvalidRequestError(_BAD_SCOPE)
+    return _SCOPES.get(code)
+
+
+def encode_object(value: Mapping[str, Any], what: str) -> str:
+    try:
+        return _json.dumps(value) if value else ""
+    except _json.JsonError as error:
+        raise InvalidRequestError(f"{what} must be a JSON object: {error}.") from None
+
+
+def decode_object(text: str, what: str) -> dict[str, Any]:
+    try:
+        return _json.parse_object(text) if text else {}
+    except _json.JsonError as error:
+        raise InvalidRequestError(f"{what} must be a JSON object: {error}.") from None
+
+
+def _encode_shared(item: ResourceInfo | PromptInfo) -> dict[str, Any]:
+    return {
+        "name": item.name,
+        "description": item.description,
+        "metadata_json": encode_object(item.metadata, "Metadata"),
+        "scope": encode_scope(item.scope),
+        "updated_at": item.updated_at,
+    }
+
+
+def _decode_shared(message: pb.Resource | pb.Prompt) -> dict[str, Any]:
+    return {
+        "name": message.name,
+        "description": message.description,
+        "metadata": decode_object(message.metadata_json, "Metadata"),
+        "scope": decode_scope(message.scope) or "user",
+        "updated_at": message.updated_at,
+    }
+
+
+def encode_resource(item: ResourceInfo) -> pb.Resource:
+    message = pb.Resource(
+        **_encode_shared(item), mime_type=item.mime_type, size=item.size, binary=item.binary
+    )
+    if isinstance(item, Resource):
+        if isinstance(item.content, str):
+            message.text = item.content
+        elif isinstance(item.content, bytes | bytearray | memoryview):
+            message.data = bytes(item.content)
+        else:
+            raise InvalidRequestError(f"The content of {quote(item.name)} must be str or bytes.")
+    return message
+
+
+def decode_resource_info(message: pb.Resource) -> ResourceInfo:
+    return ResourceInfo(
+        **_decode_shared(message),
+        mime_type=message.mime_type,
+        size=message.size,
+        binary=message.binary,
+    )
+
+
+def decode_resource(message: pb.Resource) -> Resource:
+    if (which := message.WhichOneof("content")) is None:
+        raise InvalidRequestError(f"The resource {quote(message.name)} needs `text` or `data`.")
+    return Resource(**vars(decode_resource_info(message)), content=getattr(message, which))
+
+
+def decode_resources(messages: Sequence[pb.Resource]) -> list[Resource]:
+    if len(messages) > MAX_ADDED_AT_ONCE:
+        raise LimitError(f"One request may add {MAX_ADDED_AT_ONCE:,}. Send them in batches.")
+    return [decode_resource(message) for message in messages]
+
+
+def encode_match(match: ResourceMatch) -> pb.ResourceMatch:
+    return pb.ResourceMatch(resource=encode_resource(match), excerpt=match.excerpt)
+
+
+def decode_match(message: pb.ResourceMatch) -> ResourceMatch:
+    return ResourceMatch(**vars(decode_resource_info(message.resource)), excerpt=message.excerpt)
+
+
+def encode_prompt(item: PromptInfo) -> pb.Prompt:
+    template = item.template if isinstance(item, Prompt) else ""
+    return pb.Prompt(**_encode_shared(item), slots=item.slots, template=template)
+
+
+def decode_prompt_info(message: pb.Prompt) -> PromptInfo:
+    return PromptInfo(**_decode_shared(message), slots=message.slots[:])
+
+
+def decode_prompt(message: pb.Prompt) -> Prompt:
+    return Prompt(**vars(decode_prompt_info(message)), template=message.template)

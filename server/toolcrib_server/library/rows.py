@@ -1,0 +1,124 @@
+"""Entries in the store. All but the name and the sizes is sealed. Runs on store threads."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from toolcrib import InvalidRequestError, ResourceInfo, SessionExpiredError, _json
+from toolcrib._suggest import quote
+from toolcrib_server.catalog.configuration import OPERATOR
+from toolcrib_server.library.entries import Draft, Entries, Entry, Kind, check_totals
+from toolcrib_server.store.database import Transaction
+from toolcrib_server.store.sealing import Sealer
+from toolcrib_server.store.tables import facts, library, users
+
+TOPIC = "library"
+
+_NAMES_IN_QUERY = 500
+
+
+class Owner(NamedTuple):
+    """Neither is set for the operator."""
+
+    user_id: str | None = None
+    session_id: str | None = None
+
+    @property
+    def scope_id(self) -> str:
+        return self.session_id or self.user_id or OPERATOR
+
+
+def reserved(kind: Kind, name: str) -> InvalidRequestError:
+    return InvalidRequestError(f"The {kind} {quote(name)} is the operator's. Choose another name.")
+
+
+class Rows:
+    """The rows of one kind in one scope."""
+
+    def __init__(self, sealer: Sealer, kind: Kind, owner: Owner) -> None:
+        self.key = f"{kind}/{owner.scope_id}"
+        self._sealer = sealer
+        self._kind = kind
+        self._owner = owner
+
+    def entries(self, connection: sa.Connection, known: Entries) -> Entries:
+        """Every entry. Only those that differ from `known` are fetched and opened."""
+        query = sa.select(library.c.name, library.c.revision).where(self._in())
+        found: Entries = {}
+        changed = []
+        for name, revision in connection.execute(query):
+            if (entry := known.get(name)) and entry.revision == revision:
+                found[name] = entry
+            else:
+                changed.append(name)
+        for row in self._select(connection, changed, "revision", "about"):
+            found[row.name] = self._open(row)
+        return found
+
+    def contents(self, connection: sa.Connection, names: list[str]) -> list[tuple[Entry, bytes]]:
+        return [
+            (self._open(row), self._sealer.open(row.content, self._place("content", row.name)))
+            for row in self._select(connection, names, "revision", "about", "content")
+        ]
+
+    def put(self, transaction: Transaction, drafts: Sequence[Draft]) -> None:
+        user_id = self._owner.user_id
+        # One writer at a time for an owner, or two replicas could pass the limits together.
+        lock = sa.select(users.c.id).where(users.c.id == user_id) if user_id else facts.select()
+        transaction.execute(lock.with_for_update())
+        latest = {draft.entry.info.name: draft for draft in drafts}
+        named = library.c.name.in_(latest)
+        if user_id:
+            taken = sa.select(library.c.name).where(self._in(OPERATOR), named).limit(1)
+            if name := transaction.execute(taken).scalar():
+                raise reserved(self._kind, name)
+        transaction.execute(library.delete().where(self._in(), named))
+        try:
+            transaction.execute(library.insert(), [self._row(each) for each in latest.values()])
+        except sa.exc.IntegrityError:
+            raise SessionExpiredError("The session has ended. Open a new one.") from None
+        totals = sa.select(
+            sa.func.count(), sa.func.sum(library.c.size), sa.func.sum(library.c.words)
+        ).where(library.c.user_id == user_id)
+        check_totals(*transaction.execute(totals).one())
+        transaction.changed(TOPIC, self.key)
+
+    def delete(self, transaction: Transaction, name: str) -> bool:
+        gone = transaction.execute(library.delete().where(self._in(), library.c.name == name))
+        transaction.changed(TOPIC, self.key)
+        return gone.rowcount > 0
+
+    def _in(self, scope_id: str = "") -> sa.ColumnElement[bool]:
+        scope = library.c.scope_id == (scope_id or self._owner.scope_id)
+        return scope & (library.c.kind == self._kind)
+
+    def _select(
+        self, connection: sa.Connection, names: list[str], *columns: str
+    ) -> Iterator[sa.Row[Any]]:
+        query = sa.select(library.c["name", *columns]).where(self._in())
+        for at in range(0, len(names), _NAMES_IN_QUERY):
+            some = names[at : at + _NAMES_IN_QUERY]
+            yield from connection.execute(query.where(library.c.name.in_(some))).all()
+
+    def _place(self, column: str, name: str) -> str:
+        return f"library/{column}/{self.key}/{name}"
+
+    def _row(self, draft: Draft) -> dict[str, Any]:
+        name = draft.entry.info.name
+        about = _json.dumps(vars(draft.entry.info) | {"slots": list(draft.entry.slots)}).encode()
+        return self._owner._asdict() | {
+            "scope_id": self._owner.scope_id,
+            "kind": self._kind,
+            "name": name,
+            "revision": draft.entry.revision,
+            "size": draft.size,
+            "words": draft.words,
+            "about": self._sealer.seal(about, self._place("about", name)),
+            "content": self._sealer.seal(draft.content, self._place("content", name)),
+        }
+
+    def _open(self, row: sa.Row[Any]) -> Entry:
+        about = _json.loads(self._sealer.open(row.about, self._place("about", row.name)).decode())
+        slots = tuple(about.pop("slots"))
+        return Entry(ResourceInfo(**about), slots, row.revision)

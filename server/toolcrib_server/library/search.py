@@ -1,0 +1,121 @@
+"""Keeping shelves' indexes current, and ranking over them, off the event loop.
+
+Indexes are read and changed on one thread, so they need no lock. Its jobs are short: words are
+counted elsewhere, and a shelf is indexed a batch at a time, so other users' searches get between.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from toolcrib import ResourceMatch
+from toolcrib._limits import MIB
+from toolcrib_server.library.entries import Entries, Entry, searchable
+from toolcrib_server.library.shelves import Shelf
+from toolcrib_server.ranking import excerpt, rank
+
+T = TypeVar("T")
+
+_BATCH_ENTRIES = 250
+_BATCH_BYTES = MIB
+_EXCERPT_BYTES = 16 * MIB
+"""The most that one search reads for its excerpts."""
+
+
+class Searcher:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "search")
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    async def search(
+        self, shelves: Sequence[Shelf], query: str, prefix: str, limit: int
+    ) -> list[ResourceMatch]:
+        """An earlier shelf's entry hides a later one's of the same name."""
+        layers = [await self.catch_up(shelf) for shelf in shelves]
+
+        def best() -> list[tuple[int, Entry]]:
+            visible = (
+                (at, layers[at][name])
+                for at, name in rank(query, [(shelf.index, ()) for shelf in shelves])
+                if name.startswith(prefix)
+                and name in layers[at]
+                and not any(name in layer for layer in layers[:at])
+            )
+            return list(islice(visible, limit))
+
+        found = await self._run(best)
+        excerpts = await _excerpts(shelves, found, query)
+        return [
+            ResourceMatch(**vars(entry.info), excerpt=excerpts.get(entry.info.name, ""))
+            for _, entry in found
+        ]
+
+    async def catch_up(self, shelf: Shelf) -> Entries:
+        """Index what has changed. If this is cancelled, the next one goes on from there."""
+        async with shelf.indexing:
+            entries = await shelf.entries()
+            if entries is not shelf.indexed_for and (entries or shelf.indexed):
+                for names in _batches(await self._run(_missing, shelf, entries)):
+                    counted = await asyncio.to_thread(_count, await shelf.contents(names))
+                    await self._run(_add, shelf, counted)
+                gone = await self._run(lambda: list(shelf.indexed.keys() - entries.keys()))
+                for at in range(0, len(gone), _BATCH_ENTRIES):
+                    await self._run(_remove, shelf, gone[at : at + _BATCH_ENTRIES])
+                shelf.indexed_for = entries
+            return entries
+
+    async def _run(self, job: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, job, *arguments)
+
+
+def _missing(shelf: Shelf, entries: Entries) -> list[Entry]:
+    return [entry for name, entry in entries.items() if shelf.indexed.get(name) != entry.revision]
+
+
+def _batches(entries: list[Entry]) -> Iterator[list[str]]:
+    names: list[str] = []
+    size = 0
+    for entry in entries:
+        names.append(entry.info.name)
+        size += entry.info.size
+        if size >= _BATCH_BYTES or len(names) == _BATCH_ENTRIES:
+            yield names
+            names, size = [], 0
+    if names:
+        yield names
+
+
+def _count(contents: list[tuple[Entry, bytes]]) -> list[tuple[Entry, Counter[str]]]:
+    return [(entry, searchable(entry.info, content)) for entry, content in contents]
+
+
+def _add(shelf: Shelf, counted: list[tuple[Entry, Counter[str]]]) -> None:
+    for entry, counts in counted:
+        shelf.index.put(entry.info.name, counts)
+        shelf.indexed[entry.info.name] = entry.revision
+
+
+def _remove(shelf: Shelf, names: list[str]) -> None:
+    for name in names:
+        shelf.index.remove(name)
+        shelf.indexed.pop(name, None)
+
+
+async def _excerpts(
+    shelves: Sequence[Shelf], found: list[tuple[int, Entry]], query: str
+) -> dict[str, str]:
+    wanted: dict[int, list[str]] = {}
+    room = _EXCERPT_BYTES
+    for at, entry in found:
+        if not entry.info.binary and entry.info.size <= room:
+            room -= entry.info.size
+            wanted.setdefault(at, []).append(entry.info.name)
+    texts = [pair for at, names in wanted.items() for pair in await shelves[at].contents(names)]
+    return await asyncio.to_thread(
+        lambda: {e.info.name: excerpt(raw.decode(), query) for e, raw in texts if not e.info.binary}
+    )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic
 from typing_extensions import TypeVar
 
 from toolcrib._models import EventKind
+from toolcrib_worker._sdk.library import Prompts, Resources
 from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.output import guess_mime_type, to_json
 from toolcrib_worker._sdk.storage import Storage
@@ -107,6 +108,16 @@ class Context(Generic[Config, State]):
     @property
     def storage(self) -> Storage:
         return Storage(self._link)
+
+    @property
+    def resources(self) -> Resources:
+        """The documents that the caller sees, to read."""
+        return Resources(self._link)
+
+    @property
+    def prompts(self) -> Prompts:
+        """The prompt templates that the caller sees, to read and render."""
+        return Prompts(self._link)
 
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """What `await` is to an async tool, for a plain one: `ctx.wait(ctx.storage.get("n"))`."""

@@ -8,14 +8,20 @@ from typing import Any
 from toolcrib import ToolEvent, _json
 from toolcrib._models import EventKind
 from toolcrib_worker._sdk.context import Context
-from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.link import CallFacts
+from toolcrib_worker._testing.fake_library import FakeLibrary, Resources
 
 
 class FakeGateway:
     """Answers what tools ask, from memory."""
 
-    def __init__(self, storage: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        storage: Mapping[str, Any] | None = None,
+        resources: Resources | None = None,
+        prompts: Mapping[str, str] | None = None,
+    ) -> None:
+        self._library = FakeLibrary(resources or {}, prompts or {})
         self._stored = {key: _json.dumps(value) for key, value in (storage or {}).items()}
 
     def answer(self, method: str, params: dict[str, Any]) -> Any:
@@ -28,7 +34,7 @@ class FakeGateway:
                 return self._stored.pop(params["key"], None) is not None
             case "storage.keys":
                 return sorted(key for key in self._stored if key.startswith(params["prefix"]))
-        raise ToolError(f"{method} needs a real gateway. Test it with LocalGateway.")
+        return self._library.answer(method, params)
 
 
 class RecordingLink:
@@ -71,8 +77,10 @@ class FakeContext(Context):
         user_id: str = "tester",
         role: str = "admin",
         storage: Mapping[str, Any] | None = None,
+        resources: Resources | None = None,
+        prompts: Mapping[str, str] | None = None,
     ) -> None:
         facts = CallFacts(time.monotonic() + 3600, "call", user_id, role, run_id="run")
-        link = RecordingLink(facts, FakeGateway(storage))
+        link = RecordingLink(facts, FakeGateway(storage, resources, prompts))
         super().__init__(config, state, facts, link, None)
         self.events = link.events

@@ -19,6 +19,7 @@ _PREFIX_WEIGHT = 0.5
 _SHORTEST_PREFIX = 3
 _MOST_COMPLETIONS = 50
 _EXCERPT = 240
+_PLACES_TRIED = 5
 _PIECE = 16_384
 """Characters handled at once. A regular expression holds the interpreter until it is done."""
 
@@ -46,6 +47,13 @@ def words(text: str) -> list[str]:
     return [_stem(word[:64]) for word in _WORD.findall(spaced)]
 
 
+def _terms(text: str) -> list[str]:
+    """With `GitHub` whole as well as in parts, since people also type `github`."""
+    if not _HUMP.search(text):
+        return words(text)
+    return words(text) + [_stem(word[:64]) for word in _WORD.findall(text) if _HUMP.search(word)]
+
+
 def _pieces(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
@@ -60,12 +68,20 @@ def count_words(fields: Iterable[tuple[str, int]]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for text, weight in fields:
         for piece in _pieces(text):
-            counts.update(words(piece) * weight)
+            counts.update(_terms(piece) * weight)
     return counts
 
 
 def _query_words(query: str) -> list[str]:
-    return list(dict.fromkeys(words(query[:4000])))[:MAX_QUERY_WORDS]
+    return list(dict.fromkeys(_terms(query[:4000])))[:MAX_QUERY_WORDS]
+
+
+def _places(text: str, word: str) -> Iterator[int]:
+    at = -1
+    for _ in range(_PLACES_TRIED):
+        if (at := text.find(word, at + 1)) < 0:
+            return
+        yield at
 
 
 def excerpt(text: str, query: str) -> str:
@@ -75,7 +91,7 @@ def excerpt(text: str, query: str) -> str:
     best, most = text[: 2 * _EXCERPT], 0
     for piece in _pieces(text):
         folded = piece.lower()
-        for at in sorted(at for stem in stems if (at := folded.find(stem)) >= 0):
+        for at in sorted(at for stem in stems for at in _places(folded, stem)):
             if (held := sum(stem in folded[at : at + _EXCERPT // 2] for stem in stems)) > most:
                 start = max(0, at - _EXCERPT // 4)
                 start = piece.find(" ", start, at) + 1 or start if start else 0

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TypeVar, cast
+from typing import Annotated, TypeVar
 
 import typer
 
@@ -17,7 +17,6 @@ from toolcrib._errors import InvalidRequestError, NotFoundError
 from toolcrib._library import files
 from toolcrib._library.models import MAX_RESOURCE_BYTES, Prompt, Resource
 from toolcrib._limits import describe_size
-from toolcrib._models import Scope
 from toolcrib._shape import Shape
 from toolcrib._suggest import quote
 
@@ -114,7 +113,7 @@ def add_resource(
     item = _read(files.read_resource, source, name or Path(source).name, encoding)
     item = dataclasses.replace(_described(item, description, meta), mime_type=mime_type)
     with connect(url, data_dir) as crib:
-        (added,) = crib.resources.add_many([item], scope=cast(Scope, scope.value))
+        (added,) = crib.resources.add_many([item], scope=scope.value)
     output.note(f"Added {added.name} ({added.mime_type}, {describe_size(added.size)}).")
 
 
@@ -172,7 +171,7 @@ def remove_resource(
 ) -> None:
     """Delete a resource."""
     with connect(url, data_dir) as crib:
-        removed = crib.resources.remove(name, scope=cast(Scope, scope.value))
+        removed = crib.resources.remove(name, scope=scope.value)
     _report_removal(removed, "resource", name, scope)
 
 
@@ -220,7 +219,7 @@ def add_prompt(
             item.template,
             description=item.description,
             metadata=item.metadata,
-            scope=cast(Scope, scope.value),
+            scope=scope.value,
         )
     output.note(f"Added {added.name}. Its slots: {', '.join(added.slots) or 'none'}.")
 
@@ -265,5 +264,5 @@ def remove_prompt(
 ) -> None:
     """Delete a prompt."""
     with connect(url, data_dir) as crib:
-        removed = crib.prompts.remove(name, scope=cast(Scope, scope.value))
+        removed = crib.prompts.remove(name, scope=scope.value)
     _report_removal(removed, "prompt", name, scope)

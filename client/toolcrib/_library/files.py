@@ -51,6 +51,10 @@ def read_resource(name: str, raw: bytes, encoding: str, warn: Warn) -> Resource:
     """`encoding` is for text that is not Unicode. Raises `InvalidRequestError`."""
     mime_type = guess_mime_type(name, binary=False)
     if _NEVER_TEXT.match(mime_type) or (text := _text(raw, encoding, warn)) is None:
+        if guess_mime_type(name, binary=True).startswith("text/"):
+            warn(
+                "It holds control characters, so it is kept as bytes and its text is not searched."
+            )
         return Resource(name, raw)
     about, _ = _front_matter(text, warn) if mime_type == "text/markdown" else ({}, text)
     return Resource(name, text, description=_take_description(about), metadata=about)
@@ -58,8 +62,10 @@ def read_resource(name: str, raw: bytes, encoding: str, warn: Warn) -> Resource:
 
 def read_prompt(name: str, raw: bytes, encoding: str, warn: Warn) -> Prompt:
     if (text := _text(raw, encoding, warn)) is None:
-        raise InvalidRequestError("A prompt must be plain text. Save it as UTF-8.")
+        raise InvalidRequestError("A prompt must be plain text, without control characters.")
     about, template = _front_matter(text, warn)
+    if not template.strip():
+        raise InvalidRequestError("The prompt is empty. Write its template.")
     return Prompt(name, template.strip("\n"), description=_take_description(about), metadata=about)
 
 

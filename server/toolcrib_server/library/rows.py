@@ -29,18 +29,21 @@ class Owner(NamedTuple):
         return self.session_id or self.user_id or OPERATOR
 
 
-def reserved(kind: Kind, name: str) -> InvalidRequestError:
+def key_of(kind: Kind, scope_id: str) -> str:
+    return f"{kind}/{scope_id}"
+
+
+def reserved(kind: str, name: str) -> InvalidRequestError:
     return InvalidRequestError(f"The {kind} {quote(name)} is the operator's. Choose another name.")
 
 
 class Rows:
     """The rows of one kind in one scope."""
 
-    def __init__(self, sealer: Sealer, kind: Kind, owner: Owner) -> None:
-        self.key = f"{kind}/{owner.scope_id}"
+    def __init__(self, sealer: Sealer, key: str) -> None:
+        self.key = key
         self._sealer = sealer
-        self._kind = kind
-        self._owner = owner
+        self._kind, _, self._scope_id = key.partition("/")
 
     def entries(self, connection: sa.Connection, known: Entries) -> Entries:
         """Every entry. Only those that differ from `known` are fetched and opened."""
@@ -62,8 +65,8 @@ class Rows:
             for row in self._select(connection, names, "revision", "about", "content")
         ]
 
-    def put(self, transaction: Transaction, drafts: Sequence[Draft]) -> None:
-        user_id = self._owner.user_id
+    def put(self, transaction: Transaction, owner: Owner, drafts: Sequence[Draft]) -> None:
+        user_id = owner.user_id
         # One writer at a time for an owner, or two replicas could pass the limits together.
         lock = sa.select(users.c.id).where(users.c.id == user_id) if user_id else facts.select()
         transaction.execute(lock.with_for_update())
@@ -74,8 +77,9 @@ class Rows:
             if name := transaction.execute(taken).scalar():
                 raise reserved(self._kind, name)
         transaction.execute(library.delete().where(self._in(), named))
+        rows = [owner._asdict() | self._row(each) for each in latest.values()]
         try:
-            transaction.execute(library.insert(), [self._row(each) for each in latest.values()])
+            transaction.execute(library.insert(), rows)
         except sa.exc.IntegrityError:
             raise SessionExpiredError("The session has ended. Open a new one.") from None
         totals = sa.select(
@@ -90,13 +94,13 @@ class Rows:
         return gone.rowcount > 0
 
     def _in(self, scope_id: str = "") -> sa.ColumnElement[bool]:
-        scope = library.c.scope_id == (scope_id or self._owner.scope_id)
+        scope = library.c.scope_id == (scope_id or self._scope_id)
         return scope & (library.c.kind == self._kind)
 
     def _select(
         self, connection: sa.Connection, names: list[str], *columns: str
     ) -> Iterator[sa.Row[Any]]:
-        query = sa.select(library.c["name", *columns]).where(self._in())
+        query = sa.select(library.c.name, *(library.c[each] for each in columns)).where(self._in())
         for at in range(0, len(names), _NAMES_IN_QUERY):
             some = names[at : at + _NAMES_IN_QUERY]
             yield from connection.execute(query.where(library.c.name.in_(some))).all()
@@ -107,8 +111,8 @@ class Rows:
     def _row(self, draft: Draft) -> dict[str, Any]:
         name = draft.entry.info.name
         about = _json.dumps(vars(draft.entry.info) | {"slots": list(draft.entry.slots)}).encode()
-        return self._owner._asdict() | {
-            "scope_id": self._owner.scope_id,
+        return {
+            "scope_id": self._scope_id,
             "kind": self._kind,
             "name": name,
             "revision": draft.entry.revision,

@@ -6,12 +6,14 @@ index, so that catching up costs only what has changed.
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import get_args
 
 import sqlalchemy as sa
 
 from toolcrib_server.library.entries import Draft, Entries, Entry, Kind
-from toolcrib_server.library.rows import TOPIC, Owner, Rows
+from toolcrib_server.library.rows import TOPIC, Owner, Rows, key_of
 from toolcrib_server.ranking import Index
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store
@@ -22,7 +24,7 @@ _WORDS_PER_ENTRY = 50
 """An entry takes about as much memory as this many words of an index."""
 
 
-class Shelf:
+class Shelf(ABC):
     """One kind of entry in one scope. Only the search thread changes `index` and `indexed`."""
 
     def __init__(self) -> None:
@@ -32,12 +34,12 @@ class Shelf:
         self.indexed_for: Entries | None = None
         self.indexing = asyncio.Lock()
 
-    async def entries(self) -> Entries:
-        raise NotImplementedError
+    @abstractmethod
+    async def entries(self) -> Entries: ...
 
+    @abstractmethod
     async def contents(self, names: list[str]) -> list[tuple[Entry, bytes]]:
         """As they are now, in any order. One that has gone is left out."""
-        raise NotImplementedError
 
 
 class FolderShelf(Shelf):
@@ -54,10 +56,10 @@ class FolderShelf(Shelf):
 
 
 class StoredShelf(Shelf):
-    def __init__(self, store: Store, cache: Cache[Entries], kind: Kind, owner: Owner) -> None:
+    def __init__(self, store: Store, cache: Cache[Entries], key: str, owner: Owner) -> None:
         super().__init__()
         self.owner = owner
-        self.rows = Rows(store.sealer, kind, owner)
+        self.rows = Rows(store.sealer, key)
         self.last_seen: Entries = {}
         self.used_at = 0.0
         self._store = store
@@ -72,7 +74,7 @@ class StoredShelf(Shelf):
 
     async def put(self, drafts: Sequence[Draft]) -> None:
         await self._store.write(
-            lambda transaction: self.rows.put(transaction, drafts),
+            lambda transaction: self.rows.put(transaction, self.owner, drafts),
             durable=not self.owner.session_id,
         )
 
@@ -87,15 +89,15 @@ class Shelves:
         self._held: dict[str, StoredShelf] = {}
 
     def of(self, kind: Kind, owner: Owner) -> StoredShelf:
-        key = f"{kind}/{owner.scope_id}"
+        key = key_of(kind, owner.scope_id)
         if (shelf := self._held.get(key)) is None:
-            shelf = self._held[key] = StoredShelf(self._store, self._cache, kind, owner)
+            shelf = self._held[key] = StoredShelf(self._store, self._cache, key, owner)
         shelf.used_at = time.monotonic()
         return shelf
 
     def forget(self, scope_id: str) -> None:
-        for kind in ("resource", "prompt"):
-            self._drop(f"{kind}/{scope_id}")
+        for kind in get_args(Kind):
+            self._drop(key_of(kind, scope_id))
 
     async def sweep(self) -> None:
         """Drop users' shelves that are idle, and the least recently used if they hold too much."""
@@ -111,9 +113,5 @@ class Shelves:
         self._cache.forget(key)
 
     def _load(self, connection: sa.Connection, key: str) -> Entries:
-        kind, _, scope_id = key.partition("/")
         shelf = self._held.get(key)  # It may have been dropped while in use.
-        rows = Rows(
-            self._store.sealer, "prompt" if kind == "prompt" else "resource", Owner(scope_id)
-        )
-        return rows.entries(connection, shelf.last_seen if shelf else {})
+        return Rows(self._store.sealer, key).entries(connection, shelf.last_seen if shelf else {})

@@ -32,6 +32,7 @@ from toolcrib._models import (
     ToolResult,
     WorkerInfo,
 )
+from toolcrib._oversight import Approval, AuditEntry, Elicitation, KeyInfo, Run, UserInfo
 
 if TYPE_CHECKING:
     from toolcrib._client.aio import AsyncClient, AsyncSession, AsyncToolStream
@@ -49,18 +50,22 @@ else:
 
 
 __all__ = [
+    "Approval",
     "AsyncClient",
     "AsyncSession",
     "AsyncToolStream",
+    "AuditEntry",
     "AuthenticationError",
     "Client",
     "ConfigurationInfo",
     "ConfigureResult",
     "Content",
+    "Elicitation",
     "ErrorCode",
     "HostInfo",
     "HostToken",
     "InvalidRequestError",
+    "KeyInfo",
     "LimitError",
     "NotFoundError",
     "Parameter",
@@ -73,6 +78,7 @@ __all__ = [
     "ResourceInfo",
     "ResourceMatch",
     "RestoreResult",
+    "Run",
     "Session",
     "SessionExpiredError",
     "ToolCallError",
@@ -83,5 +89,6 @@ __all__ = [
     "ToolcribError",
     "ToolkitDefinition",
     "UnavailableError",
+    "UserInfo",
     "WorkerInfo",
 ]

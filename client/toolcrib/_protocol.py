@@ -5,6 +5,8 @@ from toolcrib.v1 import worker_pb2
 
 PROTOCOL_VERSION = 1
 
+AS_USER_HEADER = "toolcrib-as-user"
+
 MAX_OPEN_ASKS = 16
 
 _EVENT_OVERHEAD = 64

@@ -13,8 +13,9 @@ from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
 from toolcrib._local import ADDRESS_FILE, KEY_FILE
 from toolcrib_server.access.host_tokens import HostTokens
+from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.redaction import secret_variables
-from toolcrib_server.access.users import ADMIN_KEY_VARIABLE, new_key
+from toolcrib_server.access.users import ADMIN_KEY_VARIABLE
 from toolcrib_server.catalog.from_file import FileConfigurations
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc

@@ -1,17 +1,27 @@
 """The parts of a gateway that doors use, wired together."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
 from toolcrib_server.access.host_tokens import HostTokens
-from toolcrib_server.access.users import Users
+from toolcrib_server.access.identities import Identities
+from toolcrib_server.access.users import GONE_TOPIC, Users
+from toolcrib_server.access.watch import Watch
+from toolcrib_server.approvals.gate import Gate
+from toolcrib_server.approvals.inbox import Inbox
+from toolcrib_server.approvals.questions import Questions
+from toolcrib_server.audit.history import History
+from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.pipeline import Pipeline
+from toolcrib_server.calls.replay import Replays
 from toolcrib_server.calls.storage import Storage
 from toolcrib_server.catalog.configure import Configurer
 from toolcrib_server.catalog.drafts import Drafts
 from toolcrib_server.catalog.editing import Editor
 from toolcrib_server.catalog.opening import Opener
+from toolcrib_server.catalog.recordings import Recordings
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
@@ -42,31 +52,54 @@ class Services:
         self.host_tokens = host_tokens
         self.pool = pool
         self._chores = chores
-        self.users = Users(store)
+
+        self.audit = AuditLog(store)
+        self.history = History(store, self.audit, settings.audit_days)
+        self.identities = Identities(store, settings)
+        self.users = Users(store, self.identities, self.audit)
+        self.watch = Watch(store.changes)
+        self.recordings = Recordings(store, settings.audit_days)
 
         self.scopes = Scopes(store, hosts, chores, limits.configurations_per_scope)
         self.sessions = Sessions(store, self.scopes, limits)
-        self.views = Views(hosts, self.scopes, self.sessions)
-        drafts = Drafts(hosts, pool, self.scopes)
+        self.views = Views(hosts, self.scopes, self.sessions, self.recordings)
+        drafts = Drafts(hosts, pool, self.scopes, self.audit)
         self.configurer = Configurer(self.views, drafts, self.scopes, pool)
-        self.editor = Editor(self.views, drafts, self.scopes, pool)
-        self.opener = Opener(self.views, drafts, self.sessions, limits.configurations_per_scope)
+        self.editor = Editor(self.views, drafts, self.scopes, pool, self.audit)
+        self.opener = Opener(
+            self.views, drafts, self.sessions, self.recordings, limits.configurations_per_scope
+        )
         self.states = States(store, self.views, self.scopes, drafts)
         self.library = Library(store, self.sessions, settings.library)
 
+        self.inbox = Inbox(store, self.audit)
+        self.questions = Questions(store)
         asks = Asks()
+        asks.methods |= self.questions.methods
         asks.methods |= Storage(store).methods
         asks.methods |= library_methods(self.library)
-        self.pipeline = Pipeline(self.views, pool, asks, limits)
+        gate, replays = Gate(self.audit, store.sealer, limits), Replays(self.recordings)
+        self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, limits)
+        store.changes.listen(GONE_TOPIC, pool.forget_owner)
+        store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Do the background chores, and at the end store what is still only in memory."""
         self._chores.repeat(1, self.sessions.sweep)
         self._chores.repeat(5, self.views.sweep)
+        self._chores.repeat(60, self.pipeline.rates.sweep)
+        for keeper in (self.history, self.recordings, self.inbox, self.questions):
+            self._chores.repeat(min(600, self.settings.audit_days * 86_400 or 600), keeper.purge)
+        if self.identities.issuer:
+            self._chores.repeat(60, self.identities.issuer.refresh)
+        self._chores.start(self.watch.run())
+        auditing = asyncio.create_task(self.audit.run())
         try:
             async with self.library.running():
                 yield
         finally:
             await self._chores.close()
             await self.sessions.flush()
+            self.audit.close()
+            await auditing

@@ -1,9 +1,12 @@
 """The Toolcrib plugin SDK. The names listed here are the public ones."""
 
-from toolcrib_worker._sdk.context import Context, SetupContext
+from toolcrib_worker._sdk.context import Context
+from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
+from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.output import Audio, File, Image, Link, Output, RawJson, Text, to_json
 from toolcrib_worker._sdk.settings import OperatorOnly, ServerPath
+from toolcrib_worker._sdk.setup import SetupContext
 from toolcrib_worker._sdk.tool import Tool
 from toolcrib_worker._sdk.toolkit import Toolkit
 
@@ -11,9 +14,11 @@ __all__ = [
     "Audio",
     "ConfigError",
     "Context",
+    "Elicited",
     "File",
     "Image",
     "Link",
+    "Network",
     "OperatorOnly",
     "Output",
     "PluginError",

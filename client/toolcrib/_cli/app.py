@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import (
+    approvals,
     call,
     catalog,
     configurations,
@@ -18,6 +19,7 @@ from toolcrib._cli import (
     library,
     output,
     plugins,
+    runs,
     users,
     workers,
 )
@@ -31,6 +33,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "unconfigure": configurations.unconfigure,
     "tools": catalog.tools,
     "call": call.call,
+    "runs": runs.runs,
+    "inspect": runs.inspect,
+    "audit": runs.audit,
 }
 _GROUPS = {
     "configurations": configurations.app,
@@ -40,6 +45,7 @@ _GROUPS = {
     "workers": workers.app,
     "hosts": hosts.app,
     "users": users.app,
+    "approvals": approvals.app,
 }
 
 

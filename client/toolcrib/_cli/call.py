@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolcrib._cli import values
+from toolcrib._cli import asking, values
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.progress import Activity
@@ -30,6 +30,10 @@ def call(
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Default: the gateway's.")
     ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Approve the call without asking, if you may.")
+    ] = False,
+    approval: Annotated[str | None, typer.Option(metavar="ID", help="An approval to use.")] = None,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
@@ -43,18 +47,24 @@ def call(
         raise UsageError("--timeout must be more than zero seconds.")
     document = _document(arguments or [])
     pairs = values.split_pairs(arguments or ()) if document is None else []
-    with connect(url, data_dir) as crib:
+    activity = Activity()
+    on_approval, on_elicit = (
+        asking.approver(yes, activity.make_room),
+        asking.answerer(activity.make_room),
+    )
+    with connect(url, data_dir, on_approval=on_approval, on_elicit=on_elicit) as crib:
         definition = _find(crib, tool, [key for key, _ in pairs])
         given: str | dict[str, Any] = document or values.read_pairs(
             pairs, Shape(definition.input_schema)
         )
         printer = JsonPrinter(definition.streaming) if as_json else TextPrinter()
-        with Activity() as activity, crib.tools.stream(tool, given, timeout=timeout) as events:
+        stream = crib.tools.stream(tool, given, timeout=timeout, approval_id=approval)
+        with activity, stream as events:
             for event in events:
                 if event.kind == "chunk":
                     activity.make_room()
                     printer.chunk(event)
-                else:
+                elif event.kind != "elicit":
                     activity.show(event)
     printer.result(events.result)
     if not events.result.success:

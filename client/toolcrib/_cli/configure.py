@@ -94,13 +94,13 @@ def _ask_for_missing(shape: Shape, config: dict[str, Any]) -> dict[str, Any]:
         # Somebody who is asked for the rest expects to be asked for a password too.
         offered = member.get("writeOnly") and not member.get("x-shorthand-for")
         if name in required or (offered and name not in settled):
-            answer = _ask(name, member, required=name in required)
+            answer = ask_for(name, member, required=name in required)
             if answer:
                 answers[name] = values.typed(answer, member)
     return answers
 
 
-def _ask(name: str, member: Shape, *, required: bool) -> str:
+def ask_for(name: str, member: Shape, *, required: bool) -> str:
     hints = [member.get("description", "").partition("\n")[0].removesuffix(".")]
     hints.append(", ".join(map(output.cell, member.get("enum", ()))))
     hints.append("" if required else "Enter to skip")

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,9 +22,9 @@ DataDir = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def connect(url: str | None, data_dir: Path | None) -> "Client":
+def connect(url: str | None, data_dir: Path | None, **options: Any) -> "Client":
     """A client in the user's scope."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its log would repeat our errors, obscurely.
     from toolcrib import Client
 
-    return Client(url, session=False, data_dir=data_dir)
+    return Client(url, session=False, data_dir=data_dir, **options)

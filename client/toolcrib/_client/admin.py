@@ -1,39 +1,74 @@
 """`crib.admin`."""
 
-from collections.abc import Iterable, MutableSequence
-from typing import Any, TypeVar
+from collections.abc import Iterable
 
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.operations import SET_UP_TIMEOUT, listed
-from toolcrib._client.rpc import Operation, View, pages, send
+from toolcrib._client.rpc import Operation, View, as_model, pages, send
+from toolcrib._errors import InvalidRequestError
 from toolcrib._models import (
     HostInfo,
     HostToken,
     PluginInfo,
     WorkerInfo,
 )
+from toolcrib._oversight import KeyInfo, UserInfo
 from toolcrib.v1 import admin_pb2
 
-T = TypeVar("T", WorkerInfo, HostInfo, HostToken)
+
+def _lifetime(seconds: float | None) -> int:
+    if seconds is not None and not 0.001 <= seconds < 1e12:
+        raise InvalidRequestError("expires_in must be a positive number of seconds.")
+    return int((seconds or 0) * 1000)
 
 
-def _model(kind: type[T], message: Any) -> T:
-    """For a message whose fields are the model's."""
-    given = ((name, getattr(message, name)) for name in kind.__dataclass_fields__)
-    fields: dict[str, Any] = {n: list(v) if isinstance(v, MutableSequence) else v for n, v in given}
-    return kind(**fields)
-
-
-def add_user(view: View, name: str, role: str) -> Operation[str]:
-    """Make a user, and return their key. The gateway cannot show it again."""
-    request = admin_pb2.AddUserRequest(name=name, role=role)
+def add_user(
+    view: View, name: str, role: str, *, expires_in: float | None = None
+) -> Operation[str]:
+    """Make a user, and return their key, which works for `expires_in` seconds or for ever."""
+    request = admin_pb2.AddUserRequest(name=name, role=role, expires_in_ms=_lifetime(expires_in))
     return (yield from send(view, request, admin_pb2.AddUserResponse)).key
+
+
+def list_users(view: View) -> Operation[list[UserInfo]]:
+    """Every user, or for a backend its own end users."""
+    replies = yield from pages(view, admin_pb2.ListUsersRequest(), admin_pb2.ListUsersResponse)
+    return [as_model(UserInfo, user) for reply in replies for user in reply.users]
+
+
+def set_role(view: View, name: str, role: str) -> Operation[None]:
+    """Give a user another role."""
+    request = admin_pb2.SetUserRoleRequest(name=name, role=role)
+    yield from send(view, request, admin_pb2.SetUserRoleResponse)
+
+
+def delete_user(view: View, name: str) -> Operation[None]:
+    """Delete a user with their secrets, storage, recordings and workers. Audit rows stay."""
+    yield from send(view, admin_pb2.DeleteUserRequest(name=name), admin_pb2.DeleteUserResponse)
+
+
+def add_key(view: View, user: str, *, expires_in: float | None = None) -> Operation[str]:
+    """Make one more key for a user."""
+    request = admin_pb2.AddKeyRequest(user=user, expires_in_ms=_lifetime(expires_in))
+    return (yield from send(view, request, admin_pb2.AddKeyResponse)).key
+
+
+def list_keys(view: View, user: str) -> Operation[list[KeyInfo]]:
+    """A user's keys, without their secrets."""
+    reply = yield from send(view, admin_pb2.ListKeysRequest(user=user), admin_pb2.ListKeysResponse)
+    return [as_model(KeyInfo, key) for key in reply.keys]
+
+
+def revoke_keys(view: View, user: str, key_id: str | None = None) -> Operation[int]:
+    """Revoke one of a user's keys, or all. Returns how many."""
+    request = admin_pb2.RevokeKeysRequest(user=user, key_id=key_id or "")
+    return (yield from send(view, request, admin_pb2.RevokeKeysResponse)).revoked
 
 
 def list_workers(view: View) -> Operation[list[WorkerInfo]]:
     """The live workers: everyone's for an admin, otherwise your own."""
     replies = yield from pages(view, admin_pb2.ListWorkersRequest(), admin_pb2.ListWorkersResponse)
-    return [_model(WorkerInfo, worker) for reply in replies for worker in reply.workers]
+    return [as_model(WorkerInfo, worker) for reply in replies for worker in reply.workers]
 
 
 def restart_worker(
@@ -45,7 +80,7 @@ def restart_worker(
     """
     request = admin_pb2.RestartWorkerRequest(worker_id=worker_id, force=force)
     reply = yield from send(view, request, admin_pb2.RestartWorkerResponse, SET_UP_TIMEOUT)
-    return _model(WorkerInfo, reply.worker) if reply.HasField("worker") else None
+    return as_model(WorkerInfo, reply.worker) if reply.HasField("worker") else None
 
 
 def worker_log(view: View, worker_id: str) -> Operation[list[str]]:
@@ -57,7 +92,7 @@ def worker_log(view: View, worker_id: str) -> Operation[list[str]]:
 def list_hosts(view: View) -> Operation[list[HostInfo]]:
     """The worker hosts that are attached."""
     replies = yield from pages(view, admin_pb2.ListHostsRequest(), admin_pb2.ListHostsResponse)
-    return [_model(HostInfo, host) for reply in replies for host in reply.hosts]
+    return [as_model(HostInfo, host) for reply in replies for host in reply.hosts]
 
 
 def add_host_token(
@@ -78,7 +113,7 @@ def list_host_tokens(view: View) -> Operation[list[HostToken]]:
     """The tokens that `add_host_token` made, without their secrets."""
     request = admin_pb2.ListHostTokensRequest()
     replies = yield from pages(view, request, admin_pb2.ListHostTokensResponse)
-    return [_model(HostToken, token) for reply in replies for token in reply.tokens]
+    return [as_model(HostToken, token) for reply in replies for token in reply.tokens]
 
 
 def revoke_host_token(view: View, name: str) -> Operation[None]:
@@ -87,29 +122,29 @@ def revoke_host_token(view: View, name: str) -> Operation[None]:
     yield from send(view, request, admin_pb2.RevokeHostTokenResponse)
 
 
-def _plugin(plugin: admin_pb2.PluginInfo) -> PluginInfo:
-    fields = {name: getattr(plugin, name) for name in PluginInfo.__dataclass_fields__}
-    fields["toolkits"] = plugin.toolkits[:]
-    return PluginInfo(**fields)
-
-
 def list_plugins(view: View) -> Operation[list[PluginInfo]]:
     """Every plugin that a host found, with its toolkits or the reason why it has none."""
     replies = yield from pages(view, admin_pb2.ListPluginsRequest(), admin_pb2.ListPluginsResponse)
-    return [_plugin(plugin) for reply in replies for plugin in reply.plugins]
+    return [as_model(PluginInfo, plugin) for reply in replies for plugin in reply.plugins]
 
 
 def reload_plugins(view: View, name: str | None = None) -> Operation[list[PluginInfo]]:
     """Load one plugin's code again, or find and load all. Running calls finish on the old code."""
     request = admin_pb2.ReloadPluginsRequest(plugin=name or "")
     reply = yield from send(view, request, admin_pb2.ReloadPluginsResponse, SET_UP_TIMEOUT)
-    return [_plugin(plugin) for plugin in reply.plugins]
+    return [as_model(PluginInfo, plugin) for plugin in reply.plugins]
 
 
 class Admin(Group):
     """Running the gateway."""
 
     add_user = blocks(add_user)
+    users = blocks(list_users)
+    set_role = blocks(set_role)
+    delete_user = blocks(delete_user)
+    add_key = blocks(add_key)
+    keys = blocks(list_keys)
+    revoke_keys = blocks(revoke_keys)
     workers = blocks(list_workers)
     restart_worker = blocks(restart_worker)
     worker_log = blocks(worker_log)
@@ -125,6 +160,12 @@ class AsyncAdmin(AsyncGroup):
     """Running the gateway."""
 
     add_user = awaits(add_user)
+    users = awaits(list_users)
+    set_role = awaits(set_role)
+    delete_user = awaits(delete_user)
+    add_key = awaits(add_key)
+    keys = awaits(list_keys)
+    revoke_keys = awaits(revoke_keys)
     workers = awaits(list_workers)
     restart_worker = awaits(restart_worker)
     worker_log = awaits(worker_log)

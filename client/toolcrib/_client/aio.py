@@ -11,18 +11,30 @@ from typing import Any, Self, TypeVar
 import grpc
 
 from toolcrib._channel import channel_options
-from toolcrib._client import calls, operations
+from toolcrib._client import approvals, calls, operations
 from toolcrib._client.admin import AsyncAdmin
+from toolcrib._client.approvals import AsyncApprovals
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import AsyncGroup, awaits
 from toolcrib._client.library import AsyncPrompts, AsyncResources
 from toolcrib._client.pipeline import Pipeline
-from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
+from toolcrib._client.rpc import (
+    ApprovalHandler,
+    ElicitHandler,
+    Leases,
+    Link,
+    Operation,
+    Rpc,
+    View,
+    advance,
+    reconnect,
+)
+from toolcrib._client.runs import AsyncRuns
 from toolcrib._client.state import AsyncState
 from toolcrib._client.toolkits import AsyncToolkits
-from toolcrib._errors import InvalidRequestError, UnavailableError
-from toolcrib._models import ToolEvent, ToolResult
+from toolcrib._errors import InvalidRequestError, NotFoundError, UnavailableError
+from toolcrib._models import ErrorCode, ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 
 T = TypeVar("T")
@@ -39,6 +51,12 @@ def _own_cancellations_only() -> Iterator[None]:
         raise grpc.aio.AioRpcError(
             grpc.StatusCode.CANCELLED, grpc.aio.Metadata(), grpc.aio.Metadata(), "it was closed"
         ) from None
+
+
+async def _called(handler: Callable[[T], Any], value: T) -> Any:
+    """What a handler returns, whether or not it is async."""
+    outcome = handler(value)
+    return await outcome if inspect.isawaitable(outcome) else outcome
 
 
 class _Connection:
@@ -82,7 +100,7 @@ class _Connection:
                     outcome = await method(
                         step.request,
                         timeout=step.timeout,
-                        metadata=self.link.metadata,
+                        metadata=step.metadata(self.link),
                         wait_for_ready=step.wait_for_ready,
                     )
             except grpc.RpcError as error:
@@ -138,9 +156,11 @@ class _Scope:
         connection: _Connection,
         request: pb.OpenSessionRequest | None,
         parent: "_Scope | None" = None,
+        as_user: str = "",
     ) -> None:
         self.connection = connection
-        self.view = View(connection.link, needs_session=request is not None)
+        as_user = parent.view.as_user if parent else as_user
+        self.view: View = View(connection.link, needs_session=request is not None, as_user=as_user)
         self._request = request
         self._parent = parent
         self._opening = asyncio.Lock()
@@ -161,6 +181,27 @@ class _Scope:
     async def close(self) -> None:
         async with self._opening:
             await self.connection.release(self.view)
+
+    async def decided(self, call: Call, result: ToolResult | None) -> bool:
+        """Have `on_approval` decide, if the result asks for that. Then the call is sent again."""
+        view, handler = self.view, self.view.link.on_approval
+        if result is None or handler is None or result.error_code != ErrorCode.APPROVAL_REQUIRED:
+            return False
+        if request := await self.connection.run(approvals.own_to_decide(view, result)):
+            await self.connection.run(
+                approvals.relay(view, call, request, await _called(handler, request))
+            )
+        return request is not None
+
+    async def notice(self, event: ToolEvent) -> ToolEvent:
+        """Have `on_elicit` answer, if the event is a question."""
+        if event.kind == "elicit" and (handler := self.view.link.on_elicit):
+            request = approvals.question_in(event)
+            with suppress(NotFoundError):  # The call ended while the handler thought.
+                await self.connection.run(
+                    approvals.answer(self.view, request.id, await _called(handler, request))
+                )
+        return event
 
 
 class AsyncToolStream:
@@ -194,7 +235,7 @@ class AsyncToolStream:
             if self._messages is None:
                 raise StopAsyncIteration
             await self._read(self._messages)
-        return self._unread.popleft()
+        return await self._scope.notice(self._unread.popleft())
 
     async def close(self) -> None:
         """Cancel the call, unless it has ended."""
@@ -236,6 +277,9 @@ class AsyncToolStream:
             return self._send()
         if message is None:
             self._messages = None
+            if await self._scope.decided(stream.call, stream.call.result):
+                stream.start_again()
+                return self._send()
             return stream.end(None)
         return self._unread.extend(stream.read(message))
 
@@ -255,19 +299,24 @@ class AsyncTools(AsyncGroup):
         run_id: str | None = None,
         thread_id: str | None = None,
         resource_id: str | None = None,
+        approval_id: str | None = None,
     ) -> ToolResult:
         """As `Client.tools.call`. Concurrent calls share one stream, and `on_event` may be async.
 
         Cancelling the awaiting task cancels the tool.
         """
-        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id)
-        if on_event is None:
-            view = await self._scope.open()
-            return call.result or await self._scope.connection.pipeline.call(call.bind(view))
-        async with AsyncToolStream(self._scope, call, gather_chunks=True) as events:
+        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id, approval_id)
+        scope = self._scope
+        if on_event is None and scope.view.link.on_elicit is None:
+            view = await scope.open()
+            while True:
+                result = call.result or await scope.connection.pipeline.call(call.bind(view))
+                if result.success or not await scope.decided(call, result):
+                    return result
+        async with AsyncToolStream(scope, call, gather_chunks=True) as events:
             async for event in events:
-                if inspect.isawaitable(handled := on_event(event)):
-                    await handled
+                if on_event:
+                    await _called(on_event, event)
         return events.result
 
     def stream(
@@ -279,9 +328,10 @@ class AsyncTools(AsyncGroup):
         run_id: str | None = None,
         thread_id: str | None = None,
         resource_id: str | None = None,
+        approval_id: str | None = None,
     ) -> AsyncToolStream:
         """Call a tool and read its events at your own pace, in an `async with` block."""
-        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id)
+        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id, approval_id)
         return AsyncToolStream(self._scope, call, gather_chunks=False)
 
 
@@ -293,6 +343,8 @@ class AsyncSession:
         self.toolkits = AsyncToolkits(scope)
         self.tools = AsyncTools(scope)
         self.state = AsyncState(scope)
+        self.approvals = AsyncApprovals(scope)
+        self.runs = AsyncRuns(scope)
         self.resources = AsyncResources(scope)
         self.prompts = AsyncPrompts(scope)
 
@@ -307,9 +359,11 @@ class AsyncSession:
         *,
         inherit: bool = True,
         idle_timeout: float | None = None,
+        record: bool = False,
+        replay: str | None = None,
     ) -> "AsyncSession":
         """A session inside this one, on the same channel. See `Client.session`."""
-        request = operations.session_request(toolkits, inherit, idle_timeout)
+        request = operations.session_request(toolkits, inherit, idle_timeout, record, replay)
         return AsyncSession(_Scope(self._scope.connection, request, self._scope))
 
     async def close(self) -> None:
@@ -335,10 +389,20 @@ class AsyncClient(AsyncSession):
         session: bool = True,
         data_dir: str | os.PathLike[str] | None = None,
         reconnect_timeout: float = 3.0,
+        on_approval: ApprovalHandler | None = None,
+        on_elicit: ElicitHandler | None = None,
     ) -> None:
-        connection = _Connection(Link(Locator(address, key, data_dir), reconnect_timeout))
+        connection = _Connection(
+            Link(Locator(address, key, data_dir), reconnect_timeout, on_approval, on_elicit)
+        )
         super().__init__(_Scope(connection, operations.session_request() if session else None))
         self.admin = AsyncAdmin(self._scope)
+
+    def as_user(self, user_id: str) -> AsyncSession:
+        """The saved scope of one of this backend's end users, on the same channel."""
+        if not user_id:  # On the wire, no id means the backend itself.
+            raise InvalidRequestError("An end user's id cannot be empty.")
+        return AsyncSession(_Scope(self._scope.connection, None, as_user=user_id))
 
     async def close(self) -> None:
         """Close the sessions that are still open, and the channel."""

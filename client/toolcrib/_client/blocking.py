@@ -3,22 +3,35 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 import grpc
 
 from toolcrib._channel import channel_options
-from toolcrib._client import calls, operations
+from toolcrib._client import approvals, calls, operations
 from toolcrib._client.admin import Admin
+from toolcrib._client.approvals import Approvals
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import Group, blocks
 from toolcrib._client.library import Prompts, Resources
-from toolcrib._client.rpc import Leases, Link, Operation, Rpc, View, advance, reconnect
+from toolcrib._client.rpc import (
+    ApprovalHandler,
+    ElicitHandler,
+    Leases,
+    Link,
+    Operation,
+    Rpc,
+    View,
+    advance,
+    reconnect,
+)
+from toolcrib._client.runs import Runs
 from toolcrib._client.state import State
 from toolcrib._client.toolkits import Toolkits
-from toolcrib._errors import UnavailableError
-from toolcrib._models import ToolEvent, ToolResult
+from toolcrib._errors import InvalidRequestError, NotFoundError, UnavailableError
+from toolcrib._models import ErrorCode, ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 
 T = TypeVar("T")
@@ -53,7 +66,7 @@ class _Connection:
                 outcome = method(
                     step.request,
                     timeout=step.timeout,
-                    metadata=self.link.metadata,
+                    metadata=step.metadata(self.link),
                     wait_for_ready=step.wait_for_ready,
                 )
             except grpc.RpcError as error:
@@ -124,9 +137,11 @@ class _Scope:
         connection: _Connection,
         request: pb.OpenSessionRequest | None,
         parent: "_Scope | None" = None,
+        as_user: str = "",
     ) -> None:
         self.connection = connection
-        self.view = View(connection.link, needs_session=request is not None)
+        as_user = parent.view.as_user if parent else as_user
+        self.view: View = View(connection.link, needs_session=request is not None, as_user=as_user)
         self._request = request
         self._parent = parent
         self._opening = threading.Lock()
@@ -145,6 +160,23 @@ class _Scope:
     def close(self) -> None:
         with self._opening:
             self.connection.release(self.view)
+
+    def decided(self, call: Call, result: ToolResult | None) -> bool:
+        """Have `on_approval` decide, if the result asks for that. Then the call is sent again."""
+        view, handler = self.view, self.view.link.on_approval
+        if result is None or handler is None or result.error_code != ErrorCode.APPROVAL_REQUIRED:
+            return False
+        if request := self.connection.run(approvals.own_to_decide(view, result)):
+            self.connection.run(approvals.relay(view, call, request, handler(request)))
+        return request is not None
+
+    def notice(self, event: ToolEvent) -> ToolEvent:
+        """Have `on_elicit` answer, if the event is a question."""
+        if event.kind == "elicit" and (handler := self.view.link.on_elicit):
+            request = approvals.question_in(event)
+            with suppress(NotFoundError):  # The call ended while the handler thought.
+                self.connection.run(approvals.answer(self.view, request.id, handler(request)))
+        return event
 
 
 class ToolStream:
@@ -198,17 +230,19 @@ class ToolStream:
         )
 
     def _read(self) -> Iterator[ToolEvent]:
-        connection, stream = self._scope.connection, self._stream
+        scope, stream = self._scope, self._stream
         while True:
             try:
                 for message in self._rpc:
-                    yield from stream.read(message)
+                    yield from map(scope.notice, stream.read(message))
             except grpc.RpcError as error:
                 if not stream.should_resend(error):
                     return stream.end(error)
+                scope.connection.run(reconnect(scope.connection.link, stream.call.timeout))
             else:
-                return stream.end(None)
-            connection.run(reconnect(connection.link, stream.call.timeout))
+                if not scope.decided(stream.call, stream.call.result):
+                    return stream.end(None)
+                stream.start_again()
             self._send()
 
 
@@ -227,19 +261,27 @@ class Tools(Group):
         run_id: str | None = None,
         thread_id: str | None = None,
         resource_id: str | None = None,
+        approval_id: str | None = None,
     ) -> ToolResult:
         """Call a tool and wait for its result. A streaming tool's chunks are a list in `data`.
 
         `arguments` is a mapping, or JSON text that is sent unchanged. `timeout` is in seconds. A
         tool's failure is a result; a failure to reach the gateway raises `UnavailableError`.
         """
-        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id)
-        if on_event is None:
-            view, connection = self._scope.open(), self._scope.connection
-            return call.result or connection.run(calls.call_tool(view.link, call.bind(view)))
-        with ToolStream(self._scope, call, gather_chunks=True) as events:
+        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id, approval_id)
+        scope = self._scope
+        if on_event is None and scope.view.link.on_elicit is None:
+            view = scope.open()
+            while True:
+                result = call.result or scope.connection.run(
+                    calls.call_tool(view.link, call.bind(view))
+                )
+                if result.success or not scope.decided(call, result):
+                    return result
+        with ToolStream(scope, call, gather_chunks=True) as events:
             for event in events:
-                on_event(event)
+                if on_event:
+                    on_event(event)
         return events.result
 
     def stream(
@@ -251,9 +293,10 @@ class Tools(Group):
         run_id: str | None = None,
         thread_id: str | None = None,
         resource_id: str | None = None,
+        approval_id: str | None = None,
     ) -> ToolStream:
         """Call a tool and read its events at your own pace, in a `with` block."""
-        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id)
+        call = Call(tool, arguments, timeout, run_id, thread_id, resource_id, approval_id)
         return ToolStream(self._scope, call, gather_chunks=False)
 
 
@@ -265,6 +308,8 @@ class Session:
         self.toolkits = Toolkits(scope)
         self.tools = Tools(scope)
         self.state = State(scope)
+        self.approvals = Approvals(scope)
+        self.runs = Runs(scope)
         self.resources = Resources(scope)
         self.prompts = Prompts(scope)
 
@@ -279,14 +324,17 @@ class Session:
         *,
         inherit: bool = True,
         idle_timeout: float | None = None,
+        record: bool = False,
+        replay: str | None = None,
     ) -> "Session":
         """A session inside this one, on the same channel.
 
         An entry is `{"toolkit": ..., "config": {...}}` or `{"use": NAME}`, and may have `name` and
         `tools`. With `inherit=False` the session sees only these and the operator's toolkits.
         `idle_timeout` is how many seconds it outlives a process that dies without closing it.
+        `record` keeps its calls, and `replay` serves them back from the recording session's id.
         """
-        request = operations.session_request(toolkits, inherit, idle_timeout)
+        request = operations.session_request(toolkits, inherit, idle_timeout, record, replay)
         return Session(_Scope(self._scope.connection, request, self._scope))
 
     def close(self) -> None:
@@ -306,6 +354,9 @@ class Client(Session):
 
     `address` and `key` default to TOOLCRIB_URL and TOOLCRIB_KEY, then to the gateway that serves
     from `data_dir`. A request that finds the gateway gone waits `reconnect_timeout` seconds for it.
+
+    `on_approval` decides destructive calls in line, where the role may approve its own: it returns
+    True, False or "session". `on_elicit` answers a running tool's questions.
     """
 
     def __init__(
@@ -316,10 +367,20 @@ class Client(Session):
         session: bool = True,
         data_dir: str | os.PathLike[str] | None = None,
         reconnect_timeout: float = 3.0,
+        on_approval: ApprovalHandler | None = None,
+        on_elicit: ElicitHandler | None = None,
     ) -> None:
-        connection = _Connection(Link(Locator(address, key, data_dir), reconnect_timeout))
+        connection = _Connection(
+            Link(Locator(address, key, data_dir), reconnect_timeout, on_approval, on_elicit)
+        )
         super().__init__(_Scope(connection, operations.session_request() if session else None))
         self.admin = Admin(self._scope)
+
+    def as_user(self, user_id: str) -> Session:
+        """The saved scope of one of this backend's end users, on the same channel."""
+        if not user_id:  # On the wire, no id means the backend itself.
+            raise InvalidRequestError("An end user's id cannot be empty.")
+        return Session(_Scope(self._scope.connection, None, as_user=user_id))
 
     def close(self) -> None:
         """Close the sessions that are still open, and the channel."""

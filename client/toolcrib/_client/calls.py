@@ -76,12 +76,14 @@ class Call:
         run_id: str | None,
         thread_id: str | None,
         resource_id: str | None,
+        approval_id: str | None,
     ) -> None:
         self.id = _call_ids.new()
         self.tool = tool
         self.timeout = timeout
         self.result: ToolResult | None = None
         self.size = len(tool) + len(run_id or "") + len(thread_id or "") + len(resource_id or "")
+        self.size += len(approval_id or "")
         if self.size > _MAX_NAME_CHARS:
             raise InvalidRequestError("The tool's name, or one of the call's labels, is too long.")
         try:
@@ -93,6 +95,7 @@ class Call:
                 run_id=run_id or "",
                 thread_id=thread_id or "",
                 resource_id=resource_id or "",
+                approval_id=approval_id or "",
             )
         except UnicodeEncodeError:
             raise InvalidRequestError("The tool's name, or a label, is not valid text.") from None
@@ -118,6 +121,10 @@ class Call:
     def bind(self, view: View) -> Self:
         """Name the session, which may have opened since the call was made."""
         self.request.session_id = view.session_id
+        if view.as_user:
+            self.request.as_user = view.as_user
+        if view.link.on_approval and view.link.decides_own:
+            self.request.new_approval = True  # Equal calls at once must not share one.
         return self
 
     @property
@@ -190,7 +197,11 @@ class StreamedCall:
 
     def request(self, view: View) -> pb.StreamToolRequest:
         call = self.call.bind(view).request
-        return pb.StreamToolRequest(call=call, gather_chunks=self._gather_chunks)
+        return pb.StreamToolRequest(
+            call=call,
+            gather_chunks=self._gather_chunks,
+            no_elicitation=self._gather_chunks and not self._link.on_elicit,
+        )
 
     @property
     def result(self) -> ToolResult:
@@ -203,6 +214,10 @@ class StreamedCall:
         if message.HasField("result"):
             self.call.result = _wire.decode_result(message.result)
         return [event for raw in message.events if (event := _wire.decode_event(raw))]
+
+    def start_again(self) -> None:
+        self.call.result = None
+        self._started = self._resent = False
 
     def should_resend(self, error: grpc.RpcError) -> bool:
         resend = not self._started and not self._resent and self._link.may_resend(error)

@@ -61,8 +61,14 @@ def session_request(
     toolkits: Iterable[Mapping[str, Any]] | None = None,
     inherit: bool = True,
     idle_timeout: float | None = None,
+    record: bool = False,
+    replay: str | None = None,
 ) -> pb.OpenSessionRequest:
+    if replay == "":  # Taken for "no replay", it would run the writes.
+        raise InvalidRequestError("The run to replay has an empty id. Pass a recording session's.")
     return pb.OpenSessionRequest(
+        record=record,
+        replay=replay or "",
         toolkits=[_entry(f"toolkits[{at}]", entry) for at, entry in enumerate(toolkits or ())],
         isolated=not inherit,
         idle_timeout_ms=milliseconds(idle_timeout, "idle timeout"),
@@ -110,7 +116,7 @@ def keep_alive(view: View) -> Operation[None]:
     """A failure is left for the session's next use to report, where somebody can act on it."""
     request = pb.KeepSessionAliveRequest(session_id=view.session_id)
     with suppress(grpc.RpcError):
-        yield once(request, pb.KeepSessionAliveResponse, _UPKEEP_TIMEOUT)
+        yield once(request, pb.KeepSessionAliveResponse, _UPKEEP_TIMEOUT, view.as_user)
 
 
 def close_session(view: View) -> Operation[None]:
@@ -120,4 +126,4 @@ def close_session(view: View) -> Operation[None]:
     if was_open:
         request = pb.CloseSessionRequest(session_id=view.session_id)
         with suppress(grpc.RpcError):
-            yield once(request, pb.CloseSessionResponse, _UPKEEP_TIMEOUT)
+            yield once(request, pb.CloseSessionResponse, _UPKEEP_TIMEOUT, view.as_user)

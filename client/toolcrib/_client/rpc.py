@@ -5,11 +5,12 @@ An operation is a generator. It yields each `Rpc` that it needs, is sent the res
 """
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator, MutableSequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 import grpc
@@ -22,9 +23,18 @@ from toolcrib._client.endpoint import Locator
 from toolcrib._errors import InvalidRequestError, LimitError, ToolcribError, UnavailableError
 from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
 from toolcrib._models import ToolkitDefinition
+from toolcrib._oversight import Approval, Elicitation
+from toolcrib._protocol import AS_USER_HEADER
+from toolcrib.v1 import gateway_pb2
 
 T = TypeVar("T")
 Response = TypeVar("Response", bound=Message)
+
+ApprovalHandler = Callable[[Approval], Any]
+"""Returns True, False, or "session" to allow the tool for the rest of the session."""
+
+ElicitHandler = Callable[[Elicitation], Any]
+"""Returns the form's values, True for yes, False to decline, or None to cancel."""
 
 DEFAULT_TIMEOUT = 60.0
 """Seconds to wait for an RPC that runs no plugin code."""
@@ -46,6 +56,12 @@ class Rpc:
     response_type: type[Message]
     timeout: float | None
     wait_for_ready: bool = False
+    as_user: str = ""
+
+    def metadata(self, link: "Link") -> tuple[tuple[str, str], ...]:
+        if self.as_user:
+            return (*link.metadata, (AS_USER_HEADER, quote(self.as_user, safe="")))
+        return link.metadata
 
 
 Operation = Generator[Rpc, Any, T]
@@ -54,8 +70,18 @@ Operation = Generator[Rpc, Any, T]
 class Link:
     """What a client and its sessions know about their gateway."""
 
-    def __init__(self, locator: Locator, reconnect_timeout: float) -> None:
+    def __init__(
+        self,
+        locator: Locator,
+        reconnect_timeout: float,
+        on_approval: ApprovalHandler | None,
+        on_elicit: ElicitHandler | None,
+    ) -> None:
         self._locator = locator
+        self.on_approval = on_approval
+        self.on_elicit = on_elicit
+        self.decides_own = False
+        """Whether the role has been seen to approve its own calls."""
         self.reconnect_timeout = reconnect_timeout
         self.address = ""
         self.metadata: tuple[tuple[str, str], ...] = ()
@@ -98,8 +124,9 @@ class Link:
 class View:
     """The scope that operations run in: one session's, or the user's."""
 
-    def __init__(self, link: Link, *, needs_session: bool) -> None:
+    def __init__(self, link: Link, *, needs_session: bool, as_user: str = "") -> None:
         self.link = link
+        self.as_user = as_user
         self.session_id = ""
         self.idle_timeout = 0.0
         self.ready = not needs_session
@@ -161,20 +188,23 @@ def path_of(request: Descriptor) -> str:
     """The method that takes this type of request. Each has a type of its own."""
     return next(
         f"/{service.full_name}/{method.name}"
-        for service in request.file.services_by_name.values()
+        for file in (request.file, gateway_pb2.DESCRIPTOR)
+        for service in file.services_by_name.values()
         for method in service.methods
         if method.input_type is request
     )
 
 
-def once(request: Message, response_type: type[Message], timeout: float | None) -> Rpc:
+def once(
+    request: Message, response_type: type[Message], timeout: float | None, as_user: str = ""
+) -> Rpc:
     payload = request.SerializeToString()
     if len(payload) > MAX_MESSAGE_BYTES:
         raise LimitError(
             f"The request is {describe_size(len(payload))}, past the limit of"
             f" {describe_size(MAX_MESSAGE_BYTES)}. Send less.",
         )
-    return Rpc(path_of(request.DESCRIPTOR), payload, response_type, timeout)
+    return Rpc(path_of(request.DESCRIPTOR), payload, response_type, timeout, as_user=as_user)
 
 
 def reconnect(link: Link, timeout: float | None) -> Operation[None]:
@@ -185,10 +215,14 @@ def reconnect(link: Link, timeout: float | None) -> Operation[None]:
 
 
 def exchange(
-    link: Link, request: Message, response_type: type[Response], timeout: float | None
+    link: Link,
+    request: Message,
+    response_type: type[Response],
+    timeout: float | None,
+    as_user: str = "",
 ) -> Operation[Response]:
     """One RPC, failing with `grpc.RpcError`. It is sent again only if it was never sent."""
-    rpc = once(request, response_type, timeout)
+    rpc = once(request, response_type, timeout, as_user)
     try:
         response: Response = yield rpc
     except grpc.RpcError as error:
@@ -205,7 +239,7 @@ def send(
 ) -> Operation[Response]:
     """One RPC, failing with a `ToolcribError`."""
     try:
-        return (yield from exchange(view.link, request, response_type, timeout))
+        return (yield from exchange(view.link, request, response_type, timeout, view.as_user))
     except grpc.RpcError as error:
         raise view.link.explain(error) from None
 
@@ -230,3 +264,14 @@ def advance(operation: Operation[T], outcome: Message | grpc.RpcError | None) ->
         return (stop.value,)
     except UnicodeEncodeError:
         raise InvalidRequestError("A name in the request is not valid Unicode text.") from None
+
+
+def as_model(model: type[T], message: Message) -> T:
+    """A dataclass from the message that has the same fields."""
+    values = ((field.name, getattr(message, field.name)) for field in fields(cast(Any, model)))
+    return model(
+        **{
+            name: value[:] if isinstance(value, MutableSequence) else value
+            for name, value in values
+        }
+    )

@@ -24,17 +24,21 @@ class AddUserRequest(google.protobuf.message.Message):
 
     NAME_FIELD_NUMBER: builtins.int
     ROLE_FIELD_NUMBER: builtins.int
+    EXPIRES_IN_MS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Up to 128 letters, digits and ". _ @ + -", starting with a letter or digit."""
     role: builtins.str
     """"admin", "agent", "readonly", or a role that the operator defined."""
+    expires_in_ms: builtins.int
+    """How long the key works. Zero is for ever."""
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         role: builtins.str = ...,
+        expires_in_ms: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name", "role", b"role"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["expires_in_ms", b"expires_in_ms", "name", b"name", "role", b"role"]) -> None: ...
 
 global___AddUserRequest = AddUserRequest
 
@@ -55,6 +59,294 @@ class AddUserResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["key", b"key"]) -> None: ...
 
 global___AddUserResponse = AddUserResponse
+
+@typing.final
+class ListUsersRequest(google.protobuf.message.Message):
+    """Which users to list."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """The most to return: 100 by default, never more than 1,000."""
+    page_token: builtins.str
+    """The previous response's `next_page_token`."""
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListUsersRequest = ListUsersRequest
+
+@typing.final
+class ListUsersResponse(google.protobuf.message.Message):
+    """A page of users."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USERS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def users(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___UserInfo]:
+        """By name."""
+
+    def __init__(
+        self,
+        *,
+        users: collections.abc.Iterable[global___UserInfo] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "users", b"users"]) -> None: ...
+
+global___ListUsersResponse = ListUsersResponse
+
+@typing.final
+class UserInfo(google.protobuf.message.Message):
+    """Somebody who can call."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ROLE_FIELD_NUMBER: builtins.int
+    ORIGIN_FIELD_NUMBER: builtins.int
+    CREATED_AT_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """An end user's is the backend's name, "/" and their id. An identity provider's starts "oidc:"."""
+    role: builtins.str
+    """Empty if it comes from their backend or identity provider."""
+    origin: builtins.str
+    """"local", the backend's name, or the identity provider's URL."""
+    created_at: builtins.float
+    """In seconds since the epoch."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        role: builtins.str = ...,
+        origin: builtins.str = ...,
+        created_at: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_at", b"created_at", "name", b"name", "origin", b"origin", "role", b"role"]) -> None: ...
+
+global___UserInfo = UserInfo
+
+@typing.final
+class SetUserRoleRequest(google.protobuf.message.Message):
+    """Whose role to change."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    ROLE_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The user."""
+    role: builtins.str
+    """The new role."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        role: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "role", b"role"]) -> None: ...
+
+global___SetUserRoleRequest = SetUserRoleRequest
+
+@typing.final
+class SetUserRoleResponse(google.protobuf.message.Message):
+    """The role is changed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___SetUserRoleResponse = SetUserRoleResponse
+
+@typing.final
+class DeleteUserRequest(google.protobuf.message.Message):
+    """Who to delete."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """The user."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name"]) -> None: ...
+
+global___DeleteUserRequest = DeleteUserRequest
+
+@typing.final
+class DeleteUserResponse(google.protobuf.message.Message):
+    """The user is gone."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___DeleteUserResponse = DeleteUserResponse
+
+@typing.final
+class AddKeyRequest(google.protobuf.message.Message):
+    """Who to make a key for."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USER_FIELD_NUMBER: builtins.int
+    EXPIRES_IN_MS_FIELD_NUMBER: builtins.int
+    user: builtins.str
+    """The user."""
+    expires_in_ms: builtins.int
+    """How long the key works. Zero is for ever."""
+    def __init__(
+        self,
+        *,
+        user: builtins.str = ...,
+        expires_in_ms: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["expires_in_ms", b"expires_in_ms", "user", b"user"]) -> None: ...
+
+global___AddKeyRequest = AddKeyRequest
+
+@typing.final
+class AddKeyResponse(google.protobuf.message.Message):
+    """A new credential."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: builtins.int
+    key: builtins.str
+    """Shown this once: the gateway keeps only its hash."""
+    def __init__(
+        self,
+        *,
+        key: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["key", b"key"]) -> None: ...
+
+global___AddKeyResponse = AddKeyResponse
+
+@typing.final
+class ListKeysRequest(google.protobuf.message.Message):
+    """Whose keys to list."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USER_FIELD_NUMBER: builtins.int
+    user: builtins.str
+    """The user."""
+    def __init__(
+        self,
+        *,
+        user: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["user", b"user"]) -> None: ...
+
+global___ListKeysRequest = ListKeysRequest
+
+@typing.final
+class ListKeysResponse(google.protobuf.message.Message):
+    """A user's keys."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: builtins.int
+    @property
+    def keys(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___KeyInfo]:
+        """Oldest first."""
+
+    def __init__(
+        self,
+        *,
+        keys: collections.abc.Iterable[global___KeyInfo] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["keys", b"keys"]) -> None: ...
+
+global___ListKeysResponse = ListKeysResponse
+
+@typing.final
+class KeyInfo(google.protobuf.message.Message):
+    """A key, without its secret."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    USER_FIELD_NUMBER: builtins.int
+    CREATED_AT_FIELD_NUMBER: builtins.int
+    EXPIRES_AT_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    """Names it for revoking."""
+    user: builtins.str
+    """Whose it is."""
+    created_at: builtins.float
+    """In seconds since the epoch."""
+    expires_at: builtins.float
+    """Zero if never."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        user: builtins.str = ...,
+        created_at: builtins.float = ...,
+        expires_at: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["created_at", b"created_at", "expires_at", b"expires_at", "id", b"id", "user", b"user"]) -> None: ...
+
+global___KeyInfo = KeyInfo
+
+@typing.final
+class RevokeKeysRequest(google.protobuf.message.Message):
+    """Which keys to revoke."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USER_FIELD_NUMBER: builtins.int
+    KEY_ID_FIELD_NUMBER: builtins.int
+    user: builtins.str
+    """The user."""
+    key_id: builtins.str
+    """One key. Empty for all of theirs."""
+    def __init__(
+        self,
+        *,
+        user: builtins.str = ...,
+        key_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["key_id", b"key_id", "user", b"user"]) -> None: ...
+
+global___RevokeKeysRequest = RevokeKeysRequest
+
+@typing.final
+class RevokeKeysResponse(google.protobuf.message.Message):
+    """The keys no longer work."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REVOKED_FIELD_NUMBER: builtins.int
+    revoked: builtins.int
+    """How many there were."""
+    def __init__(
+        self,
+        *,
+        revoked: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["revoked", b"revoked"]) -> None: ...
+
+global___RevokeKeysResponse = RevokeKeysResponse
 
 @typing.final
 class ListWorkersRequest(google.protobuf.message.Message):

@@ -40,6 +40,36 @@ class AdminServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.AddUserRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_admin__pb2.AddUserResponse.FromString,
                 _registered_method=True)
+        self.ListUsers = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ListUsers',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListUsersRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListUsersResponse.FromString,
+                _registered_method=True)
+        self.SetUserRole = channel.unary_unary(
+                '/toolcrib.v1.AdminService/SetUserRole',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.SetUserRoleRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.SetUserRoleResponse.FromString,
+                _registered_method=True)
+        self.DeleteUser = channel.unary_unary(
+                '/toolcrib.v1.AdminService/DeleteUser',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.DeleteUserRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.DeleteUserResponse.FromString,
+                _registered_method=True)
+        self.AddKey = channel.unary_unary(
+                '/toolcrib.v1.AdminService/AddKey',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.AddKeyRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.AddKeyResponse.FromString,
+                _registered_method=True)
+        self.ListKeys = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ListKeys',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListKeysRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListKeysResponse.FromString,
+                _registered_method=True)
+        self.RevokeKeys = channel.unary_unary(
+                '/toolcrib.v1.AdminService/RevokeKeys',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.RevokeKeysRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.RevokeKeysResponse.FromString,
+                _registered_method=True)
         self.ListWorkers = channel.unary_unary(
                 '/toolcrib.v1.AdminService/ListWorkers',
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListWorkersRequest.SerializeToString,
@@ -93,6 +123,49 @@ class AdminServiceServicer(object):
 
     def AddUser(self, request, context):
         """Makes a user and their first key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUsers(self, request, context):
+        """Lists users. A backend may list its own end users.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetUserRole(self, request, context):
+        """Gives a user another role. Their open requests end with UNAVAILABLE.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteUser(self, request, context):
+        """Deletes a user with their keys, secrets, storage, recordings, workers and end users. Their audit
+        rows stay. A backend may delete its own end users.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddKey(self, request, context):
+        """Makes one more key for a user.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListKeys(self, request, context):
+        """Lists a user's keys, of which there are at most 100.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeKeys(self, request, context):
+        """Revokes keys. Requests that use one end with UNAUTHENTICATED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -170,6 +243,36 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     request_deserializer=toolcrib_dot_v1_dot_admin__pb2.AddUserRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_admin__pb2.AddUserResponse.SerializeToString,
             ),
+            'ListUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUsers,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListUsersRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ListUsersResponse.SerializeToString,
+            ),
+            'SetUserRole': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetUserRole,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.SetUserRoleRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.SetUserRoleResponse.SerializeToString,
+            ),
+            'DeleteUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteUser,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.DeleteUserRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.DeleteUserResponse.SerializeToString,
+            ),
+            'AddKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddKey,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.AddKeyRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.AddKeyResponse.SerializeToString,
+            ),
+            'ListKeys': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListKeys,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListKeysRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ListKeysResponse.SerializeToString,
+            ),
+            'RevokeKeys': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeKeys,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.RevokeKeysRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.RevokeKeysResponse.SerializeToString,
+            ),
             'ListWorkers': grpc.unary_unary_rpc_method_handler(
                     servicer.ListWorkers,
                     request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ListWorkersRequest.FromString,
@@ -244,6 +347,168 @@ class AdminService(object):
             '/toolcrib.v1.AdminService/AddUser',
             toolcrib_dot_v1_dot_admin__pb2.AddUserRequest.SerializeToString,
             toolcrib_dot_v1_dot_admin__pb2.AddUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ListUsers',
+            toolcrib_dot_v1_dot_admin__pb2.ListUsersRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ListUsersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetUserRole(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/SetUserRole',
+            toolcrib_dot_v1_dot_admin__pb2.SetUserRoleRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.SetUserRoleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/DeleteUser',
+            toolcrib_dot_v1_dot_admin__pb2.DeleteUserRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.DeleteUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/AddKey',
+            toolcrib_dot_v1_dot_admin__pb2.AddKeyRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.AddKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ListKeys',
+            toolcrib_dot_v1_dot_admin__pb2.ListKeysRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ListKeysResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/RevokeKeys',
+            toolcrib_dot_v1_dot_admin__pb2.RevokeKeysRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.RevokeKeysResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -31,6 +31,44 @@ class AdminServiceStub:
     ]
     """Makes a user and their first key."""
 
+    ListUsers: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ListUsersRequest,
+        toolcrib.v1.admin_pb2.ListUsersResponse,
+    ]
+    """Lists users. A backend may list its own end users."""
+
+    SetUserRole: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.SetUserRoleRequest,
+        toolcrib.v1.admin_pb2.SetUserRoleResponse,
+    ]
+    """Gives a user another role. Their open requests end with UNAVAILABLE."""
+
+    DeleteUser: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.DeleteUserRequest,
+        toolcrib.v1.admin_pb2.DeleteUserResponse,
+    ]
+    """Deletes a user with their keys, secrets, storage, recordings, workers and end users. Their audit
+    rows stay. A backend may delete its own end users.
+    """
+
+    AddKey: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.AddKeyRequest,
+        toolcrib.v1.admin_pb2.AddKeyResponse,
+    ]
+    """Makes one more key for a user."""
+
+    ListKeys: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ListKeysRequest,
+        toolcrib.v1.admin_pb2.ListKeysResponse,
+    ]
+    """Lists a user's keys, of which there are at most 100."""
+
+    RevokeKeys: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.RevokeKeysRequest,
+        toolcrib.v1.admin_pb2.RevokeKeysResponse,
+    ]
+    """Revokes keys. Requests that use one end with UNAUTHENTICATED."""
+
     ListWorkers: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.ListWorkersRequest,
         toolcrib.v1.admin_pb2.ListWorkersResponse,
@@ -95,6 +133,44 @@ class AdminServiceAsyncStub:
         toolcrib.v1.admin_pb2.AddUserResponse,
     ]
     """Makes a user and their first key."""
+
+    ListUsers: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ListUsersRequest,
+        toolcrib.v1.admin_pb2.ListUsersResponse,
+    ]
+    """Lists users. A backend may list its own end users."""
+
+    SetUserRole: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.SetUserRoleRequest,
+        toolcrib.v1.admin_pb2.SetUserRoleResponse,
+    ]
+    """Gives a user another role. Their open requests end with UNAVAILABLE."""
+
+    DeleteUser: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.DeleteUserRequest,
+        toolcrib.v1.admin_pb2.DeleteUserResponse,
+    ]
+    """Deletes a user with their keys, secrets, storage, recordings, workers and end users. Their audit
+    rows stay. A backend may delete its own end users.
+    """
+
+    AddKey: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.AddKeyRequest,
+        toolcrib.v1.admin_pb2.AddKeyResponse,
+    ]
+    """Makes one more key for a user."""
+
+    ListKeys: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ListKeysRequest,
+        toolcrib.v1.admin_pb2.ListKeysResponse,
+    ]
+    """Lists a user's keys, of which there are at most 100."""
+
+    RevokeKeys: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.RevokeKeysRequest,
+        toolcrib.v1.admin_pb2.RevokeKeysResponse,
+    ]
+    """Revokes keys. Requests that use one end with UNAUTHENTICATED."""
 
     ListWorkers: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.ListWorkersRequest,
@@ -162,6 +238,56 @@ class AdminServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.admin_pb2.AddUserResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.AddUserResponse]]:
         """Makes a user and their first key."""
+
+    @abc.abstractmethod
+    def ListUsers(
+        self,
+        request: toolcrib.v1.admin_pb2.ListUsersRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.ListUsersResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.ListUsersResponse]]:
+        """Lists users. A backend may list its own end users."""
+
+    @abc.abstractmethod
+    def SetUserRole(
+        self,
+        request: toolcrib.v1.admin_pb2.SetUserRoleRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.SetUserRoleResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.SetUserRoleResponse]]:
+        """Gives a user another role. Their open requests end with UNAVAILABLE."""
+
+    @abc.abstractmethod
+    def DeleteUser(
+        self,
+        request: toolcrib.v1.admin_pb2.DeleteUserRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.DeleteUserResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.DeleteUserResponse]]:
+        """Deletes a user with their keys, secrets, storage, recordings, workers and end users. Their audit
+        rows stay. A backend may delete its own end users.
+        """
+
+    @abc.abstractmethod
+    def AddKey(
+        self,
+        request: toolcrib.v1.admin_pb2.AddKeyRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.AddKeyResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.AddKeyResponse]]:
+        """Makes one more key for a user."""
+
+    @abc.abstractmethod
+    def ListKeys(
+        self,
+        request: toolcrib.v1.admin_pb2.ListKeysRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.ListKeysResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.ListKeysResponse]]:
+        """Lists a user's keys, of which there are at most 100."""
+
+    @abc.abstractmethod
+    def RevokeKeys(
+        self,
+        request: toolcrib.v1.admin_pb2.RevokeKeysRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.RevokeKeysResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.RevokeKeysResponse]]:
+        """Revokes keys. Requests that use one end with UNAUTHENTICATED."""
 
     @abc.abstractmethod
     def ListWorkers(

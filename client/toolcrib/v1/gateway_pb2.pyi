@@ -3,7 +3,8 @@
 isort:skip_file
 What an agent needs: list toolkits, configure one, list its tools, call them.
 
-Every RPC needs the metadata `authorization: Bearer KEY`.
+Every RPC needs the metadata `authorization: Bearer KEY`. A backend whose role has `act_as` may
+add `toolcrib-as-user: ID`, percent-encoded, to make the request as one of its end users.
 
 A failure that a model can act on comes back inside the response. Any other is a gRPC status
 whose details hold a google.rpc.ErrorInfo with the domain "toolcrib" and a stable reason:
@@ -435,6 +436,9 @@ class CallToolRequest(google.protobuf.message.Message):
     RUN_ID_FIELD_NUMBER: builtins.int
     THREAD_ID_FIELD_NUMBER: builtins.int
     RESOURCE_ID_FIELD_NUMBER: builtins.int
+    APPROVAL_ID_FIELD_NUMBER: builtins.int
+    NEW_APPROVAL_FIELD_NUMBER: builtins.int
+    AS_USER_FIELD_NUMBER: builtins.int
     tool: builtins.str
     """A path ("postgres.db_query"), a path by the toolkit's alias ("pg.db_query"), or a bare name
     ("db_query") that only one tool in view has.
@@ -459,6 +463,12 @@ class CallToolRequest(google.protobuf.message.Message):
     """A label for the tool to read, such as a conversation's id. Never an identity. Up to 256 bytes."""
     resource_id: builtins.str
     """A label for the tool to read, such as a document's id. Never an identity. Up to 256 bytes."""
+    approval_id: builtins.str
+    """The approval to use. Without one, an earlier request for the very same call is looked for."""
+    new_approval: builtins.bool
+    """Do not look for an earlier request. For callers who make equal calls at once."""
+    as_user: builtins.str
+    """The end user to call as, in place of the metadata, so that one stream can serve many."""
     def __init__(
         self,
         *,
@@ -470,8 +480,11 @@ class CallToolRequest(google.protobuf.message.Message):
         run_id: builtins.str = ...,
         thread_id: builtins.str = ...,
         resource_id: builtins.str = ...,
+        approval_id: builtins.str = ...,
+        new_approval: builtins.bool = ...,
+        as_user: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "call_id", b"call_id", "resource_id", b"resource_id", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "arguments_json", b"arguments_json", "as_user", b"as_user", "call_id", b"call_id", "new_approval", b"new_approval", "resource_id", b"resource_id", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool"]) -> None: ...
 
 global___CallToolRequest = CallToolRequest
 
@@ -504,8 +517,11 @@ class StreamToolRequest(google.protobuf.message.Message):
 
     CALL_FIELD_NUMBER: builtins.int
     GATHER_CHUNKS_FIELD_NUMBER: builtins.int
+    NO_ELICITATION_FIELD_NUMBER: builtins.int
     gather_chunks: builtins.bool
     """Also gather the chunks into the result's data, as CallTool does, under the same size limit."""
+    no_elicitation: builtins.bool
+    """Nobody will answer a question. The tool is told so at once, as it is under CallTool."""
     @property
     def call(self) -> global___CallToolRequest:
         """The call."""
@@ -515,9 +531,10 @@ class StreamToolRequest(google.protobuf.message.Message):
         *,
         call: global___CallToolRequest | None = ...,
         gather_chunks: builtins.bool = ...,
+        no_elicitation: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["call", b"call"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["call", b"call", "gather_chunks", b"gather_chunks"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["call", b"call", "gather_chunks", b"gather_chunks", "no_elicitation", b"no_elicitation"]) -> None: ...
 
 global___StreamToolRequest = StreamToolRequest
 
@@ -646,6 +663,8 @@ class OpenSessionRequest(google.protobuf.message.Message):
     ISOLATED_FIELD_NUMBER: builtins.int
     PARENT_SESSION_ID_FIELD_NUMBER: builtins.int
     IDLE_TIMEOUT_MS_FIELD_NUMBER: builtins.int
+    RECORD_FIELD_NUMBER: builtins.int
+    REPLAY_FIELD_NUMBER: builtins.int
     isolated: builtins.bool
     """See only `toolkits` and the operator's scope. Otherwise the session also sees what its parent
     sees, or without a parent the user's scope.
@@ -656,6 +675,10 @@ class OpenSessionRequest(google.protobuf.message.Message):
     """End the session after this long unused. Zero means the gateway's default, which is also the
     most that may be asked for.
     """
+    record: builtins.bool
+    """Keep its calls' results and events, and their tools' definitions, under its id as a run id."""
+    replay: builtins.str
+    """A recorded run of the caller's to serve calls from. Conflicts with `record`."""
     @property
     def toolkits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SessionToolkit]:
         """Toolkits to configure in it. If one fails, the RPC fails with INVALID_REQUEST, names the entry,
@@ -669,8 +692,10 @@ class OpenSessionRequest(google.protobuf.message.Message):
         isolated: builtins.bool = ...,
         parent_session_id: builtins.str = ...,
         idle_timeout_ms: builtins.int = ...,
+        record: builtins.bool = ...,
+        replay: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["idle_timeout_ms", b"idle_timeout_ms", "isolated", b"isolated", "parent_session_id", b"parent_session_id", "toolkits", b"toolkits"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["idle_timeout_ms", b"idle_timeout_ms", "isolated", b"isolated", "parent_session_id", b"parent_session_id", "record", b"record", "replay", b"replay", "toolkits", b"toolkits"]) -> None: ...
 
 global___OpenSessionRequest = OpenSessionRequest
 

@@ -3,6 +3,8 @@
 import grpc
 import warnings
 
+from toolcrib.v1 import approvals_pb2 as toolcrib_dot_v1_dot_approvals__pb2
+from toolcrib.v1 import audit_pb2 as toolcrib_dot_v1_dot_audit__pb2
 from toolcrib.v1 import gateway_pb2 as toolcrib_dot_v1_dot_gateway__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
@@ -119,6 +121,46 @@ class GatewayServiceStub(object):
                 '/toolcrib.v1.GatewayService/ClearState',
                 request_serializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateResponse.FromString,
+                _registered_method=True)
+        self.ListApprovals = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ListApprovals',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.ListApprovalsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.ListApprovalsResponse.FromString,
+                _registered_method=True)
+        self.GetApproval = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/GetApproval',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalResponse.FromString,
+                _registered_method=True)
+        self.DecideApproval = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/DecideApproval',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalResponse.FromString,
+                _registered_method=True)
+        self.ListElicitations = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ListElicitations',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.ListElicitationsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.ListElicitationsResponse.FromString,
+                _registered_method=True)
+        self.AnswerElicitation = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/AnswerElicitation',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.AnswerElicitationRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.AnswerElicitationResponse.FromString,
+                _registered_method=True)
+        self.ListRuns = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ListRuns',
+                request_serializer=toolcrib_dot_v1_dot_audit__pb2.ListRunsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_audit__pb2.ListRunsResponse.FromString,
+                _registered_method=True)
+        self.ListAuditEntries = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/ListAuditEntries',
+                request_serializer=toolcrib_dot_v1_dot_audit__pb2.ListAuditEntriesRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_audit__pb2.ListAuditEntriesResponse.FromString,
+                _registered_method=True)
+        self.DeleteRecording = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/DeleteRecording',
+                request_serializer=toolcrib_dot_v1_dot_audit__pb2.DeleteRecordingRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_audit__pb2.DeleteRecordingResponse.FromString,
                 _registered_method=True)
 
 
@@ -248,6 +290,62 @@ class GatewayServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListApprovals(self, request, context):
+        """Lists the caller's own approvals, and those that their role may decide.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetApproval(self, request, context):
+        """Gets one approval, and can wait for its decision.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DecideApproval(self, request, context):
+        """Approves or denies a call. Anyone may deny their own.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListElicitations(self, request, context):
+        """Lists the questions that the caller's running calls wait on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnswerElicitation(self, request, context):
+        """Answers a question from an EVENT_KIND_ELICIT event.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListRuns(self, request, context):
+        """Lists runs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAuditEntries(self, request, context):
+        """Reads the audit log.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteRecording(self, request, context):
+        """Deletes what a recording session kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -335,6 +433,46 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.ClearState,
                     request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_gateway__pb2.ClearStateResponse.SerializeToString,
+            ),
+            'ListApprovals': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListApprovals,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.ListApprovalsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.ListApprovalsResponse.SerializeToString,
+            ),
+            'GetApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetApproval,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalResponse.SerializeToString,
+            ),
+            'DecideApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.DecideApproval,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalResponse.SerializeToString,
+            ),
+            'ListElicitations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListElicitations,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.ListElicitationsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.ListElicitationsResponse.SerializeToString,
+            ),
+            'AnswerElicitation': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerElicitation,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.AnswerElicitationRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.AnswerElicitationResponse.SerializeToString,
+            ),
+            'ListRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListRuns,
+                    request_deserializer=toolcrib_dot_v1_dot_audit__pb2.ListRunsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_audit__pb2.ListRunsResponse.SerializeToString,
+            ),
+            'ListAuditEntries': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAuditEntries,
+                    request_deserializer=toolcrib_dot_v1_dot_audit__pb2.ListAuditEntriesRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_audit__pb2.ListAuditEntriesResponse.SerializeToString,
+            ),
+            'DeleteRecording': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteRecording,
+                    request_deserializer=toolcrib_dot_v1_dot_audit__pb2.DeleteRecordingRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_audit__pb2.DeleteRecordingResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -797,6 +935,222 @@ class GatewayService(object):
             '/toolcrib.v1.GatewayService/ClearState',
             toolcrib_dot_v1_dot_gateway__pb2.ClearStateRequest.SerializeToString,
             toolcrib_dot_v1_dot_gateway__pb2.ClearStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListApprovals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ListApprovals',
+            toolcrib_dot_v1_dot_approvals__pb2.ListApprovalsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.ListApprovalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/GetApproval',
+            toolcrib_dot_v1_dot_approvals__pb2.GetApprovalRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.GetApprovalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DecideApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/DecideApproval',
+            toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListElicitations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ListElicitations',
+            toolcrib_dot_v1_dot_approvals__pb2.ListElicitationsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.ListElicitationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerElicitation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/AnswerElicitation',
+            toolcrib_dot_v1_dot_approvals__pb2.AnswerElicitationRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.AnswerElicitationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ListRuns',
+            toolcrib_dot_v1_dot_audit__pb2.ListRunsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_audit__pb2.ListRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAuditEntries(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/ListAuditEntries',
+            toolcrib_dot_v1_dot_audit__pb2.ListAuditEntriesRequest.SerializeToString,
+            toolcrib_dot_v1_dot_audit__pb2.ListAuditEntriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteRecording(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/DeleteRecording',
+            toolcrib_dot_v1_dot_audit__pb2.DeleteRecordingRequest.SerializeToString,
+            toolcrib_dot_v1_dot_audit__pb2.DeleteRecordingResponse.FromString,
             options,
             channel_credentials,
             insecure,

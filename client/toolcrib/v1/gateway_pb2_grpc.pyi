@@ -3,7 +3,8 @@
 isort:skip_file
 What an agent needs: list toolkits, configure one, list its tools, call them.
 
-Every RPC needs the metadata `authorization: Bearer KEY`.
+Every RPC needs the metadata `authorization: Bearer KEY`. A backend whose role has `act_as` may
+add `toolcrib-as-user: ID`, percent-encoded, to make the request as one of its end users.
 
 A failure that a model can act on comes back inside the response. Any other is a gRPC status
 whose details hold a google.rpc.ErrorInfo with the domain "toolcrib" and a stable reason:
@@ -23,6 +24,8 @@ import abc
 import collections.abc
 import grpc
 import grpc.aio
+import toolcrib.v1.approvals_pb2
+import toolcrib.v1.audit_pb2
 import toolcrib.v1.gateway_pb2
 import typing
 
@@ -145,6 +148,54 @@ class GatewayServiceStub:
     ]
     """Deletes saved state."""
 
+    ListApprovals: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.ListApprovalsRequest,
+        toolcrib.v1.approvals_pb2.ListApprovalsResponse,
+    ]
+    """Lists the caller's own approvals, and those that their role may decide."""
+
+    GetApproval: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.GetApprovalRequest,
+        toolcrib.v1.approvals_pb2.GetApprovalResponse,
+    ]
+    """Gets one approval, and can wait for its decision."""
+
+    DecideApproval: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.DecideApprovalRequest,
+        toolcrib.v1.approvals_pb2.DecideApprovalResponse,
+    ]
+    """Approves or denies a call. Anyone may deny their own."""
+
+    ListElicitations: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.ListElicitationsRequest,
+        toolcrib.v1.approvals_pb2.ListElicitationsResponse,
+    ]
+    """Lists the questions that the caller's running calls wait on."""
+
+    AnswerElicitation: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.AnswerElicitationRequest,
+        toolcrib.v1.approvals_pb2.AnswerElicitationResponse,
+    ]
+    """Answers a question from an EVENT_KIND_ELICIT event."""
+
+    ListRuns: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.audit_pb2.ListRunsRequest,
+        toolcrib.v1.audit_pb2.ListRunsResponse,
+    ]
+    """Lists runs."""
+
+    ListAuditEntries: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.audit_pb2.ListAuditEntriesRequest,
+        toolcrib.v1.audit_pb2.ListAuditEntriesResponse,
+    ]
+    """Reads the audit log."""
+
+    DeleteRecording: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.audit_pb2.DeleteRecordingRequest,
+        toolcrib.v1.audit_pb2.DeleteRecordingResponse,
+    ]
+    """Deletes what a recording session kept."""
+
 class GatewayServiceAsyncStub:
     """The public face of the gateway."""
 
@@ -255,6 +306,54 @@ class GatewayServiceAsyncStub:
         toolcrib.v1.gateway_pb2.ClearStateResponse,
     ]
     """Deletes saved state."""
+
+    ListApprovals: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.ListApprovalsRequest,
+        toolcrib.v1.approvals_pb2.ListApprovalsResponse,
+    ]
+    """Lists the caller's own approvals, and those that their role may decide."""
+
+    GetApproval: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.GetApprovalRequest,
+        toolcrib.v1.approvals_pb2.GetApprovalResponse,
+    ]
+    """Gets one approval, and can wait for its decision."""
+
+    DecideApproval: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.DecideApprovalRequest,
+        toolcrib.v1.approvals_pb2.DecideApprovalResponse,
+    ]
+    """Approves or denies a call. Anyone may deny their own."""
+
+    ListElicitations: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.ListElicitationsRequest,
+        toolcrib.v1.approvals_pb2.ListElicitationsResponse,
+    ]
+    """Lists the questions that the caller's running calls wait on."""
+
+    AnswerElicitation: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.AnswerElicitationRequest,
+        toolcrib.v1.approvals_pb2.AnswerElicitationResponse,
+    ]
+    """Answers a question from an EVENT_KIND_ELICIT event."""
+
+    ListRuns: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.audit_pb2.ListRunsRequest,
+        toolcrib.v1.audit_pb2.ListRunsResponse,
+    ]
+    """Lists runs."""
+
+    ListAuditEntries: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.audit_pb2.ListAuditEntriesRequest,
+        toolcrib.v1.audit_pb2.ListAuditEntriesResponse,
+    ]
+    """Reads the audit log."""
+
+    DeleteRecording: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.audit_pb2.DeleteRecordingRequest,
+        toolcrib.v1.audit_pb2.DeleteRecordingResponse,
+    ]
+    """Deletes what a recording session kept."""
 
 class GatewayServiceServicer(metaclass=abc.ABCMeta):
     """The public face of the gateway."""
@@ -400,5 +499,69 @@ class GatewayServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.gateway_pb2.ClearStateResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.ClearStateResponse]]:
         """Deletes saved state."""
+
+    @abc.abstractmethod
+    def ListApprovals(
+        self,
+        request: toolcrib.v1.approvals_pb2.ListApprovalsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.ListApprovalsResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.ListApprovalsResponse]]:
+        """Lists the caller's own approvals, and those that their role may decide."""
+
+    @abc.abstractmethod
+    def GetApproval(
+        self,
+        request: toolcrib.v1.approvals_pb2.GetApprovalRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.GetApprovalResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.GetApprovalResponse]]:
+        """Gets one approval, and can wait for its decision."""
+
+    @abc.abstractmethod
+    def DecideApproval(
+        self,
+        request: toolcrib.v1.approvals_pb2.DecideApprovalRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.DecideApprovalResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.DecideApprovalResponse]]:
+        """Approves or denies a call. Anyone may deny their own."""
+
+    @abc.abstractmethod
+    def ListElicitations(
+        self,
+        request: toolcrib.v1.approvals_pb2.ListElicitationsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.ListElicitationsResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.ListElicitationsResponse]]:
+        """Lists the questions that the caller's running calls wait on."""
+
+    @abc.abstractmethod
+    def AnswerElicitation(
+        self,
+        request: toolcrib.v1.approvals_pb2.AnswerElicitationRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.AnswerElicitationResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.AnswerElicitationResponse]]:
+        """Answers a question from an EVENT_KIND_ELICIT event."""
+
+    @abc.abstractmethod
+    def ListRuns(
+        self,
+        request: toolcrib.v1.audit_pb2.ListRunsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.audit_pb2.ListRunsResponse, collections.abc.Awaitable[toolcrib.v1.audit_pb2.ListRunsResponse]]:
+        """Lists runs."""
+
+    @abc.abstractmethod
+    def ListAuditEntries(
+        self,
+        request: toolcrib.v1.audit_pb2.ListAuditEntriesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.audit_pb2.ListAuditEntriesResponse, collections.abc.Awaitable[toolcrib.v1.audit_pb2.ListAuditEntriesResponse]]:
+        """Reads the audit log."""
+
+    @abc.abstractmethod
+    def DeleteRecording(
+        self,
+        request: toolcrib.v1.audit_pb2.DeleteRecordingRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.audit_pb2.DeleteRecordingResponse, collections.abc.Awaitable[toolcrib.v1.audit_pb2.DeleteRecordingResponse]]:
+        """Deletes what a recording session kept."""
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

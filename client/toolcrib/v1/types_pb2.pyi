@@ -167,7 +167,7 @@ class _EventKindEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enum
     EVENT_KIND_ARTIFACT: _EventKind.ValueType  # 5
     """{"name": string, "mime_type": string}, with "text" or "base64" """
     EVENT_KIND_ELICIT: _EventKind.ValueType  # 6
-    """The tool waits for an answer: {"id": string, "message": string, "schema": object or null}"""
+    """The tool waits for an answer: {"id", "tool", "message", "schema": object or null}"""
 
 class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
     """What kind of thing an event reports."""
@@ -185,7 +185,7 @@ EVENT_KIND_LOG: EventKind.ValueType  # 4
 EVENT_KIND_ARTIFACT: EventKind.ValueType  # 5
 """{"name": string, "mime_type": string}, with "text" or "base64" """
 EVENT_KIND_ELICIT: EventKind.ValueType  # 6
-"""The tool waits for an answer: {"id": string, "message": string, "schema": object or null}"""
+"""The tool waits for an answer: {"id", "tool", "message", "schema": object or null}"""
 global___EventKind = EventKind
 
 @typing.final

@@ -703,6 +703,7 @@ class Configure(google.protobuf.message.Message):
     CONFIG_JSON_FIELD_NUMBER: builtins.int
     TRUSTED_FIELD_NUMBER: builtins.int
     CALL_CREDIT_FIELD_NUMBER: builtins.int
+    REACH_FIELD_NUMBER: builtins.int
     config_json: builtins.str
     """A JSON object, secrets included."""
     trusted: builtins.bool
@@ -713,16 +714,48 @@ class Configure(google.protobuf.message.Message):
     """The credit that each call starts with, in bytes. An event costs the UTF-8 length of its
     `data_json` plus 64. It may be sent whenever the credit is above zero, even if it overdraws.
     """
+    @property
+    def reach(self) -> global___Reach:
+        """Unless `trusted`, where the settings may make the worker connect."""
+
     def __init__(
         self,
         *,
         config_json: builtins.str = ...,
         trusted: builtins.bool = ...,
         call_credit: builtins.int = ...,
+        reach: global___Reach | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["call_credit", b"call_credit", "config_json", b"config_json", "trusted", b"trusted"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["reach", b"reach"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["call_credit", b"call_credit", "config_json", b"config_json", "reach", b"reach", "trusted", b"trusted"]) -> None: ...
 
 global___Configure = Configure
+
+@typing.final
+class Reach(google.protobuf.message.Message):
+    """The hosts that a configuration may connect to. Judge the address that is really connected to."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    HOSTS_FIELD_NUMBER: builtins.int
+    PUBLIC_FIELD_NUMBER: builtins.int
+    public: builtins.bool
+    """Any public address is allowed too: not loopback, private, link-local or otherwise special."""
+    @property
+    def hosts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Allowed whatever their address: a name, "*.domain", "*", an address or a range like
+        "10.0.0.0/8". All but a range may end in ":PORT", with an IPv6 address in brackets.
+        """
+
+    def __init__(
+        self,
+        *,
+        hosts: collections.abc.Iterable[builtins.str] | None = ...,
+        public: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["hosts", b"hosts", "public", b"public"]) -> None: ...
+
+global___Reach = Reach
 
 @typing.final
 class ToolList(google.protobuf.message.Message):
@@ -847,6 +880,7 @@ class Ask(google.protobuf.message.Message):
       storage.set     {key, value_json}  null
       storage.delete  {key}              whether it was there
       storage.keys    {prefix}           a sorted list
+      elicit          {message, schema}  {action: "accept" | "decline" | "cancel", content}
 
       resources.list    {prefix, after, limit}  resources by name, from the first past `after`
       resources.get     {name}                  a resource with `content`, always in base64

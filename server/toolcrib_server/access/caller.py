@@ -1,17 +1,51 @@
-"""An authenticated user."""
+"""An authenticated user, and what their role allows."""
 
 from dataclasses import dataclass
 
+from toolcrib import PermissionDeniedError, ToolDefinition
+from toolcrib_server.access.patterns import Patterns
+from toolcrib_server.settings.roles import RoleSettings, parse_rate
 
-@dataclass(frozen=True)
+
 class Role:
-    name: str
-    admin: bool = False
+    def __init__(self, name: str, settings: RoleSettings) -> None:
+        self.name = name
+        self.admin = name == "admin"
+        self.settings = settings
+        self.rate = parse_rate(settings.rate_limit) if settings.rate_limit else None
+        self.preapprove = Patterns(settings.preapprove)
+        self.approve = Patterns(settings.approve)
+        self._allow = Patterns(settings.allow)
+        self._deny = Patterns(settings.deny)
+        self._configure = Patterns(settings.configure)
+        self._permissions = frozenset(settings.permissions)
 
+    def objection(self, tool: ToolDefinition, judged_as: str, *other_names: str) -> str:
+        """Why the role may not call a tool, if it may not.
 
-BUILT_IN_ROLES = {
-    role.name: role for role in (Role("admin", admin=True), Role("agent"), Role("readonly"))
-}
+        `judged_as` is the first segment that `allow` sees: one that the caller could not pick.
+        `deny` also sees the others.
+        """
+        if not (self._allow.everything or self._allow.match(f"{judged_as}.{tool.name}")):
+            return "does not allow it"
+        if self._deny and any(
+            self._deny.match(f"{n}.{tool.name}") for n in (judged_as, *other_names)
+        ):
+            return "denies it"
+        if self.settings.read_only and not tool.read_only:
+            return "may only read"
+        if tool.permissions and "*" not in self._permissions:
+            for needed in tool.permissions:
+                if needed not in self._permissions:
+                    return f'lacks the permission "{needed}"'
+        return ""
+
+    def may_use(self, toolkit: str) -> bool:
+        """Whether it could call any tool of a configuration of its own."""
+        return self._allow.reach_into(toolkit)
+
+    def may_configure(self, toolkit: str) -> bool:
+        return self.may_use(toolkit) and self._configure.match(toolkit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +53,12 @@ class Caller:
     id: str
     name: str
     role: Role
+    actor: str = ""
+    """The backend that acts for them, if one does."""
+
+
+def require_admin(caller: Caller, doing: str) -> None:
+    if not caller.role.admin:
+        raise PermissionDeniedError(
+            f'Only an admin may {doing}, and your role is "{caller.role.name}".'
+        )

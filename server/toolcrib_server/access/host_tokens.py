@@ -15,8 +15,8 @@ from toolcrib._host_settings import HOST_TOKEN_VARIABLE
 from toolcrib._models import HostToken
 from toolcrib._names import NAME_RULE, is_name
 from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import CHOSEN_KEY, check_name, hash_key, require_admin
+from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib_server.access.keys import CHOSEN_KEY, check_name, hash_key
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import host_tokens
 

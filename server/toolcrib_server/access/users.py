@@ -1,65 +1,36 @@
-"""Users and their keys. Only a key's hash is stored."""
+"""Managing users and their keys."""
 
-import hashlib
-import re
 import secrets
 import time
+from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError
+from toolcrib import InvalidRequestError, KeyInfo, NotFoundError, UserInfo
 from toolcrib._errors import StartupError
 from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import BUILT_IN_ROLES, Caller
-from toolcrib_server.store.cache import Cache
+from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib_server.access.identities import KEY_TOPIC, LOCAL, USER_TOPIC, Identities, insert_user
+from toolcrib_server.access.keys import CHOSEN_KEY, check_name, hash_key, new_key
+from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import keys, users
+from toolcrib_server.store.text import storable
 
 ADMIN_KEY_VARIABLE = "TOOLCRIB_ADMIN_KEY"
+GONE_TOPIC = "user_gone"
+"""Its key is the id of a user who was deleted."""
 
 _ADMIN = "admin"
 _FIRST_KEY_ID = "startup"
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,127}")
-CHOSEN_KEY = re.compile(r"[!-~]{16,512}")
-
-
-def new_key() -> str:
-    return "tc_" + secrets.token_urlsafe(32)
-
-
-def require_admin(caller: Caller, doing: str) -> None:
-    if not caller.role.admin:
-        raise PermissionDeniedError(
-            f'Only an admin may {doing}, and your role is "{caller.role.name}".'
-        )
-
-
-def check_name(kind: str, name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InvalidRequestError(
-            f"A {kind} cannot be called {quote(name)}. Use up to 128 letters, digits and "
-            '". _ @ + -", starting with a letter or digit.'
-        )
-
-
-def hash_key(key: str) -> str:
-    # A key is random and long, so a slow hash would add nothing but time.
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+_MAX_KEYS = 100
 
 
 class Users:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, identities: Identities, audit: AuditLog) -> None:
         self._store = store
-        self._by_hash = Cache(store, "key", self._load)
-
-    async def authenticate(self, authorization: str) -> Caller:
-        """The caller that an `authorization` header stands for."""
-        scheme, _, key = authorization.strip().partition(" ")
-        if scheme.lower() != "bearer" or not key:
-            raise AuthenticationError("No key was sent. Send `authorization: Bearer KEY`.")
-        if caller := await self._by_hash.get(hash_key(key.strip())):
-            return caller
-        raise AuthenticationError("The key is not valid here. Ask the gateway's admin for one.")
+        self._roles = identities.roles
+        self._audit = audit
 
     async def set_admin_key(self, key: str) -> None:
         """Make the user `admin` if need be, with this key in place of the last start's."""
@@ -70,53 +41,155 @@ class Users:
             )
 
         def replace(transaction: Transaction) -> None:
+            insert_user(transaction, _ADMIN, _ADMIN, LOCAL)
+            admin = _find(transaction, _ADMIN)  # Its lock makes concurrent starts take turns.
             old = transaction.execute(sa.select(keys.c.hash).where(keys.c.id == _FIRST_KEY_ID))
-            if (old_hash := old.scalar()) == hash_key(key):
-                return
-            transaction.execute(keys.delete().where(keys.c.id == _FIRST_KEY_ID))
-            transaction.changed("key", old_hash or "")
-            user_id = _id_of(transaction, _ADMIN) or _insert_user(transaction, _ADMIN, _ADMIN)
-            _insert_key(transaction, _FIRST_KEY_ID, user_id, key)
+            if old.scalar() != hash_key(key):
+                _delete_keys(transaction, keys.c.id == _FIRST_KEY_ID)
+                _insert_key(transaction, admin.id, key, 0, _FIRST_KEY_ID)
 
         await self._store.write(replace)
 
-    async def add(self, caller: Caller, name: str, role: str) -> str:
+    async def add(self, caller: Caller, name: str, role: str, expires_in: float = 0) -> str:
         """Make a user, and return their first key."""
         require_admin(caller, "add users")
         check_name("user", name)
-        if role not in BUILT_IN_ROLES:
-            hint = did_you_mean(role, BUILT_IN_ROLES) or f" Roles: {', '.join(BUILT_IN_ROLES)}."
-            raise InvalidRequestError(f"No role {quote(role)}.{hint}")
-        key = new_key()
+        role, key = self._known_role(role), new_key()
 
         def insert(transaction: Transaction) -> None:
-            if _id_of(transaction, name):
+            if (user_id := insert_user(transaction, name, role, LOCAL)) is None:
                 raise InvalidRequestError(f"The user {quote(name)} exists. Choose another name.")
-            user_id = _insert_user(transaction, name, role)
-            _insert_key(transaction, secrets.token_hex(6), user_id, key)
+            _insert_key(transaction, user_id, key, expires_in)
 
         await self._store.write(insert)
+        self._audit.note(caller, "admin", name, detail=f"added the user, as {role}")
         return key
 
-    def _load(self, connection: sa.Connection, key_hash: str) -> Caller | None:
-        query = sa.select(users).join(keys).where(keys.c.hash == key_hash)
-        row = connection.execute(query).first()
-        return Caller(row.id, row.name, BUILT_IN_ROLES[row.role]) if row else None
+    async def page(self, caller: Caller, after: str, size: int) -> list[UserInfo]:
+        """Users by name: all for an admin, and for a backend its end users."""
+        backends = users.alias()
+        origin = sa.func.coalesce(backends.c.name, users.c.origin).label("origin")
+        query = (
+            sa.select(users.c.name, users.c.role, origin, users.c.created_at)
+            .outerjoin(backends, backends.c.id == users.c.origin)
+            .where(users.c.name > storable(after))
+            .order_by(users.c.name)
+            .limit(size)
+        )
+        if caller.role.settings.act_as and not caller.role.admin:
+            query = query.where(users.c.origin == caller.id)
+        else:
+            require_admin(caller, "list users")
+        rows = await self._store.read(lambda connection: connection.execute(query).all())
+        return [UserInfo(**row._asdict()) for row in rows]
+
+    async def set_role(self, caller: Caller, name: str, role: str) -> None:
+        require_admin(caller, "change roles")
+        role = self._known_role(role)
+
+        def update(transaction: Transaction) -> None:
+            user = _find(transaction, name)
+            if name == _ADMIN or (user.origin != LOCAL and (role == _ADMIN or "/" not in name)):
+                raise InvalidRequestError(f"{quote(name)} cannot be given the role {quote(role)}.")
+            transaction.execute(users.update().where(users.c.id == user.id).values(role=role))
+            transaction.changed(USER_TOPIC, name)
+
+        await self._store.write(update)
+        self._audit.note(caller, "admin", name, detail=f"set the role to {role}")
+
+    async def delete(self, caller: Caller, name: str) -> None:
+        """With all that they own, and their end users. Their audit rows stay."""
+        if not (caller.role.settings.act_as and name.startswith(f"{caller.name}/")):
+            require_admin(caller, "delete users")
+        if name == _ADMIN:
+            raise InvalidRequestError('The user "admin" cannot be deleted.')
+
+        def remove(transaction: Transaction) -> None:
+            user = _find(transaction, name)
+            _delete_keys(transaction, keys.c.user_id == user.id)
+            both = users.delete().where((users.c.id == user.id) | (users.c.origin == user.id))
+            for gone in transaction.execute(both.returning(users.c.id, users.c.name)):
+                transaction.changed(USER_TOPIC, gone.name)
+                transaction.changed(GONE_TOPIC, gone.id)
+
+        await self._store.write(remove)
+        self._audit.note(caller, "admin", name, detail="deleted the user")
+
+    async def add_key(self, caller: Caller, name: str, expires_in: float = 0) -> str:
+        require_admin(caller, "make keys")
+        key = new_key()
+
+        def insert(transaction: Transaction) -> str:
+            user = _find(transaction, name)
+            if user.origin != LOCAL:
+                raise InvalidRequestError(f"{quote(name)} signs in elsewhere, and has no keys.")
+            mine = keys.c.user_id == user.id
+            _delete_keys(transaction, mine & (keys.c.expires_at < time.time()))
+            if (
+                transaction.execute(sa.select(sa.func.count()).where(mine)).scalar_one()
+                >= _MAX_KEYS
+            ):
+                raise InvalidRequestError(f"{quote(name)} has {_MAX_KEYS} keys. Revoke some.")
+            return _insert_key(transaction, user.id, key, expires_in)
+
+        key_id = await self._store.write(insert)
+        self._audit.note(caller, "admin", name, detail=f"made the key {key_id}")
+        return key
+
+    async def keys_of(self, caller: Caller, name: str) -> list[KeyInfo]:
+        require_admin(caller, "list keys")
+        expires_at = sa.func.coalesce(keys.c.expires_at, 0).label("expires_at")
+        query = sa.select(keys.c.id, users.c.name.label("user"), keys.c.created_at, expires_at)
+        query = query.join_from(keys, users).where(users.c.name == storable(name))
+        rows = await self._store.read(lambda c: c.execute(query.order_by(keys.c.created_at)).all())
+        return [KeyInfo(**row._asdict()) for row in rows]
+
+    async def revoke(self, caller: Caller, name: str, key_id: str = "") -> int:
+        """Revoke one of a user's keys, or all. Returns how many."""
+        require_admin(caller, "revoke keys")
+        if key_id == _FIRST_KEY_ID:
+            raise InvalidRequestError("To replace this key, delete admin.key and start again.")
+
+        def remove(transaction: Transaction) -> int:
+            which = keys.c.id == storable(key_id) if key_id else keys.c.id != _FIRST_KEY_ID
+            count = _delete_keys(
+                transaction, which & (keys.c.user_id == _find(transaction, name).id)
+            )
+            if key_id and not count:
+                raise NotFoundError(f"{quote(name)} has no key {quote(key_id)}.")
+            return count
+
+        count = await self._store.write(remove)
+        self._audit.note(caller, "admin", name, detail=f"revoked {key_id or 'every key'}")
+        return count
+
+    def _known_role(self, role: str) -> str:
+        if role.lower() not in self._roles:
+            hint = did_you_mean(role, self._roles) or f" Roles: {', '.join(self._roles)}."
+            raise InvalidRequestError(f"No role {quote(role)}.{hint}")
+        return role.lower()
 
 
-def _id_of(transaction: Transaction, name: str) -> str | None:
-    found: str | None
-    found = transaction.execute(sa.select(users.c.id).where(users.c.name == name)).scalar()
-    return found
+def _find(transaction: Transaction, name: str) -> Any:
+    query = sa.select(users).where(users.c.name == storable(name)).with_for_update()
+    if user := transaction.execute(query).first():
+        return user
+    raise NotFoundError(f"No user {quote(name)}. `toolcrib users list` shows them.")
 
 
-def _insert_user(transaction: Transaction, name: str, role: str) -> str:
-    user_id = "u_" + secrets.token_hex(12)
-    row = {"id": user_id, "name": name, "role": role, "created_at": time.time()}
-    transaction.execute(users.insert(), row)
-    return user_id
+def _insert_key(
+    transaction: Transaction, user_id: str, key: str, expires_in: float, key_id: str = ""
+) -> str:
+    now, key_id = time.time(), key_id or "k_" + secrets.token_hex(6)
+    row = {"id": key_id, "hash": hash_key(key), "user_id": user_id, "created_at": now}
+    transaction.execute(
+        keys.insert().values(**row, expires_at=now + expires_in if expires_in else None)
+    )
+    return key_id
 
 
-def _insert_key(transaction: Transaction, key_id: str, user_id: str, key: str) -> None:
-    row = {"id": key_id, "hash": hash_key(key), "user_id": user_id, "created_at": time.time()}
-    transaction.execute(keys.insert(), row)
+def _delete_keys(transaction: Transaction, which: sa.ColumnElement[bool]) -> int:
+    hashes = transaction.execute(keys.delete().where(which).returning(keys.c.hash)).scalars().all()
+    for key_hash in hashes:
+        transaction.changed(KEY_TOPIC, key_hash)
+    return len(hashes)

@@ -5,12 +5,9 @@ import asyncio
 from toolcrib import ErrorCode, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._schema import SchemaError, summarise, validator_for
-from toolcrib_server.calls.call import Call, out_of_memory
-from toolcrib_server.catalog.view import Target
+from toolcrib_server.calls.call import INLINE_BYTES, Call, out_of_memory
+from toolcrib_server.catalog.entry import Target
 from toolcrib_server.refusal import Refusal
-
-_INLINE_BYTES = 128 * 1024
-"""Larger arguments are checked on a thread, so that other calls keep moving."""
 
 _CALL_OVERHEAD = 2048
 """Counted for each call, so that the budget also bounds the number of small ones."""
@@ -27,7 +24,7 @@ async def validate(call: Call, target: Target) -> None:
         )
     if not call.hold(size + _CALL_OVERHEAD):
         raise out_of_memory()
-    if size > _INLINE_BYTES:
+    if size > INLINE_BYTES:
         await asyncio.to_thread(_check, text, target)
     else:
         _check(text, target)

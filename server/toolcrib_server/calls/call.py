@@ -7,20 +7,35 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from toolcrib import ErrorCode, InvalidRequestError, ToolEvent, ToolResult
+from toolcrib import ErrorCode, InvalidRequestError, ToolEvent, ToolResult, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib.v1.worker_pb2 import Ask
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.audit.masking import READ_CHARS
+from toolcrib_server.audit.rows import Row
 from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
-from toolcrib_server.catalog.view import Target
+from toolcrib_server.calls.tape import Tape
+from toolcrib_server.catalog.entry import Target
 from toolcrib_server.pool.flight import Flight
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.tasks import Tasks
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MAX_LABEL_BYTES = 256
+
+INLINE_BYTES = 128 * 1024
+"""Larger arguments are read on a thread, so that other calls keep moving."""
+
+
+def _canonical(text: str) -> str:
+    return _json.canonical(_json.parse_object(text))
+
+
+def new_call_id() -> str:
+    """Ids rise with time, so that the audit log's indexes grow at one end."""
+    return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(7)}"
 
 
 def out_of_memory() -> Refusal:
@@ -43,10 +58,17 @@ class CallRequest:
     run_id: str = ""
     thread_id: str = ""
     resource_id: str = ""
+    approval_id: str = ""
+    new_approval: bool = False
+    answers_questions: bool = False
 
     def check(self) -> None:
         """Raises `InvalidRequestError`."""
-        for name, value in (("call_id", self.call_id), ("run_id", self.run_id)):
+        for name, value in (
+            ("call_id", self.call_id),
+            ("run_id", self.run_id),
+            ("approval_id", self.approval_id),
+        ):
             if value and not _ID.fullmatch(value):
                 raise InvalidRequestError(f'{name} may have up to 64 letters, digits, "-" and "_".')
         if self.thread_id or self.resource_id:
@@ -64,11 +86,25 @@ class Call:
     ):
         self.caller = caller
         self.request = request
-        self.id = request.call_id or secrets.token_hex(12)
+        self.id = request.call_id or new_call_id()
         self.run_id = request.run_id or request.session_id or self.id
         self.timeout = timeout
         self.began = time.monotonic()
+        arguments = request.arguments_json[:READ_CHARS]
+        self.row = Row(
+            time.time(),
+            "call",
+            caller,
+            request.tool[:300],
+            arguments,
+            self.run_id,
+            request.session_id,
+            self.id,
+        )
         self.target: Target | None = None
+        self.tape: Tape | None = None
+        """Set if it is being recorded."""
+        self._canonical: str | None = None
         self.flight: Flight | None = None
         """Set once it has been sent to a worker."""
         self.task: asyncio.Task[Any] | None = None
@@ -95,6 +131,23 @@ class Call:
     @property
     def time_left(self) -> float:
         return self.began + self.timeout - time.monotonic()
+
+    def aim(self, target: Target) -> Target:
+        """Note what the tool's name was resolved to."""
+        self.target, row = target, self.row
+        row.subject, row.schema_json = target.path, target.tool.input_schema_json
+        row.redact = target.entry.redact
+        return target
+
+    async def canonical(self) -> str:
+        """The arguments in one form for all ways to write them. They must have been validated."""
+        if self._canonical is None:
+            text = self.request.arguments_json
+            large = len(text) > INLINE_BYTES
+            self._canonical = (
+                await asyncio.to_thread(_canonical, text) if large else _canonical(text)
+            )
+        return self._canonical
 
     def interrupt(self, reason: Refusal) -> None:
         """End the call now, wherever in the pipeline it waits."""
@@ -124,6 +177,8 @@ class Call:
     def on_event(self, event: ToolEvent, cost: int) -> None:
         if self.interruption:
             return
+        if self.tape and not self.tape.overflowed and event.kind != "elicit":
+            self.tape.add(event, cost, fits=self.hold(cost))
         if event.kind == "chunk" and self.chunks is not None:
             self._gather(self.chunks, event.data_json)
         if self.events is None:

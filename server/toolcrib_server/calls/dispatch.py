@@ -8,7 +8,7 @@ from toolcrib._limits import MAX_PAYLOAD_BYTES
 from toolcrib._wire import result_size
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.calls.call import Call, out_of_memory
-from toolcrib_server.catalog.view import Target
+from toolcrib_server.catalog.entry import Target
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.pool.worker import Worker
@@ -75,7 +75,7 @@ def _order(call: Call, target: Target) -> worker_pb2.Call:
         tool=target.tool.name,
         arguments_json=request.arguments_json,
         timeout_ms=max(1, int(call.time_left * 1000)),
-        wants_events=call.events is not None,
+        wants_events=call.events is not None or call.tape is not None,
         call_id=call.id,
         user_id=call.caller.name,
         role=call.caller.role.name,

@@ -4,15 +4,21 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from toolcrib import ToolEvent, ToolResult
+from toolcrib import ErrorCode, ToolcribError, ToolEvent, ToolResult
 from toolcrib._limits import MIB
 from toolcrib._outbox import Outbox
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.approvals.gate import Gate
+from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.audit.masking import READ_CHARS
 from toolcrib_server.calls.arguments import validate
 from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
 from toolcrib_server.calls.call import Call, CallRequest
 from toolcrib_server.calls.dispatch import cut_short, dispatch
+from toolcrib_server.calls.policy import RateLimits, check_role
+from toolcrib_server.calls.replay import Replays
+from toolcrib_server.calls.tape import Tape
 from toolcrib_server.catalog.views import Views
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.refusal import Refusal
@@ -20,18 +26,43 @@ from toolcrib_server.settings.model import Limits
 
 
 class Pipeline:
-    def __init__(self, views: Views, pool: Pool, asks: Asks, limits: Limits) -> None:
+    def __init__(
+        self,
+        views: Views,
+        pool: Pool,
+        asks: Asks,
+        audit: AuditLog,
+        gate: Gate,
+        replays: Replays,
+        limits: Limits,
+    ) -> None:
+        self.rates = RateLimits()
         self._views = views
         self._pool = pool
         self._asks = asks
+        self._audit = audit
+        self._gate = gate
+        self._replays = replays
         self._limits = limits
         self._budget = Budget(limits.buffer_mib * MIB)
 
     async def _steps(self, call: Call) -> ToolResult:
+        self._audit.check_room()
+        self.rates.spend(call.caller)
         view = await self._views.of(call.caller, call.request.session_id)
         with view:
-            target = call.target = view.resolve(call.request.tool)
+            if view.recording and not call.request.run_id:
+                call.run_id = call.row.run_id = view.recording.id
+            target = call.aim(view.resolve(call.request.tool))
+            check_role(call.caller, target)
             await validate(call, target)
+            if view.replaying:
+                if recorded := await self._replays.serve(call, target, view):
+                    return recorded
+                target = call.aim(await self._replays.live_target(call, target, view))
+            await self._gate.admit(call, target, view)
+            if view.recording and not view.replaying:
+                call.tape = Tape()
             return await dispatch(self._pool, call, target)
 
     def new_call(
@@ -53,26 +84,49 @@ class Pipeline:
 
     async def run(self, call: Call) -> ToolResult:
         """Raises `ToolcribError` only for what no model could act on, such as a dead session."""
+        try:
+            result = await self._until_interrupted(call)
+        except BaseException as error:
+            self._account_for(call, cut_short(call, _as_result(error)))
+            raise
+        self._account_for(call, result)
+        if call.tape:
+            await self._replays.keep(call, result)
+        return result
+
+    async def _until_interrupted(self, call: Call) -> ToolResult:
         task = call.task = asyncio.current_task()
         assert task is not None
         timer = task.get_loop().call_later(call.timeout, call.time_out)
         try:
             result = call.interruption or await self._steps(call)
+            # Playing a recording's events can interrupt a call that never waits again.
+            if result.replayed and call.interruption:
+                await asyncio.sleep(0)
+            return result
         except Refusal as refusal:
-            result = refusal.result
+            return refusal.result
         except asyncio.CancelledError:
             if call.interruption is None or task.uncancel():
                 raise
-            result = cut_short(call, call.interruption)
+            return cut_short(call, call.interruption)
         finally:
             call.task = None
             timer.cancel()
             if call.asking:
                 await call.asking.close()
-        result.tool_name = call.target.path if call.target else call.request.tool[:300]
-        result.call_id = call.id
-        result.duration_ms = round((time.monotonic() - call.began) * 1000, 3)
-        return result
+
+    def _account_for(self, call: Call, result: ToolResult) -> None:
+        row = call.row
+        result.tool_name, result.call_id = row.subject, call.id
+        result.duration_ms = row.duration_ms = round((time.monotonic() - call.began) * 1000, 3)
+        row.replayed = result.replayed
+        if row.approver:
+            result.approval_id = row.approval_id or None
+        if not result.success:
+            row.outcome, row.detail = result.error_code or "", (result.error or "")[:READ_CHARS]
+            row.outcome_unknown = result.outcome_unknown
+        self._audit.add(row)
 
     async def follow(
         self, call: Call, send: Callable[[list[ToolEvent]], Awaitable[None]]
@@ -92,3 +146,14 @@ class Pipeline:
             await asyncio.gather(running, return_exceptions=True)
             raise
         return await running
+
+
+def _as_result(error: BaseException) -> ToolResult:
+    """How a call that got no result goes into the audit log."""
+    if isinstance(error, ToolcribError):
+        return ToolResult(success=False, error_code=error.reason, error=str(error))
+    if isinstance(error, asyncio.CancelledError):
+        return ToolResult(
+            success=False, error_code=ErrorCode.CANCELLED, error="The caller went away."
+        )
+    return ToolResult(success=False, error_code=ToolcribError.reason, error="The gateway failed.")

@@ -6,8 +6,7 @@ from typing import Any
 from toolcrib import ConfigureResult, InvalidRequestError, _json
 from toolcrib._models import Scope
 from toolcrib._shape import Shape
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import require_admin
+from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.drafts import Draft, Drafts, Rejected
 from toolcrib_server.catalog.scopes import Scopes
@@ -86,7 +85,7 @@ def _settings_of(configuration: Configuration) -> tuple[str, str]:
 def _in_place(view: View, draft: Draft) -> Configuration | None:
     """The configuration in view, if it already has the draft's values for the draft's keys."""
     wanted = draft.configuration
-    entry = view.entries.get(wanted.name)
+    entry = view.live.entries.get(wanted.name)
     if entry is None or entry.configuration.toolkit != wanted.toolkit:
         return None
     if (entry.configuration.scope == "operator") != (wanted.scope == "operator"):

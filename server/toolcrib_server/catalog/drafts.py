@@ -9,9 +9,13 @@ from toolcrib._limits import MIB, describe_size, utf8_size
 from toolcrib._models import Scope
 from toolcrib._names import NAME_RULE, is_name
 from toolcrib._suggest import did_you_mean, quote
+from toolcrib_server.access.redaction import MASK
+from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration, ToolChanges
+from toolcrib_server.catalog.entry import spec_for
 from toolcrib_server.catalog.scopes import Scopes
-from toolcrib_server.catalog.view import View, spec_for
+from toolcrib_server.catalog.secrets import split_secrets
+from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import Offer
@@ -61,7 +65,8 @@ def parse_settings(text: str) -> dict[str, Any]:
 
 
 class Drafts:
-    def __init__(self, hosts: Hosts, pool: Pool, scopes: Scopes) -> None:
+    def __init__(self, hosts: Hosts, pool: Pool, scopes: Scopes, audit: AuditLog) -> None:
+        self._audit = audit
         self._hosts = hosts
         self._pool = pool
         self._scopes = scopes
@@ -70,8 +75,19 @@ class Drafts:
         self, view: View, toolkit: str, name: str, config_json: str, scope: Scope, session_id: str
     ) -> Draft:
         """Check all that needs no worker. Raises `Rejected`."""
-        offer = find_toolkit(view.toolkits(), toolkit)
+        try:
+            return self._make(view, toolkit, name, config_json, scope, session_id)
+        except Rejected as error:
+            self._note(view, name or toolkit, session_id, outcome="REJECTED", detail=str(error))
+            raise
+
+    def _make(
+        self, view: View, toolkit: str, name: str, config_json: str, scope: Scope, session_id: str
+    ) -> Draft:
+        offer = self._hosts.toolkit(toolkit) or find_toolkit(view.toolkits(), toolkit)
         toolkit = offer.definition.name
+        if not (role := view.caller.role).may_configure(toolkit):
+            raise Rejected(f'The role "{role.name}" may not configure "{toolkit}". Ask an admin.')
         name = toolkit if name in ("", offer.definition.alias) else name
         check_name(self._hosts, name, toolkit)
         taken = view.held[name].configuration if name in view.held else None
@@ -93,11 +109,23 @@ class Drafts:
 
     async def prove(self, view: View, draft: Draft) -> list[str]:
         """Have a worker accept the settings, and return its warnings. Raises `Rejected`."""
-        slot = self._pool.slot(spec_for(draft.configuration, draft.offer, view.caller))
+        new = draft.configuration
+        if view.replaying and new.scope == "session":
+            return []  # A replay must work with its upstreams switched off.
+        public, secrets = split_secrets(view.settings_shape(new.toolkit), draft.settings)
+        shown = _json.dumps(public | {".".join(path): MASK for path in secrets})
+        about = f"{new.toolkit}, in the {new.scope}'s scope"
+        run_id = new.scope_id if new.scope == "session" else ""
         try:
-            worker = await slot.check()
+            worker = await self._pool.slot(spec_for(new, draft.offer, view.caller)).check()
         except WorkerFailure as failure:
+            detail = f"{about}: {failure.message}"
+            self._note(view, new.name, run_id, outcome="REJECTED", detail=detail, arguments=shown)
             message = failure.message + failure.output(admin=view.caller.role.admin)
             raise Rejected(message, failure.problems) from None
-        draft.configuration.changes = ToolChanges.between(draft.offer.tools, worker.tools)
+        self._note(view, new.name, run_id, detail=about, arguments=shown)
+        new.changes = ToolChanges.between(draft.offer.tools, worker.tools)
         return worker.warnings
+
+    def _note(self, view: View, name: str, run_id: str, **facts: str) -> None:
+        self._audit.note(view.caller, "configure", name, run_id=run_id, **facts)

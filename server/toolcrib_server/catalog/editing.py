@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from toolcrib import ConfigurationInfo, ConfigureResult, InvalidRequestError, NotFoundError, _json
 from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import require_admin
+from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.configuration import Configuration, new_revision
 from toolcrib_server.catalog.drafts import Drafts, Rejected, parse_settings
 from toolcrib_server.catalog.scopes import Scopes
@@ -16,7 +16,11 @@ from toolcrib_server.pool.pool import Pool
 
 
 def list_configurations(view: View) -> list[ConfigurationInfo]:
-    return [_describe(view, view.held[name].configuration) for name in sorted(view.held)]
+    return [
+        _describe(view, view.held[name].configuration)
+        for name in sorted(view.held)
+        if view.shows(view.held[name].configuration)
+    ]
 
 
 def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
@@ -38,7 +42,10 @@ def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
 
 
 class Editor:
-    def __init__(self, views: Views, drafts: Drafts, scopes: Scopes, pool: Pool) -> None:
+    def __init__(
+        self, views: Views, drafts: Drafts, scopes: Scopes, pool: Pool, audit: AuditLog
+    ) -> None:
+        self._audit = audit
         self._views = views
         self._drafts = drafts
         self._scopes = scopes
@@ -69,6 +76,8 @@ class Editor:
         if not new.enabled or new.settings_json != old.settings_json:
             self._retire(old)
         state = "changed" if enabled is None else f"switched {'on' if enabled else 'off'}"
+        if enabled is not None:
+            self._audit.note(caller, "configure", name, detail=state)
         return ConfigureResult(
             status="ok",
             message=" ".join([f'"{name}" is {state}.', *warnings]),
@@ -84,6 +93,7 @@ class Editor:
             return False
         await self._scopes.remove(old)
         self._retire(old)
+        self._audit.note(caller, "configure", name, detail="removed")
         return True
 
     async def _with_changes(

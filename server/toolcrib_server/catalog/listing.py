@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from weakref import WeakKeyDictionary
 
-from toolcrib_server.catalog.view import Entry, Target, View
+from toolcrib_server.catalog.entry import Entry, Target
+from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.ranking import Index, rank, words
 
@@ -36,7 +37,11 @@ def _has_any(have: Iterable[str], wanted: Sequence[str]) -> bool:
 def _search(view: View, query: str) -> list[Target]:
     entries = list(view.entries.values())
     ranked = rank(query, [(_index(entry.tools), _shared_words(entry)) for entry in entries])
-    found = [Target(entries[at], tool) for at, name in ranked if (tool := entries[at].tool(name))]
+    found = [
+        Target(entries[at], tool)
+        for at, name in ranked
+        if (tool := entries[at].tool(name)) and not entries[at].objection(tool)
+    ]
     exact = query.strip().lower()
     found.sort(key=lambda target: exact != target.tool.name and exact != target.path)
     return found

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from toolcrib import InvalidRequestError, LimitError
+from toolcrib import InvalidRequestError, LimitError, NotFoundError
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import Configuration, Pick
 from toolcrib_server.catalog.drafts import Drafts, Rejected
+from toolcrib_server.catalog.recordings import Recordings, RunKey
 from toolcrib_server.catalog.sessions import Session, Sessions
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views
@@ -26,7 +27,15 @@ class Choice:
 
 
 class Opener:
-    def __init__(self, views: Views, drafts: Drafts, sessions: Sessions, max_entries: int) -> None:
+    def __init__(
+        self,
+        views: Views,
+        drafts: Drafts,
+        sessions: Sessions,
+        recordings: Recordings,
+        max_entries: int,
+    ) -> None:
+        self._recordings = recordings
         self._views = views
         self._drafts = drafts
         self._sessions = sessions
@@ -40,12 +49,25 @@ class Opener:
         parent_id: str = "",
         isolated: bool = False,
         idle_seconds: float = 0,
+        record: bool = False,
+        replay: str = "",
     ) -> Session:
         if len(choices) > self._max_entries:
             raise LimitError(f"A session may hold {self._max_entries} toolkits. Pick fewer.")
         view = await self._views.of(caller, parent_id)
+        if record and (replay or view.replaying):
+            raise InvalidRequestError("A replay cannot be recorded. Leave out one of the two.")
+        if replay and not await self._recordings.exists(RunKey(caller.id, replay)):
+            raise NotFoundError(
+                f"You have no recorded run {quote(replay)}. Record a session first."
+            )
         session = self._sessions.draft(
-            caller, view.sessions, isolated=isolated, idle_seconds=idle_seconds
+            caller,
+            view.sessions,
+            isolated=isolated,
+            idle_seconds=idle_seconds,
+            record=record,
+            replay=replay,
         )
         outcomes = await asyncio.gather(
             *(self._item(view, session, choice) for choice in choices), return_exceptions=True
@@ -71,8 +93,11 @@ class Opener:
         draft = self._drafts.make(
             view, choice.toolkit, choice.name, choice.config_json, "session", session.id
         )
-        await self._drafts.prove(view, draft)
         configuration = draft.configuration
+        if session.replay or view.replaying:
+            configuration.only = frozenset(choice.tools) or None
+            return configuration  # No worker starts, and so its tools are not known.
+        await self._drafts.prove(view, draft)
         configuration.only = _subset(choice.tools, configuration.tools(draft.offer).by_name)
         return configuration
 
@@ -80,7 +105,7 @@ class Opener:
 def _pick(view: View, choice: Choice) -> Pick:
     if choice.name not in ("", choice.use) or choice.config_json.strip() not in ("", "{}"):
         raise Rejected("`use` takes a configuration as it is. Leave out `name` and `config`.")
-    if (entry := view.entries.get(choice.use)) is None:
+    if (entry := view.live.entries.get(choice.use)) is None:
         hint = did_you_mean(choice.use, view.entries) or " Configure it first."
         raise Rejected(f"You have no configuration of this name.{hint}")
     return Pick(name=choice.use, only=_subset(choice.tools, entry.tools.by_name))

@@ -45,6 +45,9 @@ class Session:
     user_id: str
     parent_id: str | None
     isolated: bool
+    record: bool
+    replay: str | None
+    """The recorded run that it serves calls from."""
     idle_seconds: float
     expires_at: float
     stored_expiry: float
@@ -80,7 +83,14 @@ class Sessions:
         return found
 
     def draft(
-        self, caller: Caller, parents: Sequence[Session], *, isolated: bool, idle_seconds: float
+        self,
+        caller: Caller,
+        parents: Sequence[Session],
+        *,
+        isolated: bool,
+        idle_seconds: float,
+        record: bool,
+        replay: str,
     ) -> Session:
         if len(parents) >= MAX_NESTING:
             raise LimitError(
@@ -92,6 +102,8 @@ class Sessions:
             user_id=caller.id,
             parent_id=parents[0].id if parents else None,
             isolated=isolated,
+            record=record,
+            replay=replay or None,
             idle_seconds=min(idle_seconds or longest, longest),
             expires_at=0,
             stored_expiry=0,

@@ -1,76 +1,21 @@
 """What one caller sees in one session, and how a tool's name is resolved there."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from toolcrib import ErrorCode, ToolDefinition, ToolkitDefinition
+from toolcrib import ErrorCode, ToolkitDefinition
 from toolcrib._shape import Shape
 from toolcrib._suggest import did_you_mean, nearest, quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import Configuration
+from toolcrib_server.catalog.entry import Entry, Target, judged_as, present, spec_for
+from toolcrib_server.catalog.recordings import RecordedTools
 from toolcrib_server.catalog.sessions import Session
-from toolcrib_server.pool.offers import Offer, ToolSet
-from toolcrib_server.pool.worker import WorkerSpec
+from toolcrib_server.pool.offers import Offer
 from toolcrib_server.refusal import Refusal
-
-
-def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:
-    operators = configuration.scope == "operator"
-    shared = operators and not offer.per_user
-    return WorkerSpec(
-        "" if shared else caller.id,
-        "" if shared else caller.name,
-        configuration.toolkit,
-        offer.plugin,
-        configuration.settings_json,
-        operators or caller.role.admin,
-    )
-
-
-def present(tool: ToolDefinition, name: str, offer: Offer) -> ToolDefinition:
-    """A tool as callers see it in the configuration called `name`."""
-    toolkit = offer.definition
-    return replace(
-        tool,
-        path=f"{name}.{tool.name}",
-        toolkit=toolkit.name,
-        tags=list(dict.fromkeys([*tool.tags, *toolkit.tags])),
-        version=tool.version or toolkit.version,
-    )
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A usable configuration in a view."""
-
-    configuration: Configuration
-    offer: Offer
-    only: frozenset[str] | None
-    spec: WorkerSpec
-
-    @property
-    def tools(self) -> ToolSet:
-        return self.configuration.tools(self.offer)
-
-    def tool(self, name: str) -> ToolDefinition | None:
-        return self.tools.by_name.get(name) if self.only is None or name in self.only else None
-
-
-class Target(NamedTuple):
-    """One tool of one configuration."""
-
-    entry: Entry
-    tool: ToolDefinition
-
-    @property
-    def path(self) -> str:
-        return f"{self.entry.configuration.name}.{self.tool.name}"
-
-    @property
-    def definition(self) -> ToolDefinition:
-        return present(self.tool, self.entry.configuration.name, self.entry.offer)
 
 
 class Held(NamedTuple):
@@ -90,16 +35,40 @@ class View:
         self.sessions = sessions
         self.held = held
         """Every configuration in view by name, usable or not."""
+        self.live = self
+        """In a replay, the view without the recorded tools."""
+        self.recording = next((session for session in sessions if session.record), None)
+        self.replaying = next((session for session in sessions if session.replay), None)
         self._toolkits = toolkits
-        entries = []
-        for configuration, only in held.values():
-            if not self.obstacle(configuration):
-                offer = toolkits[configuration.toolkit]
-                entries.append(
-                    Entry(configuration, offer, only, spec_for(configuration, offer, caller))
-                )
-        entries.sort(key=lambda entry: (entry.offer.order, entry.configuration.name))
-        self.entries = {entry.configuration.name: entry for entry in entries}
+        self.entries = _in_order(
+            self._entry(configuration, toolkits[configuration.toolkit], only)
+            for configuration, only in held.values()
+            if not self.obstacle(configuration)
+        )
+
+    def with_recorded(self, recorded: Iterable[RecordedTools]) -> "View":
+        """The view of a replay, in which tools are as they were, even if they are gone."""
+        view = copy.copy(self)
+        entries = dict(self.entries)
+        for name, operators, toolkit in recorded:
+            configuration = Configuration(
+                name=name,
+                toolkit=toolkit.name,
+                plugin="",
+                settings_json="{}",
+                scope="operator" if operators else "session",
+                scope_id="",
+            )
+            only = self.held[name].only if name in self.held else None
+            entries[name] = self._entry(configuration, Offer.from_recording(toolkit), only)
+        view.entries = _in_order(entries.values())
+        return view
+
+    def _entry(
+        self, configuration: Configuration, offer: Offer, only: frozenset[str] | None
+    ) -> Entry:
+        spec = spec_for(configuration, offer, self.caller)
+        return Entry(configuration, offer, only, spec, self.caller.role)
 
     def __enter__(self) -> None:
         """Keep its sessions alive for the length of a call."""
@@ -112,25 +81,44 @@ class View:
             session.touch()
 
     def toolkits(self) -> list[Offer]:
-        return list(self._toolkits.values())
+        """Those that the caller may configure, or has tools of."""
+        role = self.caller.role
+        return [
+            offer
+            for name, offer in self._toolkits.items()
+            if role.may_configure(name) or name in self._in_use
+        ]
+
+    def shows(self, configuration: Configuration) -> bool:
+        """Whether the caller may know of a configuration: it is their own, or of use to them."""
+        own = configuration.scope != "operator" and configuration.stored
+        return own or self.caller.role.may_use(judged_as(configuration))
+
+    @property
+    def _in_use(self) -> dict[str, str]:
+        """For each toolkit that the caller has tools of, a configuration's name."""
+        return {
+            entry.configuration.toolkit: name
+            for name, entry in self.entries.items()
+            if self.shows(entry.configuration)
+        }
 
     def settings_shape(self, toolkit: str) -> Shape:
         offer = self._toolkits.get(toolkit)
         return Shape(offer.definition.schema if offer else {})
 
     def describe(self, offer: Offer) -> ToolkitDefinition:
-        name = offer.definition.name
+        name, role = offer.definition.name, self.caller.role
+        tools = (tool for tool in offer.tools.by_name.values() if not role.objection(tool, name))
         return replace(
             offer.definition,
-            tools=[present(tool, name, offer) for tool in offer.tools.by_name.values()],
-            configured=any(e.configuration.toolkit == name for e in self.entries.values()),
+            tools=[present(tool, name, offer) for tool in tools],
+            configured=name in self._in_use,
         )
 
     def targets(self) -> Iterator[Target]:
-        for entry in self.entries.values():
-            for tool in entry.tools.by_name.values():
-                if entry.only is None or tool.name in entry.only:
-                    yield Target(entry, tool)
+        """The tools that the caller may call."""
+        return (Target(e, tool) for e in self.entries.values() for tool in e.visible_tools())
 
     def resolve(self, name: str) -> Target:
         """The tool that a path, an alias's path or a bare name stands for. Raises `Refusal`."""
@@ -139,6 +127,7 @@ class View:
         if entry and (tool := entry.tool(rest)):
             return Target(entry, tool)
         matches = [Target(e, tool) for e in self.entries.values() if (tool := e.tool(name))]
+        matches = [m for m in matches if not m.entry.objection(m.tool)] or matches[:1]
         chosen = [match for match in matches if _was_chosen(match.entry.configuration)] or matches
         if len(chosen) == 1:
             return chosen[0]
@@ -172,10 +161,10 @@ class View:
         for configuration, _ in self.held.values():
             offer = self._toolkits.get(configuration.toolkit)
             meant = configuration.name == first or (offer and name in offer.tools.by_name)
-            if meant and (obstacle := self.obstacle(configuration)):
+            if meant and self.shows(configuration) and (obstacle := self.obstacle(configuration)):
                 message = f'The configuration "{configuration.name}" {obstacle}.'
                 return Refusal(ErrorCode.NOT_CONFIGURED, message)
-        in_use = {entry.configuration.toolkit: key for key, entry in self.entries.items()}
+        in_use = self._in_use
         for offer in self.toolkits():
             toolkit = offer.definition.name
             by_path = toolkit == first and first not in self.entries
@@ -198,6 +187,11 @@ class View:
             ErrorCode.UNKNOWN_TOOL,
             f"No tool {quote(name)}.{hint or ' List the tools to see what there is.'}",
         )
+
+
+def _in_order(entries: Iterable[Entry]) -> dict[str, Entry]:
+    ordered = sorted(entries, key=lambda entry: (entry.offer.order, entry.configuration.name))
+    return {entry.configuration.name: entry for entry in ordered}
 
 
 def _was_chosen(configuration: Configuration) -> bool:

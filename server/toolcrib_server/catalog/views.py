@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration, Pick
+from toolcrib_server.catalog.recordings import Recordings, RunKey
 from toolcrib_server.catalog.scopes import Contents, Scopes
 from toolcrib_server.catalog.sessions import Session, Sessions
 from toolcrib_server.catalog.view import Held, View
@@ -14,12 +15,15 @@ _MAX_VIEWS = 20_000
 
 
 class Views:
-    def __init__(self, hosts: Hosts, scopes: Scopes, sessions: Sessions) -> None:
+    def __init__(
+        self, hosts: Hosts, scopes: Scopes, sessions: Sessions, recordings: Recordings
+    ) -> None:
         self.from_file: dict[str, Configuration] = {}
         """The operator's configurations from toolcrib.yaml. They change only with the toolkits."""
         self._hosts = hosts
         self._scopes = scopes
         self._sessions = sessions
+        self._recordings = recordings
         self._known: dict[tuple[str, str], tuple[tuple[object, ...], View]] = {}
 
     async def of(self, caller: Caller, session_id: str = "") -> View:
@@ -35,6 +39,8 @@ class Views:
         if known and all(map(operator.is_, known[0], basis)):
             return known[1]
         view = View(caller, chain, self._overlay(caller, chain, layers), self._hosts.toolkits)
+        if view.replaying and (run_id := view.replaying.replay):
+            view = view.with_recorded(await self._recordings.tools(RunKey(caller.id, run_id)))
         if len(self._known) >= _MAX_VIEWS:
             del self._known[next(iter(self._known))]
         self._known[caller.id, session_id] = basis, view

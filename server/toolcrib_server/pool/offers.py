@@ -60,6 +60,22 @@ class Offer:
     max_calls: int
     workers: int
 
+    @classmethod
+    def from_recording(cls, toolkit: ToolkitDefinition) -> "Offer":
+        """One that describes tools and that no host serves."""
+        return cls(
+            definition=replace(toolkit, tools=[]),
+            tools=ToolSet(toolkit.tools),
+            needs_settings=True,
+            per_user=False,
+            plugin="",
+            order=0,
+            revision="",
+            fingerprint=b"",
+            max_calls=0,
+            workers=0,
+        )
+
 
 def offers_of(plugin: worker_pb2.Plugin) -> list[Offer]:
     """Raises `DefinitionError`."""

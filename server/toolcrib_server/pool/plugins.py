@@ -4,8 +4,7 @@ import asyncio
 
 from toolcrib import NotFoundError, PluginInfo, UnavailableError
 from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import require_admin
+from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.pool.hosts import Hosts
 
 _RELOAD_SECONDS = 240

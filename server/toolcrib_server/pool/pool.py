@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from toolcrib import ErrorCode, InvalidRequestError, NotFoundError, UnavailableError, WorkerInfo
 from toolcrib._suggest import quote
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import require_admin
+from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.places import Places
@@ -50,6 +49,12 @@ class Pool:
                 slot.drain()
                 if slot.unused:
                     del self._slots[spec]
+
+    def forget_owner(self, owner_id: str) -> None:
+        """End a deleted user's workers at once."""
+        for worker in list(self._places.workers.values()):
+            if worker.spec.owner_id == owner_id:
+                worker.kill("was stopped, since its user was deleted")
 
     def claim(self, token: str) -> Worker | None:
         """The worker that a token was made for. Each token works once."""

@@ -51,6 +51,9 @@ class WorkerSpec(NamedTuple):
     plugin: str
     settings_json: str
     trusted: bool
+    hosts: tuple[str, ...] = ()
+    public_hosts: bool = True
+    """With `hosts`, where it may connect unless it is trusted."""
 
     def __repr__(self) -> str:
         return f"<{self.toolkit} for {self.owner_name or 'the operator'}>"
@@ -206,7 +209,10 @@ class Worker:
     def connected(self) -> None:
         self._connected = True
         configure = worker_pb2.Configure(
-            config_json=self.spec.settings_json, trusted=self.spec.trusted, call_credit=CALL_CREDIT
+            config_json=self.spec.settings_json,
+            trusted=self.spec.trusted,
+            call_credit=CALL_CREDIT,
+            reach=worker_pb2.Reach(hosts=self.spec.hosts, public=self.spec.public_hosts),
         )
         self.outbox.put(GatewayFrame(hello=hello("gateway")))
         self.outbox.put(GatewayFrame(configure=configure), len(self.spec.settings_json))

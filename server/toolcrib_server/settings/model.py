@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
@@ -13,6 +14,7 @@ from toolcrib._host_settings import PluginsFile
 from toolcrib._library.files import check_encoding
 from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
+from toolcrib_server.settings.roles import RoleSettings, with_built_ins
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 Count = Annotated[int, Field(ge=1)]
@@ -56,6 +58,16 @@ def _loopback_or_off(text: str) -> str:
     return address
 
 
+def check_url(text: str) -> str:
+    """For an address that credentials are sent to, or keys are trusted from."""
+    parts = urlsplit(text)
+    if parts.scheme != "https" and not (
+        parts.scheme == "http" and is_local(f"[{parts.hostname}]:0")
+    ):
+        raise ValueError("must be an https:// URL, or http:// on this machine")
+    return text
+
+
 class Limits(Section):
     max_workers: Count = 256
     workers_per_user: Count = 32
@@ -75,6 +87,12 @@ class Limits(Section):
     session_idle_seconds: Seconds = 1800
     sessions_per_user: Count = 10_000
     configurations_per_scope: Count = 200
+    users_per_origin: Count = 100_000
+    """End users of one backend, and users of the identity provider."""
+    approval_seconds: Seconds = 3600
+    """How long a request may wait to be decided and used."""
+    pending_approvals: Count = 1000
+    """For one user."""
     drain_seconds: Seconds = 30
     """How long running calls may take after SIGTERM."""
 
@@ -105,6 +123,20 @@ class LibraryFolders(Section):
                 setattr(self, name, path)
 
 
+class Oidc(Section):
+    """An identity provider whose access tokens are taken as keys."""
+
+    issuer: Annotated[str, AfterValidator(check_url)]
+    audience: str = Field(min_length=1)
+    jwks_url: Annotated[str, AfterValidator(check_url)] = ""
+    """By default the issuer's discovery document says."""
+    role_claim: str = "role"
+    """With dots for a nested claim. Of a list, the first that names a role counts."""
+    role_map: dict[str, str] = {}
+    """From the claim's values to roles. If it is set, no other value gives a role."""
+    default_role: str = ""
+
+
 class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
     http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
@@ -114,11 +146,25 @@ class Settings(PluginsFile):
     store: str = Field(default="", repr=False)
     toolkits: list[OperatorToolkit] = []
     library: LibraryFolders = LibraryFolders()
+    roles: Annotated[dict[str, RoleSettings], AfterValidator(with_built_ins)] = Field(
+        default={}, validate_default=True
+    )
+    oidc: Oidc | None = None
+    audit_days: Annotated[float, Field(ge=0)] = 90
+    """How long audit rows and recordings are kept. Zero is for ever."""
     limits: Limits = Limits()
 
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         super().anchor(folder, plugin_files)
         self.library.anchor(folder)
+
+    @field_validator("oidc")
+    @classmethod
+    def _names_roles(cls, oidc: Oidc | None, info: ValidationInfo) -> Oidc | None:
+        named = {oidc.default_role, *oidc.role_map.values()} - {""} if oidc else set()
+        if "roles" in info.data and (unknown := named - info.data["roles"].keys()):
+            raise ValueError(f'names the role "{min(unknown)}", which is not under `roles`')
+        return oidc
 
     @field_validator("local_host")
     @classmethod

@@ -4,9 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import TypeVar
+from importlib import import_module
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
 
 from toolcrib import UnavailableError
 from toolcrib._errors import StartupError
@@ -32,6 +34,16 @@ class Transaction:
         self.connection = connection
         self.execute = connection.execute
         self.changes: list[Change] = []
+
+    def insert(self, table: sa.Table) -> sqlite.Insert:
+        """An insert that can say what to do on a conflict, which both databases spell alike."""
+        if self.connection.dialect.name == "sqlite":
+            return sqlite.insert(table)
+        return cast(sqlite.Insert, import_module("sqlalchemy.dialects.postgresql").insert(table))
+
+    def insert_many(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self.execute(table.insert(), rows)
 
     def changed(self, topic: str, key: str) -> None:
         self.changes.append(Change(topic, key))

@@ -8,6 +8,7 @@ to another user's row does not open.
 import base64
 import binascii
 import hashlib
+import hmac
 import os
 
 from cryptography.exceptions import InvalidTag
@@ -39,6 +40,11 @@ class Sealer:
             for key in map(_decode, keys.split(","))
         }
         self._header = next(iter(self._ciphers))
+        self._fingerprint_key = hmac.digest(_decode(keys.split(",")[0]), b"fingerprint", "sha256")
+
+    def fingerprint(self, value: bytes) -> str:
+        """Equal for equal values, and of no use for guessing one without the key."""
+        return hmac.digest(self._fingerprint_key, value, "sha256").hex()
 
     def seal(self, value: bytes, place: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

@@ -3,6 +3,8 @@
 Times are seconds since the epoch.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
@@ -28,6 +30,8 @@ users = sa.Table(
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("role", sa.Text, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
+    # "local", an identity provider's URL, or the id of the backend whose end user it is.
+    sa.Column("origin", sa.Text, nullable=False, server_default="local", index=True),
     sa.Column("stored_keys", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("stored_bytes", sa.BigInteger, nullable=False, server_default="0"),
 )
@@ -49,6 +53,8 @@ sessions = sa.Table(
     _owned_by("users.id", "user_id"),
     _owned_by("sessions.id", "parent_id", nullable=True),
     sa.Column("isolated", sa.Boolean, nullable=False),
+    sa.Column("record", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("replay", sa.Text),
     sa.Column("idle_seconds", sa.Double, nullable=False),
     sa.Column("expires_at", sa.Double, nullable=False),
 )
@@ -111,4 +117,105 @@ library = sa.Table(
     # These two let an owner's totals, and what has changed, be read without touching the content.
     sa.Index("ix_library_totals", "user_id", "size", "words"),
     sa.Index("ix_library_revisions", "scope_id", "kind", "name", "revision"),
+)
+
+
+def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
+
+
+def _keyed_by(target: str, name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, sa.ForeignKey(target, ondelete="CASCADE"), primary_key=True)
+
+
+_SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+# It refers to no other table, since it outlives users and sessions.
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("id", _SERIAL, primary_key=True),
+    *_required(sa.Double, "at", "duration_ms"),
+    *_required(sa.Text, "kind", "user_id", "user", "actor", "role", "subject", "arguments"),
+    *_required(sa.Text, "outcome", "detail", "run_id", "session_id", "call_id"),
+    *_required(sa.Text, "approval_id", "approver"),
+    *_required(sa.Boolean, "outcome_unknown", "replayed"),
+    sa.Index("ix_audit_run", "run_id", "id"),
+    sa.Index("ix_audit_call", "call_id"),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("user_id", sa.Text, primary_key=True),
+    *_required(sa.Text, "user"),
+    *_required(sa.Double, "started_at", "last_at"),
+    *_required(sa.BigInteger, "calls", "failures"),
+    sa.Index("ix_runs_latest", "last_at", "id"),
+    sa.Index("ix_runs_user", "user_id", "last_at", "id"),
+    sqlite_with_rowid=False,
+)
+
+approvals = sa.Table(
+    "approvals",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("user_id", sa.Text, sa.ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
+    *_required(sa.Text, "user", "tool", "judged_path", "tool_digest", "digest", "run_id"),
+    *_required(sa.Text, "session_id", "status", "decided_by", "reason"),
+    # Whether the same call, sent without an approval id, still finds it.
+    *_required(sa.Boolean, "open"),
+    *_required(sa.Double, "created_at", "expires_at"),
+    *_required(sa.LargeBinary, "sealed"),
+    sa.Index("ix_approvals_user", "user_id", "status"),
+    sa.Index("ix_approvals_digest", "digest"),
+    sa.Index("ix_approvals_status", "status", "created_at"),
+)
+
+approval_grants = sa.Table(
+    "approval_grants",
+    metadata,
+    _keyed_by("sessions.id", "session_id"),
+    sa.Column("tool_digest", sa.Text, primary_key=True),
+    *_required(sa.Text, "approval_id", "approver"),
+)
+
+questions = sa.Table(
+    "questions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _owned_by("users.id", "user_id"),
+    *_required(sa.Boolean, "answered"),
+    *_required(sa.Double, "expires_at"),
+    *_required(sa.LargeBinary, "sealed"),
+)
+
+recorded_runs = sa.Table(
+    "recorded_runs",
+    metadata,
+    _keyed_by("users.id", "user_id"),
+    sa.Column("run_id", sa.Text, primary_key=True),
+    *_required(sa.BigInteger, "size"),
+    *_required(sa.Double, "at"),
+)
+
+recordings = sa.Table(
+    "recordings",
+    metadata,
+    sa.Column("id", _SERIAL, primary_key=True),
+    *_required(sa.Text, "user_id", "run_id", "key"),
+    *_required(sa.LargeBinary, "sealed"),
+    sa.ForeignKeyConstraint(
+        ["user_id", "run_id"], ["recorded_runs.user_id", "recorded_runs.run_id"], ondelete="CASCADE"
+    ),
+    sa.Index("ix_recordings_call", "user_id", "run_id", "key", "id"),
+)
+
+replay_cursors = sa.Table(
+    "replay_cursors",
+    metadata,
+    _keyed_by("sessions.id", "session_id"),
+    sa.Column("key", sa.Text, primary_key=True),
+    *_required(sa.BigInteger, "taken"),
 )

@@ -9,3 +9,8 @@ def check_key(key: object, what: str, max_bytes: int) -> str:
     if not isinstance(key, str) or not key or "\0" in key or utf8_size(key) > max_bytes:
         raise InvalidRequestError(f"{what} must be text of 1 to {max_bytes} bytes, without NUL.")
     return key
+
+
+def storable(text: str) -> str:
+    """Text that is only to be shown or compared, without the one character that no store takes."""
+    return text.replace("\0", "\ufffd")

@@ -24,6 +24,7 @@ from toolcrib_worker._sdk.errors import ConfigError, InvalidSettingsError, ToolE
 from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.invoke import describe_exception, sendable
 from toolcrib_worker._sdk.link import CallFacts
+from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.toolkit import Toolkit
 
 log = logging.getLogger(__name__)
@@ -98,7 +99,9 @@ class _Worker:
         """Set up and tear down in one task, as task groups and cancel scopes require."""
         reply = worker_pb2.Configured()
         try:
-            await self._instance.open(configure.config_json, trusted=configure.trusted)
+            trusted, reach = configure.trusted, configure.reach
+            network = Network() if trusted else Network(reach.hosts, public=reach.public)
+            await self._instance.open(configure.config_json, trusted=trusted, network=network)
         except Exception as error:
             reply.invalid = isinstance(error, InvalidSettingsError)
             reply.problems.extend(encode_problem(problem) for problem in _setup_problems(error))

@@ -1,24 +1,25 @@
-"""What a tool, and a toolkit's set-up, are given."""
+"""What a tool is given."""
 
 import asyncio
 import base64
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import Awaitable, Coroutine, Generator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from toolcrib._models import EventKind
+from toolcrib_worker._sdk.elicit import Elicited, Form, elicit
 from toolcrib_worker._sdk.library import Prompts, Resources
 from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.output import guess_mime_type, to_json
 from toolcrib_worker._sdk.storage import Storage
 
 if TYPE_CHECKING:
-    from toolcrib_worker._sdk.tool import Tool
+    pass
 
 Config = TypeVar("Config", default=Any)
 State = TypeVar("State", default=Any)
@@ -119,6 +120,13 @@ class Context(Generic[Config, State]):
         """The prompt templates that the caller sees, to read and render."""
         return Prompts(self._link)
 
+    async def elicit(self, message: str, form: Form = None) -> Elicited:
+        """Ask the person behind the call for a yes or no, or to fill in a form, and wait.
+
+        `form` is a pydantic model or a JSON Schema. Raises `ToolError` if nobody can be asked.
+        """
+        return await elicit(self._link, message, form)
+
     def wait(self, work: Coroutine[Any, Any, T]) -> T:
         """What `await` is to an async tool, for a plain one: `ctx.wait(ctx.storage.get("n"))`."""
         with contextlib.suppress(RuntimeError):
@@ -162,35 +170,3 @@ class _EventHandler(logging.Handler):
             self._link.report("log", to_json({"level": level, "message": record.getMessage()}))
         except Exception:
             self.handleError(record)
-
-
-class SetupContext(Generic[Config]):
-    """What a toolkit's `lifespan` is given, once in each worker."""
-
-    def __init__(
-        self,
-        config: Config,
-        *,
-        trusted: bool,
-        warn: Callable[[str], None],
-        set_tools: Callable[[list["Tool"]], None],
-    ) -> None:
-        self.config = config
-        """The validated settings."""
-        self.trusted = trusted
-        """Whether the operator or an admin chose the settings."""
-        self.logger = plugin_log
-        """Writes to the gateway's log."""
-        self._warn = warn
-        self._set_tools = set_tools
-
-    def warn(self, message: str) -> None:
-        """Add a warning to the reply that whoever configures will see."""
-        self._warn(message)
-
-    def set_tools(self, tools: Iterable["Tool"]) -> None:
-        """Give this configuration these tools beside the declared ones.
-
-        Calling it again, also after set-up, replaces them.
-        """
-        self._set_tools(list(tools))

@@ -9,11 +9,13 @@ from typing import Any
 
 from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
 from toolcrib._suggest import quote
-from toolcrib_worker._sdk.context import Context, SetupContext
+from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.invoke import invoke
 from toolcrib_worker._sdk.link import CallFacts, CallLink
+from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.settings import read_settings
+from toolcrib_worker._sdk.setup import SetupContext
 from toolcrib_worker._sdk.tool import Tool
 from toolcrib_worker._sdk.toolkit import Toolkit
 
@@ -41,7 +43,7 @@ class Instance:
     def tools(self) -> list[ToolDefinition]:
         return [tool.spec for tool in self._tools.values()]
 
-    async def open(self, config_json: str, *, trusted: bool) -> None:
+    async def open(self, config_json: str, *, trusted: bool, network: Network) -> None:
         """Read the settings and run the set-up. Raises `ConfigError`, or what the set-up raises."""
         given = _json.parse_object(config_json)
         self._config = read_settings(self._toolkit._config, given, trusted=trusted)
@@ -51,7 +53,11 @@ class Instance:
             if tool._when is None or tool._when(self._config)
         }
         self._setup = SetupContext(
-            self._config, trusted=trusted, warn=self.warnings.append, set_tools=self._set_tools
+            self._config,
+            trusted=trusted,
+            network=network,
+            warn=self.warnings.append,
+            set_tools=self._set_tools,
         )
         if lifespan := self._toolkit._lifespan:
             managed = _as_context_manager(lifespan(*self._setup_arguments(lifespan)))

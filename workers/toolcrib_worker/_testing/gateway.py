@@ -79,7 +79,8 @@ class LocalGateway:
         return "".join(self._lines)
 
     def client(self, key: str | None = None, **options: Any) -> "toolcrib.Client":
-        """A client for the given key, or for the admin."""
+        """A client for the given key, or for the admin. It approves its own calls if it may."""
+        options.setdefault("on_approval", lambda request: True)
         return toolcrib.Client(self.address, key=key or self.admin_key, **options)
 
     def add_user(self, name: str, role: str = "agent") -> str:

@@ -11,6 +11,7 @@ from toolcrib import ErrorCode, ToolDefinition, ToolEvent, ToolResult, _json
 from toolcrib._schema import summarise, validator_for
 from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.link import CallFacts
+from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.toolkit import Toolkit
 from toolcrib_worker._testing.fakes import FakeGateway, RecordingLink
 
@@ -74,7 +75,11 @@ class RunningToolkit:
 
 @asynccontextmanager
 async def running(
-    toolkit: Toolkit, settings: Mapping[str, Any] | None = None, *, trusted: bool = True
+    toolkit: Toolkit,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    trusted: bool = True,
+    network: Network | None = None,
 ) -> AsyncIterator[RunningToolkit]:
     """Set a toolkit up in this process, and tear it down afterwards.
 
@@ -82,7 +87,9 @@ async def running(
     """
     instance = Instance(toolkit)
     try:
-        await instance.open(_json.dumps(settings or {}), trusted=trusted)
+        await instance.open(
+            _json.dumps(settings or {}), trusted=trusted, network=network or Network()
+        )
         yield RunningToolkit(instance)
     finally:
         await instance.close()

@@ -3,8 +3,7 @@
 import dataclasses
 
 from toolcrib.v1 import admin_pb2 as pb
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import require_admin
+from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.doors.grpc.paging import page
 from toolcrib_server.pool.plugins import list_plugins, reload_plugins
 from toolcrib_server.services import Services
@@ -13,10 +12,6 @@ from toolcrib_server.services import Services
 class AdminRpcs:
     def __init__(self, services: Services) -> None:
         self._services = services
-
-    async def add_user(self, caller: Caller, request: pb.AddUserRequest) -> pb.AddUserResponse:
-        key = await self._services.users.add(caller, request.name, request.role)
-        return pb.AddUserResponse(key=key)
 
     async def list_workers(
         self, caller: Caller, request: pb.ListWorkersRequest

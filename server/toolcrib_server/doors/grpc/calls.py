@@ -5,7 +5,14 @@ from collections.abc import Callable
 
 import grpc
 
-from toolcrib import InvalidRequestError, LimitError, ToolcribError, ToolEvent, UnavailableError
+from toolcrib import (
+    InvalidRequestError,
+    LimitError,
+    PermissionDeniedError,
+    ToolcribError,
+    ToolEvent,
+    UnavailableError,
+)
 from toolcrib._limits import MIB, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib._wire import encode_event, encode_result, result_size
@@ -13,8 +20,8 @@ from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1 import types_pb2
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.calls.call import Call, CallRequest
-from toolcrib_server.calls.pipeline import Pipeline
 from toolcrib_server.doors.grpc.handlers import Context, internal_error, parse
+from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 
 MAX_CALLS_A_STREAM = 4096
@@ -26,7 +33,7 @@ _DRAIN_NOTICE_SECONDS = 2.0
 """How long a stream that was told to drain may stay open once it has no calls."""
 
 
-def _decode(request: pb.CallToolRequest) -> CallRequest:
+def _decode(request: pb.CallToolRequest, *, answers_questions: bool = False) -> CallRequest:
     return CallRequest(
         request.tool,
         request.arguments_json,
@@ -36,12 +43,16 @@ def _decode(request: pb.CallToolRequest) -> CallRequest:
         request.run_id,
         request.thread_id,
         request.resource_id,
+        request.approval_id,
+        request.new_approval,
+        answers_questions,
     )
 
 
 class CallRpcs:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._pipeline = services.pipeline
         self._on_drain: set[Callable[[], None]] = set()
 
     def drain(self) -> None:
@@ -53,6 +64,8 @@ class CallRpcs:
         self, caller: Caller, request: pb.CallToolRequest, context: Context
     ) -> pb.CallToolResponse:
         pipeline = self._pipeline
+        if request.as_user:
+            caller = await self._services.identities.end_user(caller, request.as_user)
         with pipeline.new_call(caller, _decode(request), deadline=context.time_remaining()) as call:
             return pb.CallToolResponse(result=encode_result(await pipeline.run(call)))
 
@@ -62,9 +75,11 @@ class CallRpcs:
         async def send(events: list[ToolEvent]) -> None:
             await context.write(pb.StreamToolResponse(events=map(encode_event, events)))
 
+        if request.call.as_user:
+            caller = await self._services.identities.end_user(caller, request.call.as_user)
         with self._pipeline.new_call(
             caller,
-            _decode(request.call),
+            _decode(request.call, answers_questions=not request.no_elicitation),
             deadline=context.time_remaining(),
             gather_chunks=request.gather_chunks,
         ) as call:
@@ -72,7 +87,7 @@ class CallRpcs:
             await context.write(pb.StreamToolResponse(result=encode_result(result)))
 
     async def call_tools(self, caller: Caller, context: Context) -> None:
-        stream = _PipelinedStream(self._pipeline, caller, context)
+        stream = _PipelinedStream(self._services, caller, context)
         self._on_drain.add(stream.drain)
         try:
             await stream.serve()
@@ -85,8 +100,9 @@ Answer = types_pb2.ToolResult | pb.CallRefusal | None
 
 
 class _PipelinedStream:
-    def __init__(self, pipeline: Pipeline, caller: Caller, context: Context) -> None:
-        self._pipeline = pipeline
+    def __init__(self, services: Services, caller: Caller, context: Context) -> None:
+        self._services = services
+        self._pipeline = services.pipeline
         self._caller = caller
         self._context = context
         self._calls: dict[str, Call] = {}
@@ -121,7 +137,7 @@ class _PipelinedStream:
                 while (data := await self._context.read()) is not grpc.aio.EOF:
                     message = parse(pb.CallToolsRequest, data)
                     for request in message.calls:
-                        self._start(request)
+                        await self._start(request)
                     for call_id in message.cancel_call_ids:
                         if call := self._calls.get(call_id):
                             call.cancel()
@@ -133,7 +149,7 @@ class _PipelinedStream:
         finally:
             self._reading = None
 
-    def _start(self, message: pb.CallToolRequest) -> None:
+    async def _start(self, message: pb.CallToolRequest) -> None:
         request = _decode(message)
         if not request.call_id or request.call_id in self._calls:
             raise InvalidRequestError(
@@ -144,8 +160,13 @@ class _PipelinedStream:
                 raise LimitError(
                     f"{MAX_CALLS_A_STREAM:,} calls on this stream are unanswered. Wait for some."
                 )
-            call = self._calls[request.call_id] = self._pipeline.new_call(self._caller, request)
+            caller = self._caller
+            if message.as_user:
+                caller = await self._services.identities.end_user(caller, message.as_user)
+            call = self._calls[request.call_id] = self._pipeline.new_call(caller, request)
         except ToolcribError as error:
+            if isinstance(error, PermissionDeniedError):
+                self._services.audit.refused(self._caller, "CallTools", error)
             self._refuse(request.call_id, error)
         else:
             self._tasks.start(self._answer(call))

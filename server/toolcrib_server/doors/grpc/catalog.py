@@ -74,6 +74,8 @@ class CatalogRpcs:
             parent_id=request.parent_session_id,
             isolated=request.isolated,
             idle_seconds=request.idle_timeout_ms / 1000,
+            record=request.record,
+            replay=request.replay,
         )
         idle_ms = int(session.idle_seconds * 1000)
         return pb.OpenSessionResponse(session_id=session.id, idle_timeout_ms=idle_ms)

@@ -9,17 +9,19 @@ import logging
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from toolcrib import InvalidRequestError, ToolcribError
+from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError, ToolcribError
+from toolcrib._protocol import AS_USER_HEADER
 from toolcrib._status import to_status
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.users import Users
+from toolcrib_server.services import Services
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +33,6 @@ _KINDS: dict[tuple[bool, bool], Callable[..., Any]] = {
     (False, True): grpc.unary_stream_rpc_method_handler,
     (True, True): grpc.stream_stream_rpc_method_handler,
 }
-
-
-async def authenticate(users: Users, context: Context) -> Caller:
-    metadata = dict(context.invocation_metadata() or ())
-    return await users.authenticate(str(metadata.get("authorization", "")))
 
 
 def parse(kind: Any, data: bytes) -> Any:
@@ -56,7 +53,7 @@ def internal_error(where: str) -> ToolcribError:
 def add_service(
     server: grpc.aio.Server,
     service: Any,
-    users: Users,
+    services: Services,
     *parts: object,
     name: str = "",
 ) -> None:
@@ -66,28 +63,38 @@ def add_service(
         wanted = re.sub("(?<!^)(?=[A-Z])", "_", rpc.name).lower()
         (method,) = (getattr(part, wanted) for part in parts if hasattr(part, wanted))
         handlers[rpc.name] = _KINDS[rpc.client_streaming, rpc.server_streaming](
-            _guarded(rpc, method, users),
+            _guarded(rpc, method, services),
             response_serializer=GetMessageClass(rpc.output_type).SerializeToString,
         )
     generic = grpc.method_handlers_generic_handler(name or service.full_name, handlers)
     server.add_generic_rpc_handlers([generic])
 
 
-def _guarded(rpc: MethodDescriptor, method: Method, users: Users) -> Method:
+def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Method:
     kind = GetMessageClass(rpc.input_type)
     wants_context = "context" in inspect.signature(method).parameters
     reads_for_itself = rpc.client_streaming
 
     async def handle(data: bytes, context: Context) -> Any:
+        metadata = dict(context.invocation_metadata() or ())
+        authenticate = partial(
+            services.identities.authenticate,
+            str(metadata.get("authorization", "")),
+            unquote(str(metadata.get(AS_USER_HEADER, ""))),
+        )
+        caller = None
         try:
-            caller = await authenticate(users, context)
-            if reads_for_itself:
-                return await method(caller, context)
-            if wants_context:
-                return await method(caller, parse(kind, data), context)
-            return await method(caller, parse(kind, data))
+            caller = await authenticate()
+            with services.watch.over(caller, authenticate):
+                if reads_for_itself:
+                    return await method(caller, context)
+                if wants_context:
+                    return await method(caller, parse(kind, data), context)
+                return await method(caller, parse(kind, data))
         except ToolcribError as error:
             failure = error
+            if isinstance(error, AuthenticationError | PermissionDeniedError):
+                services.audit.refused(caller, rpc.name, error)
         except grpc.aio.BaseError:
             return None  # A read or a write failed because the caller has gone.
         except Exception:

@@ -36,13 +36,19 @@ def page_start(request: PageRequest) -> int:
 def page(items: Sequence[T], request: PageRequest, encode: Callable[[T], M]) -> tuple[list[M], str]:
     """One page of messages, and the token of the next."""
     start = page_start(request)
+    messages = fitting(items[start : start + page_size(request)], request, encode)
+    end = start + len(messages)
+    return messages, str(end) if end < len(items) else ""
+
+
+def fitting(items: Sequence[T], request: PageRequest, encode: Callable[[T], M]) -> list[M]:
+    """As many of the first items as one page takes."""
     messages: list[M] = []
     size = 0
-    for item in items[start : start + page_size(request)]:
+    for item in items[: page_size(request)]:
         message = encode(item)
         size += message.ByteSize()
         if messages and size > _MAX_BYTES:
             break
         messages.append(message)
-    end = start + len(messages)
-    return messages, str(end) if end < len(items) else ""
+    return messages

@@ -17,6 +17,8 @@ from toolcrib_server.doors.grpc.catalog import CatalogRpcs
 from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
 from toolcrib_server.doors.grpc.library import LibraryRpcs
+from toolcrib_server.doors.grpc.oversight import OversightRpcs
+from toolcrib_server.doors.grpc.users import UserRpcs
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 
@@ -32,17 +34,22 @@ class GrpcDoor:
     def __init__(self, services: Services, address: Address) -> None:
         """Binds the port at once. Raises `StartupError`."""
         self._server = server = grpc.aio.server(options=LISTENER_OPTIONS)
-        self._calls = CallRpcs(services.pipeline)
+        self._calls = CallRpcs(services)
         self._health: Any = health.aio.HealthServicer()
-        users = services.users
         add_service(
-            server, _GATEWAY, users, CatalogRpcs(services), ConfigurationRpcs(services), self._calls
+            server,
+            _GATEWAY,
+            services,
+            CatalogRpcs(services),
+            ConfigurationRpcs(services),
+            OversightRpcs(services),
+            self._calls,
         )
-        add_service(server, _ADMIN, users, AdminRpcs(services))
-        add_service(server, _LIBRARY, users, LibraryRpcs(services.library))
+        add_service(server, _ADMIN, services, AdminRpcs(services), UserRpcs(services.users))
+        add_service(server, _LIBRARY, services, LibraryRpcs(services.library))
         # The two versions of reflection are the same on the wire.
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
-            add_service(server, _REFLECTION, users, _Reflection(), name=name)
+            add_service(server, _REFLECTION, services, _Reflection(), name=name)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         self.address = bind_grpc(server, address, "--listen")
 

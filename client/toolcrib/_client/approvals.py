@@ -1,0 +1,133 @@
+"""`crib.approvals`, and deciding in line."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from toolcrib import _json
+from toolcrib._client.calls import Call, to_json
+from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
+from toolcrib._client.rpc import Operation, View, as_model, pages, send
+from toolcrib._errors import InvalidRequestError
+from toolcrib._models import ToolEvent, ToolResult
+from toolcrib._oversight import Approval, Elicitation
+from toolcrib.v1 import approvals_pb2 as pb
+
+_LONGEST_POLL = 25.0
+
+
+def list_approvals(view: View, *, decided: bool = False) -> Operation[list[Approval]]:
+    """Your own pending requests, and those that you may decide. With `decided`, the rest too."""
+    replies = yield from pages(view, pb.ListApprovalsRequest(all=decided), pb.ListApprovalsResponse)
+    return [as_model(Approval, each) for reply in replies for each in reply.approvals]
+
+
+def get(view: View, approval_id: str) -> Operation[Approval]:
+    """One approval, with its arguments whatever their size."""
+    return wait(view, approval_id, 0)
+
+
+def wait(view: View, approval_id: str, timeout: float | None = None) -> Operation[Approval]:
+    """The approval once it is decided or has expired, or as it is after `timeout` seconds."""
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while True:
+        seconds = min(max(deadline - time.monotonic(), 0), _LONGEST_POLL)
+        request = pb.GetApprovalRequest(approval_id=approval_id, wait_ms=int(seconds * 1000))
+        reply = yield from send(view, request, pb.GetApprovalResponse)
+        if reply.approval.status != "pending" or seconds < _LONGEST_POLL:
+            return as_model(Approval, reply.approval)
+
+
+def _decide(view: View, request: pb.DecideApprovalRequest) -> Operation[Approval]:
+    return as_model(Approval, (yield from send(view, request, pb.DecideApprovalResponse)).approval)
+
+
+def approve(
+    view: View, approval_id: str, reason: str = "", *, for_session: bool = False
+) -> Operation[Approval]:
+    """Let the call go through once, or with `for_session` its tool until its session ends."""
+    request = pb.DecideApprovalRequest(
+        approval_id=approval_id, approve=True, reason=reason, for_session=for_session
+    )
+    return _decide(view, request)
+
+
+def deny(view: View, approval_id: str, reason: str = "") -> Operation[Approval]:
+    """Refuse the call. The caller is told the reason."""
+    return _decide(view, pb.DecideApprovalRequest(approval_id=approval_id, reason=reason))
+
+
+def questions(view: View) -> Operation[list[Elicitation]]:
+    """What your running calls wait to be told."""
+    replies = yield from pages(view, pb.ListElicitationsRequest(), pb.ListElicitationsResponse)
+    return [as_model(Elicitation, each) for reply in replies for each in reply.elicitations]
+
+
+def answer(view: View, question_id: str, value: Mapping[str, Any] | bool | None) -> Operation[None]:
+    """Give a form's values, True for yes, False to decline, or None to cancel."""
+    request = pb.AnswerElicitationRequest(elicitation_id=question_id, action="accept")
+    if isinstance(value, Mapping):
+        try:
+            request.content_json = to_json(value)
+        except _json.JsonError as error:
+            raise InvalidRequestError(f"The answer cannot be sent: {error}.") from None
+    elif value is not True:
+        request.action = "cancel" if value is None else "decline"
+    yield from send(view, request, pb.AnswerElicitationResponse)
+
+
+def question_in(event: ToolEvent) -> Elicitation:
+    asked = event.data
+    schema_json = _json.dumps(asked["schema"]) if asked["schema"] else ""
+    return Elicitation(
+        id=asked["id"], tool=asked["tool"], message=asked["message"], schema_json=schema_json
+    )
+
+
+def own_to_decide(view: View, result: ToolResult) -> Operation[Approval | None]:
+    """The request behind a result, if the caller's role lets them approve it."""
+    request = yield from get(view, result.approval_id or "")
+    view.link.decides_own = request.can_approve
+    return request if request.can_approve else None
+
+
+def relay(view: View, call: Call, request: Approval, verdict: object) -> Operation[None]:
+    """Pass on what a handler decided, and ready the call to be sent again."""
+    if verdict is not None and not isinstance(verdict, bool) and verdict != "session":
+        # Taking any true value for a yes would approve on "no", or on a coroutine.
+        raise InvalidRequestError('on_approval must return True, False or "session".')
+    call.request.approval_id = request.id
+    if not verdict:
+        if (yield from get(view, request.id)).status != "used":
+            yield from deny(view, request.id)
+        return
+    try:
+        yield from approve(view, request.id, for_session=verdict == "session")
+    except InvalidRequestError:
+        # If it expired or an equal call took it meanwhile, the gateway's answer will say so.
+        if (yield from get(view, request.id)).status == "pending":
+            raise
+
+
+class Approvals(Group):
+    """Deciding calls that wait for a person."""
+
+    list = blocks(list_approvals)
+    get = blocks(get)
+    wait = blocks(wait)
+    approve = blocks(approve)
+    deny = blocks(deny)
+    questions = blocks(questions)
+    answer = blocks(answer)
+
+
+class AsyncApprovals(AsyncGroup):
+    """Deciding calls that wait for a person."""
+
+    list = awaits(list_approvals)
+    get = awaits(get)
+    wait = awaits(wait)
+    approve = awaits(approve)
+    deny = awaits(deny)
+    questions = awaits(questions)
+    answer = awaits(answer)

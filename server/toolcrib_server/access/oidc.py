@@ -1,0 +1,148 @@
+"""Access tokens from an OpenID Connect issuer."""
+
+import asyncio
+import json
+import logging
+import time
+import urllib.request
+from collections.abc import Collection
+from http.client import HTTPException
+from typing import Any, NamedTuple
+
+import jwt
+
+from toolcrib import AuthenticationError, UnavailableError
+from toolcrib._limits import MIB
+from toolcrib_server.settings.model import Oidc, check_url
+
+log = logging.getLogger(__name__)
+
+_ALGORITHMS = (
+    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
+    "EdDSA",
+)
+"""No shared-secret one: a public key must never serve as the secret."""
+
+_REFRESH_SECONDS = 300
+_LEAST_INTERVAL_SECONDS = 5
+"""Between fetches, so that tokens with made-up key ids cannot flood the issuer."""
+
+_FETCH_SECONDS = 5
+_CLOCK_SKEW_SECONDS = 30
+"""For a token that seems to come from the future. Expiry gets none."""
+
+_MAX_REMEMBERED = 20_000
+
+
+class Identity(NamedTuple):
+    subject: str
+    role: str
+    expires_at: float
+
+
+class Issuer:
+    def __init__(self, settings: Oidc, roles: Collection[str]) -> None:
+        self.url = settings.issuer
+        self._settings = settings
+        self._roles = settings.role_map or {name: name for name in roles}
+        self._keys: list[dict[str, Any]] | None = None
+        self._fetched_at = -float(_REFRESH_SECONDS)
+        self._fetching = asyncio.Lock()
+        self._verified: dict[str, Identity] = {}
+
+    async def identify(self, token: str) -> Identity:
+        """Raises `AuthenticationError`, or `UnavailableError` if the issuer's keys are unknown."""
+        if (identity := self._verified.get(token)) is None:
+            try:
+                identity = self._identity(await self._verify(token))
+            except (jwt.PyJWTError, ValueError, TypeError) as error:
+                cause = error if isinstance(error, jwt.InvalidTokenError) else "it is malformed"
+                raise AuthenticationError(f"The token is not accepted: {cause}.") from None
+            if len(self._verified) >= _MAX_REMEMBERED:
+                del self._verified[next(iter(self._verified))]
+            self._verified[token] = identity
+        if identity.expires_at <= time.time():
+            raise AuthenticationError("The token has expired. Get a new one.")
+        return identity
+
+    async def refresh(self) -> None:
+        """So that a key that the issuer has withdrawn stops working."""
+        if self._keys is not None:
+            await self._fetch(older_than=_REFRESH_SECONDS)
+
+    async def _verify(self, token: str) -> dict[str, Any]:
+        header = jwt.get_unverified_header(token)
+        if (algorithm := header.get("alg")) not in _ALGORITHMS:
+            raise jwt.InvalidTokenError("it is not signed with a public-key algorithm")
+        if (key := self._key(header)) is None:
+            await self._fetch(older_than=_LEAST_INTERVAL_SECONDS)
+            if self._keys is None:
+                raise UnavailableError(
+                    "The identity provider cannot be reached. Try again shortly."
+                )
+            if (key := self._key(header)) is None:
+                raise jwt.InvalidTokenError("it is not signed with one of the issuer's keys")
+        claims: dict[str, Any] = jwt.decode(
+            token,
+            jwt.PyJWK(key, algorithm).key,
+            algorithms=[algorithm],
+            audience=self._settings.audience,
+            issuer=self.url,
+            leeway=_CLOCK_SKEW_SECONDS,
+            options={"require": ["exp", "sub"]},
+        )
+        return claims
+
+    def _key(self, header: dict[str, Any]) -> dict[str, Any] | None:
+        for key in self._keys or ():
+            usable = (
+                key.get("use", "sig") == "sig" and key.get("alg", header["alg"]) == header["alg"]
+            )
+            if usable and header.get("kid") in (None, key.get("kid")):
+                return key
+        return None
+
+    def _identity(self, claims: dict[str, Any]) -> Identity:
+        name = self._settings.role_claim
+        value = claims.get(name)  # A claim's own name may have dots, as a URL does.
+        if value is None:
+            value = claims
+            for step in name.split("."):
+                value = value.get(step) if isinstance(value, dict) else None
+        offered = value if isinstance(value, list) else [value]
+        known = (
+            self._roles[each] for each in offered if isinstance(each, str) and each in self._roles
+        )
+        if not (role := next(known, self._settings.default_role)):
+            raise jwt.InvalidTokenError(f'its claim "{name}" names no role of this gateway')
+        if not claims["sub"]:
+            raise jwt.InvalidTokenError("its subject is empty")
+        return Identity(claims["sub"], role, float(claims["exp"]))
+
+    async def _fetch(self, older_than: float) -> None:
+        async with self._fetching:
+            if time.monotonic() - self._fetched_at < older_than:
+                return
+            self._fetched_at = time.monotonic()
+            try:
+                keys = await asyncio.to_thread(self._download)
+            except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+                log.warning("The keys of %s cannot be fetched: %r", self.url, error)
+                return
+            if keys != self._keys:
+                self._keys = keys
+                self._verified.clear()
+
+    def _download(self) -> list[dict[str, Any]]:
+        discovery = self.url.rstrip("/") + "/.well-known/openid-configuration"
+        url = self._settings.jwks_url or check_url(_get(discovery)["jwks_uri"])
+        return [key for key in _get(url)["keys"] if isinstance(key, dict)]
+
+
+def _get(url: str) -> Any:
+    # Plain HTTP is for this machine alone, and so never goes through a proxy.
+    proxies = urllib.request.ProxyHandler({} if url.startswith("http:") else None)
+    request = urllib.request.Request(url, headers={"User-Agent": "toolcrib"})
+    with urllib.request.build_opener(proxies).open(request, timeout=_FETCH_SECONDS) as reply:
+        check_url(reply.url)
+        return json.loads(reply.read(MIB))

@@ -1,0 +1,141 @@
+"""`ctx.elicit`. A question is kept in the store, so that its answer may reach any replica."""
+
+import secrets
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from toolcrib import Elicitation, ErrorCode, InvalidRequestError, NotFoundError, ToolEvent, _json
+from toolcrib._limits import MIB, describe_size, utf8_size
+from toolcrib._schema import SchemaError, summarise, validator_for
+from toolcrib._suggest import quote
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.calls.asks import Method
+from toolcrib_server.calls.call import Call
+from toolcrib_server.refusal import Refusal
+from toolcrib_server.store.database import Store, Transaction
+from toolcrib_server.store.tables import questions
+from toolcrib_server.store.text import storable
+from toolcrib_server.store.waiting import Waiting
+
+TOPIC = "question"
+
+_ACTIONS = ("accept", "decline", "cancel")
+_MAX_QUESTION_BYTES = 64 * 1024
+_MAX_ANSWER_BYTES = MIB
+
+
+class Questions:
+    """A row's `sealed` holds the question, and once it is answered the answer."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting = Waiting(store.changes, TOPIC)
+        self.methods: dict[str, Method] = {"elicit": self._elicit}
+
+    async def pending(self, caller: Caller) -> list[Elicitation]:
+        query = sa.select(questions).where(_open_for(caller)).order_by(questions.c.id)
+        rows = await self._store.read(lambda connection: connection.execute(query).all())
+        return [self._question(row) for row in rows]
+
+    async def answer(
+        self, caller: Caller, question_id: str, action: str, content_json: str
+    ) -> None:
+        if action not in _ACTIONS:
+            raise InvalidRequestError(f"The action must be one of: {', '.join(_ACTIONS)}.")
+        this = _open_for(caller) & (questions.c.id == storable(question_id))
+
+        def update(transaction: Transaction) -> None:
+            row = transaction.execute(sa.select(questions).where(this).with_for_update()).first()
+            if row is None:
+                raise NotFoundError(f"No call of yours waits on {quote(question_id)}.")
+            content = _checked(self._question(row), content_json) if action == "accept" else None
+            sealed = self._seal(row.id, {"action": action, "content": content})
+            transaction.execute(questions.update().where(this).values(answered=True, sealed=sealed))
+            transaction.changed(TOPIC, row.id)
+
+        await self._store.write(update, durable=False)
+
+    async def purge(self) -> None:
+        """Those that a gateway left behind when it died."""
+        await self._delete(questions.c.expires_at < time.time())
+
+    async def _elicit(self, call: Call, params: dict[str, Any]) -> Any:
+        if call.events is None or not call.request.answers_questions:
+            raise Refusal(
+                ErrorCode.TOOL_ERROR,
+                "The tool has a question, and this caller cannot be asked. Call it as a stream, "
+                "or from a client that supports elicitation.",
+            )
+        question = _read_question(call, params)
+        this = questions.c.id == question["id"]
+
+        async def answered() -> Any:
+            query = sa.select(questions).where(this, questions.c.answered)
+            row = await self._store.read(lambda connection: connection.execute(query).first())
+            return self._open(row) if row else None
+
+        def insert(transaction: Transaction) -> None:
+            values = {"id": question["id"], "user_id": call.caller.id, "answered": False}
+            values |= {"expires_at": time.time() + call.time_left}
+            transaction.execute(
+                questions.insert(), values | {"sealed": self._seal(question["id"], question)}
+            )
+
+        try:
+            await self._store.write(insert, durable=False)
+            call.on_event(ToolEvent("elicit", _json.dumps(question)), 0)
+            return await self._waiting.until(question["id"], answered)
+        finally:
+            await self._delete(this)
+
+    async def _delete(self, which: sa.ColumnElement[bool]) -> None:
+        statement = questions.delete().where(which)
+        await self._store.write(lambda t: t.execute(statement).rowcount, durable=False)
+
+    def _seal(self, question_id: str, value: dict[str, Any]) -> bytes:
+        return self._store.sealer.seal(_json.dumps(value).encode(), f"questions/{question_id}")
+
+    def _open(self, row: Any) -> Any:
+        return _json.loads(self._store.sealer.open(row.sealed, f"questions/{row.id}").decode())
+
+    def _question(self, row: Any) -> Elicitation:
+        fields = self._open(row)
+        schema = fields.pop("schema")
+        return Elicitation(**fields, schema_json=_json.dumps(schema) if schema else "")
+
+
+def _open_for(caller: Caller) -> sa.ColumnElement[bool]:
+    live = questions.c.expires_at > time.time()
+    return (questions.c.user_id == caller.id) & ~questions.c.answered & live
+
+
+def _read_question(call: Call, params: dict[str, Any]) -> dict[str, Any]:
+    question = {
+        "id": f"q_{time.time_ns():x}{secrets.token_hex(4)}",
+        "tool": call.row.subject,
+        "message": str(params.get("message", "")),
+        "schema": params.get("schema") or None,
+    }
+    if utf8_size(_json.dumps(question)) > _MAX_QUESTION_BYTES:
+        raise InvalidRequestError(f"A question may take {describe_size(_MAX_QUESTION_BYTES)}.")
+    try:
+        validator_for(_json.dumps(question["schema"] or {}))
+    except SchemaError as error:
+        raise InvalidRequestError(f"The question's schema is not valid: {error}.") from None
+    return question
+
+
+def _checked(question: Elicitation, content_json: str) -> dict[str, Any] | None:
+    if not question.schema_json:
+        return None
+    if utf8_size(content_json) > _MAX_ANSWER_BYTES:
+        raise InvalidRequestError(f"An answer may take {describe_size(_MAX_ANSWER_BYTES)}.")
+    try:
+        given = _json.parse_object(content_json, decimals=True)
+    except _json.JsonError as error:
+        raise InvalidRequestError(f"The answer is not valid JSON: {error}.") from None
+    if problems := validator_for(question.schema_json).problems(given):
+        raise InvalidRequestError(f"The answer does not fit the form. {summarise(problems)}")
+    return _json.parse_object(content_json)

@@ -1,0 +1,173 @@
+"""Writing the audit log.
+
+One task writes. A write's row is made durable before the write is dispatched, in one transaction
+with whatever else is waiting. Any other row waits a moment for company.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from toolcrib import ErrorCode, ToolcribError, UnavailableError
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.audit.masking import READ_CHARS
+from toolcrib_server.audit.rows import OK, Row, count_runs, insert_started, store_ended
+from toolcrib_server.refusal import Refusal
+from toolcrib_server.store.database import Store, Transaction
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING = 50_000
+
+_LINGER_SECONDS = 0.04
+_RETRY_SECONDS = 0.5
+_MOST_AT_ONCE = 5000
+_STRANGERS_A_SECOND = 10
+"""Refused keys that get a row, so that nobody can fill the store without a key."""
+
+Condition = Callable[[Transaction], Refusal | None]
+"""Runs in the transaction of a write's row. If it returns a refusal, the row is not stored."""
+
+
+class _Start(NamedTuple):
+    row: Row
+    condition: Condition
+    stored: asyncio.Future[None]
+
+
+def _not_audited() -> Refusal:
+    message = "The call was not run, since the audit log cannot be written. Try again shortly."
+    return Refusal(ErrorCode.OVERLOADED, message, retryable=True)
+
+
+class AuditLog:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._starts: list[_Start] = []
+        self._ended: list[Row] = []
+        self._flushes: list[asyncio.Future[None]] = []
+        self._any = asyncio.Event()
+        self._urgent = asyncio.Event()
+        self._closing = False
+        self._strangers = (0, 0)
+
+    def check_room(self) -> None:
+        """Raises `Refusal` if so many rows wait that a new call could not be accounted for."""
+        if len(self._ended) >= MAX_WAITING:
+            raise _not_audited()
+
+    async def begin(self, row: Row, condition: Condition) -> None:
+        """Return once the row is durable. Raises `Refusal`, and then it was not stored."""
+        self._starts.append(
+            start := _Start(row, condition, asyncio.get_running_loop().create_future())
+        )
+        self._hurry()
+        await start.stored
+
+    def add(self, row: Row) -> None:
+        """Store a row soon, or complete the one that `begin` stored."""
+        if len(self._ended) < 2 * MAX_WAITING or row.id:
+            self._ended.append(row)
+            self._any.set()
+
+    def note(
+        self,
+        caller: Caller | None,
+        kind: str,
+        subject: str,
+        *,
+        outcome: str = OK,
+        detail: str = "",
+        arguments: str = "",
+        run_id: str = "",
+        approval_id: str = "",
+    ) -> None:
+        """Record something that is not a call."""
+        row = Row(time.time(), kind, caller, subject, arguments[:READ_CHARS], run_id)
+        row.outcome, row.detail, row.approval_id = outcome, detail, approval_id
+        self.add(row)
+
+    def refused(self, caller: Caller | None, request: str, error: ToolcribError) -> None:
+        if caller is None:
+            second, count = self._strangers
+            now = int(time.monotonic())
+            self._strangers = now, (count := count + 1 if now == second else 1)
+            if count > _STRANGERS_A_SECOND:
+                return
+        self.note(caller, "refusal", request, outcome=error.reason, detail=str(error))
+
+    async def flush(self) -> None:
+        """Wait for one attempt at storing what is waiting now, so that a reader sees it."""
+        self._flushes.append(done := asyncio.get_running_loop().create_future())
+        self._hurry()
+        await done
+
+    def close(self) -> None:
+        """Let `run` return once it has stored what is waiting, or failed to."""
+        self._closing = True
+        self._hurry()
+
+    async def run(self) -> None:
+        while not self._closing or self._ended or self._starts:
+            await self._any.wait()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._urgent.wait(), _LINGER_SECONDS)
+            if len(self._ended) <= _MOST_AT_ONCE and not self._closing:
+                self._any.clear()
+                self._urgent.clear()
+            if not await self._store_waiting():
+                if self._closing:
+                    log.error("%d audit rows could not be stored", len(self._ended))
+                    return
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._urgent.wait(), _RETRY_SECONDS)
+                self._any.set()
+
+    def _hurry(self) -> None:
+        self._any.set()
+        self._urgent.set()
+
+    async def _store_waiting(self) -> bool:
+        starts, self._starts = [each for each in self._starts if not each.stored.done()], []
+        flushes, self._flushes = self._flushes, []
+        ended = self._ended[:_MOST_AT_ONCE]
+
+        def write(transaction: Transaction) -> tuple[dict[Row, int], dict[Row, Refusal]]:
+            store_ended(transaction, ended)
+            ids, refusals = {}, {}
+            for row, condition, _ in starts:
+                if refusal := condition(transaction):
+                    refusals[row] = refusal
+                else:
+                    ids[row] = insert_started(transaction, row)
+            count_runs(transaction, [*ids, *(row for row in ended if not row.id)], ended)
+            return ids, refusals
+
+        ids: dict[Row, int] = {}
+        refusals: dict[Row, Refusal] = {}
+        stored = not (starts or ended)
+        try:
+            if not stored:
+                ids, refusals = await self._store.write(write, durable=bool(starts))
+                stored = True
+        except UnavailableError:
+            pass  # The store has logged why.
+        except Exception:
+            log.exception("The audit log could not be written")
+        if stored:
+            del self._ended[: len(ended)]
+        for row, _, waiting in starts:
+            row.id = ids.get(row)
+            if waiting.done():
+                continue
+            if row.id:
+                waiting.set_result(None)
+            else:
+                waiting.set_exception(refusals.get(row) or _not_audited())
+        for flush in flushes:
+            if not flush.done():
+                flush.set_result(None)
+        return stored

@@ -1,0 +1,97 @@
+"""A configuration as one caller may use it, and one tool of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from toolcrib import ToolDefinition
+from toolcrib_server.access.caller import Caller, Role
+from toolcrib_server.access.redaction import Redactor
+from toolcrib_server.catalog.configuration import Configuration
+from toolcrib_server.pool.offers import Offer, ToolSet
+from toolcrib_server.pool.worker import WorkerSpec
+
+
+def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:
+    operators = configuration.scope == "operator"
+    shared = operators and not offer.per_user
+    trusted, role = operators or caller.role.admin, caller.role.settings
+    return WorkerSpec(
+        "" if shared else caller.id,
+        "" if shared else caller.name,
+        configuration.toolkit,
+        offer.plugin,
+        configuration.settings_json,
+        trusted,
+        () if trusted else tuple(role.hosts),
+        trusted or role.public_hosts,
+    )
+
+
+def judged_as(configuration: Configuration) -> str:
+    """The first segment that a role's patterns grant by. A caller cannot pick it."""
+    return configuration.name if configuration.scope == "operator" else configuration.toolkit
+
+
+def present(tool: ToolDefinition, name: str, offer: Offer) -> ToolDefinition:
+    """A tool as callers see it in the configuration called `name`."""
+    toolkit = offer.definition
+    return replace(
+        tool,
+        path=f"{name}.{tool.name}",
+        toolkit=toolkit.name,
+        tags=list(dict.fromkeys([*tool.tags, *toolkit.tags])),
+        version=tool.version or toolkit.version,
+    )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A usable configuration in a view."""
+
+    configuration: Configuration
+    offer: Offer
+    only: frozenset[str] | None
+    spec: WorkerSpec
+    role: Role
+
+    @property
+    def tools(self) -> ToolSet:
+        return self.configuration.tools(self.offer)
+
+    def tool(self, name: str) -> ToolDefinition | None:
+        return self.tools.by_name.get(name) if self.only is None or name in self.only else None
+
+    def objection(self, tool: ToolDefinition) -> str:
+        """Why the role may not call one of its tools, if it may not."""
+        own = self.configuration
+        return self.role.objection(tool, judged_as(own), own.name, own.toolkit)
+
+    def visible_tools(self) -> Iterator[ToolDefinition]:
+        for tool in self.tools.by_name.values():
+            if (self.only is None or tool.name in self.only) and not self.objection(tool):
+                yield tool
+
+    @cached_property
+    def redact(self) -> Redactor:
+        return Redactor.for_settings(self.offer.definition.schema_json, self.spec.settings_json)
+
+
+class Target(NamedTuple):
+    """One tool of one configuration."""
+
+    entry: Entry
+    tool: ToolDefinition
+
+    @property
+    def path(self) -> str:
+        return f"{self.entry.configuration.name}.{self.tool.name}"
+
+    @property
+    def judged_path(self) -> str:
+        return f"{judged_as(self.entry.configuration)}.{self.tool.name}"
+
+    @property
+    def definition(self) -> ToolDefinition:
+        return present(self.tool, self.entry.configuration.name, self.entry.offer)

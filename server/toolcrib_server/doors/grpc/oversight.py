@@ -1,0 +1,92 @@
+"""The RPCs for approvals, questions, runs and the audit log."""
+
+from dataclasses import asdict
+
+from toolcrib.v1 import approvals_pb2 as pb
+from toolcrib.v1 import audit_pb2
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.catalog.recordings import RunKey
+from toolcrib_server.doors.grpc.paging import fitting, page, page_size, page_start
+from toolcrib_server.services import Services
+
+
+class OversightRpcs:
+    def __init__(self, services: Services) -> None:
+        self._inbox = services.inbox
+        self._questions = services.questions
+        self._history = services.history
+        self._recordings = services.recordings
+
+    async def list_approvals(
+        self, caller: Caller, request: pb.ListApprovalsRequest
+    ) -> pb.ListApprovalsResponse:
+        start = page_start(request)
+        found = await self._inbox.list(
+            caller, decided=request.all, start=start, size=page_size(request) + 1
+        )
+        approvals = fitting(found, request, lambda each: pb.Approval(**asdict(each)))
+        token = str(start + len(approvals)) if len(approvals) < len(found) else ""
+        return pb.ListApprovalsResponse(approvals=approvals, next_page_token=token)
+
+    async def get_approval(
+        self, caller: Caller, request: pb.GetApprovalRequest
+    ) -> pb.GetApprovalResponse:
+        approval = await self._inbox.get(caller, request.approval_id, request.wait_ms / 1000)
+        return pb.GetApprovalResponse(approval=pb.Approval(**asdict(approval)))
+
+    async def decide_approval(
+        self, caller: Caller, request: pb.DecideApprovalRequest
+    ) -> pb.DecideApprovalResponse:
+        approval = await self._inbox.decide(
+            caller,
+            request.approval_id,
+            approve=request.approve,
+            reason=request.reason,
+            for_session=request.for_session,
+        )
+        return pb.DecideApprovalResponse(approval=pb.Approval(**asdict(approval)))
+
+    async def list_elicitations(
+        self, caller: Caller, request: pb.ListElicitationsRequest
+    ) -> pb.ListElicitationsResponse:
+        found = await self._questions.pending(caller)
+        questions, token = page(found, request, lambda each: pb.Elicitation(**asdict(each)))
+        return pb.ListElicitationsResponse(elicitations=questions, next_page_token=token)
+
+    async def answer_elicitation(
+        self, caller: Caller, request: pb.AnswerElicitationRequest
+    ) -> pb.AnswerElicitationResponse:
+        await self._questions.answer(
+            caller, request.elicitation_id, request.action, request.content_json
+        )
+        return pb.AnswerElicitationResponse()
+
+    async def list_runs(
+        self, caller: Caller, request: audit_pb2.ListRunsRequest
+    ) -> audit_pb2.ListRunsResponse:
+        found, token = await self._history.runs(
+            caller, request.user, page_size(request), request.page_token
+        )
+        runs = [audit_pb2.Run(**asdict(run)) for run in found]
+        return audit_pb2.ListRunsResponse(runs=runs, next_page_token=token)
+
+    async def list_audit_entries(
+        self, caller: Caller, request: audit_pb2.ListAuditEntriesRequest
+    ) -> audit_pb2.ListAuditEntriesResponse:
+        found = await self._history.entries(
+            caller,
+            page_size(request) + 1,
+            run_id=request.run_id,
+            call_id=request.call_id,
+            since=request.since,
+            after=page_start(request),
+        )
+        entries = fitting(found, request, lambda entry: audit_pb2.AuditEntry(**vars(entry)))
+        token = str(entries[-1].id) if len(entries) < len(found) else ""
+        return audit_pb2.ListAuditEntriesResponse(entries=entries, next_page_token=token)
+
+    async def delete_recording(
+        self, caller: Caller, request: audit_pb2.DeleteRecordingRequest
+    ) -> audit_pb2.DeleteRecordingResponse:
+        deleted = await self._recordings.delete(RunKey(caller.id, request.run_id))
+        return audit_pb2.DeleteRecordingResponse(deleted=deleted)

@@ -1,0 +1,90 @@
+"""`roles:` in toolcrib.yaml."""
+
+import ipaddress
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator
+
+from toolcrib._section import Section
+from toolcrib_server.access.patterns import check_path_pattern, check_pattern
+
+_RATE = re.compile(r"([1-9][0-9]{0,8}) *(?:/|per) *(s|sec|second|m|min|minute|h|hour|d|day)")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_HOST = re.compile(r"(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\])(:[0-9]{1,5})?")
+
+
+def parse_rate(text: str) -> tuple[int, int]:
+    """`600/minute` as calls and seconds. Raises `ValueError`."""
+    if not (found := _RATE.fullmatch(text.strip().lower())):
+        raise ValueError("must be a number of calls and a unit, such as 600/minute")
+    return int(found[1]), _SECONDS[found[2][0]]
+
+
+def _rate(text: str) -> str:
+    parse_rate(text)
+    return text
+
+
+def _host(text: str) -> str:
+    host = text.strip().lower()
+    if not _HOST.fullmatch(host):
+        try:
+            ipaddress.ip_network(host, strict=False)
+        except ValueError:
+            raise ValueError(
+                "must be a name, *.domain, an address, or a range like 10.0.0.0/8"
+            ) from None
+    return host
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+_AsList = BeforeValidator(_listed)
+PathPatterns = Annotated[list[Annotated[str, AfterValidator(check_path_pattern)]], _AsList]
+
+
+class RoleSettings(Section):
+    allow: PathPatterns = []
+    deny: PathPatterns = []
+    read_only: bool = False
+    configure: Annotated[list[Annotated[str, AfterValidator(check_pattern)]], _AsList] = ["*"]
+    """The toolkits that it may configure, of those whose tools it may call."""
+    permissions: Annotated[list[str], _AsList] = []
+    rate_limit: Annotated[str, AfterValidator(_rate)] = ""
+    hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], _AsList] = []
+    """What its own configurations may reach beside public addresses."""
+    public_hosts: bool = True
+    """False limits them to `hosts`."""
+    approval: Annotated[Literal["self", "other"], BeforeValidator(_lower)] = "other"
+    preapprove: PathPatterns = []
+    approve: PathPatterns = []
+    act_as: str = ""
+    """The role of the end users that it may call for."""
+
+
+BUILT_IN = {
+    "admin": RoleSettings(allow=["*"], permissions=["*"], approval="self", approve=["*"]),
+    "agent": RoleSettings(allow=["*"]),
+    "readonly": RoleSettings(allow=["*"], read_only=True),
+}
+
+
+def with_built_ins(given: dict[str, RoleSettings]) -> dict[str, RoleSettings]:
+    """An entry for a built-in role changes only the keys that it has."""
+    roles = dict(BUILT_IN)
+    for name, role in given.items():
+        base = BUILT_IN.get(name.lower())
+        changes = role.model_dump(exclude_unset=True)
+        roles[name.lower()] = base.model_copy(update=changes) if base else role
+    for name, role in roles.items():
+        role.act_as = role.act_as.lower()
+        if role.act_as and (role.act_as not in roles or role.act_as == "admin"):
+            raise ValueError(f"{name}.act_as must name a role other than admin")
+    return roles

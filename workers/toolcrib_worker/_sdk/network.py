@@ -1,0 +1,85 @@
+"""Where a configuration's settings may make its worker connect."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import Iterable
+
+from toolcrib import ErrorCode
+from toolcrib._suggest import quote
+from toolcrib_worker._sdk.errors import ToolError
+
+Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
+_TUNNELS = tuple(map(ipaddress.ip_network, ("2001::/23", "2002::/16")))
+_SPECIAL = tuple(map(ipaddress.ip_network, ("192.0.0.0/24", "168.63.129.16/32")))
+"""Some Python releases take the first for public. The second is a cloud's own service address."""
+
+
+class Network:
+    """A role's limit on hosts. Connect only to the addresses that `resolve` returns.
+
+    Resolving the name again would let its owner answer with another address the second time.
+    """
+
+    def __init__(self, hosts: Iterable[str] = ("*",), *, public: bool = True) -> None:
+        self._rules = [_split_port(host) for host in hosts]
+        self._public = public
+
+    @property
+    def unrestricted(self) -> bool:
+        return ("*", None) in self._rules
+
+    def allows(self, host: str, address: str, port: int) -> bool:
+        """Whether `host`, having resolved to `address`, may be connected to."""
+        name, number = host.lower().rstrip("."), _plain(address)
+        listed = any(
+            only in (None, port) and _matches(rule, name, number) for rule, only in self._rules
+        )
+        return listed or (self._public and _is_public(number))
+
+    async def resolve(self, host: str, port: int) -> list[str]:
+        """A host's allowed addresses. Raises `ToolError` if none is, or `OSError` if it has none."""
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
+        if allowed := [address for address in addresses if self.allows(host, address, port)]:
+            return allowed
+        kind = "a loopback, private or link-local address" if self._public else "not a listed host"
+        raise ToolError(
+            f"Your role may not connect to {quote(host)}, which is {kind}. The operator can add "
+            "it to the role's `hosts` in toolcrib.yaml.",
+            code=ErrorCode.DENIED,
+        )
+
+
+def _split_port(rule: str) -> tuple[str, int | None]:
+    host, colon, port = rule.lower().rpartition(":")
+    if colon and port.isdigit() and (":" not in host or host.startswith("[")):
+        return host.strip("[]"), int(port)
+    return rule.lower().strip("[]"), None
+
+
+def _plain(text: str) -> Address:
+    """An IPv6 address that only carries an IPv4 one is judged as that."""
+    address = ipaddress.ip_address(text.partition("%")[0])
+    if isinstance(address, ipaddress.IPv6Address) and (
+        address.ipv4_mapped or address in _TRANSLATED
+    ):
+        return ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+    return address
+
+
+def _matches(rule: str, name: str, address: Address) -> bool:
+    try:
+        return address in ipaddress.ip_network(rule, strict=False)
+    except ValueError:
+        return rule in ("*", name) or (rule.startswith("*.") and name.endswith(rule[1:]))
+
+
+def _is_public(address: Address) -> bool:
+    if address.version == 6 and address not in _GLOBAL_UNICAST:
+        return False
+    special = any(address in network for network in (*_TUNNELS, *_SPECIAL))
+    return address.is_global and not address.is_multicast and not special

@@ -41,7 +41,7 @@ class Network:
         return listed or (self._public and _is_public(number))
 
     async def resolve(self, host: str, port: int) -> list[str]:
-        """A host's allowed addresses. Raises `ToolError` if none is, or `OSError` if it has none."""
+        """The allowed addresses. Raises `ToolError` if none is, or `OSError` if there are none."""
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
         addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
         if allowed := [address for address in addresses if self.allows(host, address, port)]:

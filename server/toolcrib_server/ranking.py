@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -18,6 +19,8 @@ _LENGTH_EFFECT = 0.5
 _PREFIX_WEIGHT = 0.5
 _SHORTEST_PREFIX = 3
 _MOST_COMPLETIONS = 50
+_LONGEST_KNOWN = 24
+_MOST_KNOWN = 100_000
 _EXCERPT = 240
 _PLACES_TRIED = 5
 _PIECE = 16_384
@@ -54,6 +57,21 @@ def _terms(text: str) -> list[str]:
     return words(text) + [_stem(word[:64]) for word in _WORD.findall(text) if _HUMP.search(word)]
 
 
+class _KnownTerms(dict[str, list[str]]):
+    """The terms of what stands between two spaces. Unlike `lru_cache`, it keeps no long key."""
+
+    def __missing__(self, run: str) -> list[str]:
+        terms = _terms(run)
+        if len(run) <= _LONGEST_KNOWN:
+            if len(self) >= _MOST_KNOWN:
+                self.clear()
+            self[run] = terms
+        return terms
+
+
+_known_terms = _KnownTerms()
+
+
 def _pieces(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
@@ -68,7 +86,8 @@ def count_words(fields: Iterable[tuple[str, int]]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for text, weight in fields:
         for piece in _pieces(text):
-            counts.update(_terms(piece) * weight)
+            terms = list(map(_known_terms.__getitem__, piece.split()))
+            counts.update(chain.from_iterable(terms * weight))
     return counts
 
 

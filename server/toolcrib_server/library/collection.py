@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from toolcrib import (
     InvalidRequestError,
     NotFoundError,
-    PermissionDeniedError,
     Prompt,
     Resource,
 )
 from toolcrib._models import Scope
 from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.library.entries import Entries, Entry, Kind, draft, normal
 from toolcrib_server.library.rows import Owner, reserved
@@ -94,8 +93,8 @@ class Collection:
 
     async def _owner(self, caller: Caller, session_id: str, scope: Scope) -> Owner:
         chain = await self._sessions.chain(caller, session_id)
-        if scope == "operator" and not caller.role.admin:
-            raise PermissionDeniedError(f"Only an admin may change the operator's {self._kind}s.")
+        if scope == "operator":
+            require_admin(caller, f"change the operator's {self._kind}s")
         if scope != "session":
             return Owner(caller.id if scope == "user" else None)
         if not chain:

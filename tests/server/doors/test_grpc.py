@@ -11,10 +11,14 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from tests.support.probing import data, raw_channel, wait_for
 from toolcrib._protocol import bearer
 from toolcrib._status import reason_of
-from toolcrib.v1 import admin_pb2, worker_pb2
+from toolcrib.v1 import admin_pb2, library_pb2, worker_pb2
 from toolcrib.v1 import gateway_pb2 as pb
 
-SERVICES = [admin_pb2.DESCRIPTOR.package + name for name in (".GatewayService", ".AdminService")]
+SERVICES = [
+    f"{proto.DESCRIPTOR.package}.{name}"
+    for proto in (pb, admin_pb2, library_pb2)
+    for name in proto.DESCRIPTOR.services_by_name
+]
 
 
 def failure_of(channel, path, metadata=None, request=b""):

@@ -11,12 +11,13 @@ from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.library import entries, shelves
 from toolcrib_server.library.library import Library
 from toolcrib_server.settings.model import LibraryFolders, Limits
+from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.store import tables
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for
 from toolcrib_server.store.sealing import Sealer, new_secret_key
 
-ANA = Caller("u_ana", "ana", Role("admin", admin=True))
+ANA = Caller("u_ana", "ana", Role("admin", RoleSettings()))
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -79,7 +80,7 @@ async def test_a_users_limit_covers_their_sessions_until_those_end(
     library, sessions, monkeypatch, limit, value
 ):
     monkeypatch.setattr(entries, limit, value)
-    session = sessions.draft(ANA, [], isolated=False, idle_seconds=60)
+    session = sessions.draft(ANA, [], isolated=False, idle_seconds=60, record=False, replay="")
     await sessions.open(session, [])
     for _ in range(2):
         await library.resources.add(ANA, session.id, [Resource("a", "walrus")], None)

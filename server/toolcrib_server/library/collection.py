@@ -9,6 +9,7 @@ from toolcrib import (
     NotFoundError,
     Prompt,
     Resource,
+    ToolDefinition,
 )
 from toolcrib._models import Scope
 from toolcrib._suggest import did_you_mean, quote
@@ -25,13 +26,17 @@ class Collection:
         self._kind = kind
         self._shelves = shelves
         self._sessions = sessions
+        name = "prompts.get" if kind == "prompt" else "get"
+        self._reading = ToolDefinition(name=name, side_effects="read")
+        """A role that may call this tool may read the operator's entries, by any door."""
 
     def shared(self) -> list[Shelf]:
         return [self.folder, self._shelves.of(self._kind, Owner())]
 
     async def visible(self, caller: Caller, session_id: str) -> list[Shelf]:
         """Those that hide others come first. Raises `SessionExpiredError`."""
-        return [*self.shared(), *await self._own(caller, session_id)]
+        shared = [] if caller.role.objection(self._reading, "resources") else self.shared()
+        return [*shared, *await self._own(caller, session_id)]
 
     async def add(
         self,

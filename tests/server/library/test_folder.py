@@ -92,7 +92,11 @@ def test_a_missing_folder_or_one_with_the_gateways_secrets_stops_the_start(tmp_p
 
 def test_everything_survives_a_kill_and_is_sealed(tmp_path):
     (tmp_path / "page.md").write_text(PAGE, "utf-8")
-    with LocalGateway(config={"library": {"resources": tmp_path, "prompts": tmp_path}}) as gateway:
+    library = {"resources": tmp_path, "prompts": tmp_path}
+    roles = {"prompter": {"allow": ["resources.prompts.*"]}}
+    with LocalGateway(config={"library": library, "roles": roles}) as gateway:
+        with gateway.client(gateway.add_user("ana", "prompter")) as narrow:
+            assert (narrow.resources.list(), len(narrow.prompts.list())) == ([], 1)
         with gateway.client(session=False) as crib:
             crib.resources.add("mine", "narwhal", description="narwhal", metadata={"narwhal": 1})
             crib.prompts.add("greet", "narwhal {{x}}", scope="operator")

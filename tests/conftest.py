@@ -1,4 +1,5 @@
 import itertools
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ pytest_plugins = ["tests.support.postgres"]
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
+
+# A shell ignores SIGINT in a background job, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PLUGINS = Path(__file__).parent / "plugins"
 _numbers = itertools.count(1)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from toolcrib._connections import ConnectionInfo, ConnectionLink, DisconnectResult
 from toolcrib._errors import (
     AuthenticationError,
     InvalidRequestError,
@@ -59,7 +60,10 @@ __all__ = [
     "Client",
     "ConfigurationInfo",
     "ConfigureResult",
+    "ConnectionInfo",
+    "ConnectionLink",
     "Content",
+    "DisconnectResult",
     "Elicitation",
     "ErrorCode",
     "HostInfo",

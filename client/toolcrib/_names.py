@@ -13,10 +13,12 @@ TOOL_NAME_RULE = (
     "use lower-case letters, digits and underscores, starting with a letter, "
     f"in segments joined by dots, up to {MAX_TOOL_NAME_CHARS} characters"
 )
+SCOPE_RULE = "use up to 256 printable ASCII characters, without spaces, quotes or backslashes"
 
 _SEGMENT = "[a-z][a-z0-9_]*"
 _NAME = re.compile(_SEGMENT)
 _TOOL_NAME = re.compile(rf"{_SEGMENT}(\.{_SEGMENT})*")
+_SCOPE = re.compile(r"[!#-\[\]-~]{1,256}")
 
 
 def is_name(text: str) -> bool:
@@ -27,3 +29,8 @@ def is_name(text: str) -> bool:
 def is_tool_name(text: str) -> bool:
     """Whether this may follow a configuration's name in a tool's path."""
     return len(text) <= MAX_TOOL_NAME_CHARS and _TOOL_NAME.fullmatch(text) is not None
+
+
+def is_scope(text: str) -> bool:
+    """Whether OAuth can carry this as one scope."""
+    return _SCOPE.fullmatch(text) is not None

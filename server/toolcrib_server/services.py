@@ -33,6 +33,8 @@ from toolcrib_server.pool.pool import Pool
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.store.database import Store
 from toolcrib_server.tasks import Tasks
+from toolcrib_server.vault.asks import vault_methods
+from toolcrib_server.vault.vault import Vault
 
 
 class Services:
@@ -71,6 +73,7 @@ class Services:
         )
         self.states = States(store, self.views, self.scopes, drafts)
         self.library = Library(store, self.sessions, settings.library)
+        self.vault = Vault(settings, store, self.views, self.audit)
 
         self.inbox = Inbox(store, self.audit)
         self.questions = Questions(store)
@@ -78,6 +81,7 @@ class Services:
         asks.methods |= self.questions.methods
         asks.methods |= Storage(store).methods
         asks.methods |= library_methods(self.library)
+        asks.methods |= vault_methods(self.vault, hosts)
         gate, replays = Gate(self.audit, store.sealer, limits), Replays(self.recordings)
         self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, limits)
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
@@ -96,7 +100,7 @@ class Services:
         self._chores.start(self.watch.run())
         auditing = asyncio.create_task(self.audit.run())
         try:
-            async with self.library.running():
+            async with self.library.running(), self.vault.running():
                 yield
         finally:
             await self._chores.close()

@@ -5,7 +5,7 @@ from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.output import Audio, File, Image, Link, Output, RawJson, Text, to_json
-from toolcrib_worker._sdk.settings import OperatorOnly, ServerPath
+from toolcrib_worker._sdk.settings import OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.setup import SetupContext
 from toolcrib_worker._sdk.tool import Tool
 from toolcrib_worker._sdk.toolkit import Toolkit
@@ -22,6 +22,7 @@ __all__ = [
     "OperatorOnly",
     "Output",
     "PluginError",
+    "ProviderName",
     "RawJson",
     "ServerPath",
     "SetupContext",

@@ -15,6 +15,7 @@ from toolcrib._cli import (
     catalog,
     configurations,
     configure,
+    connections,
     hosts,
     library,
     output,
@@ -33,6 +34,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "unconfigure": configurations.unconfigure,
     "tools": catalog.tools,
     "call": call.call,
+    "connect": connections.connect,
+    "connections": connections.connections,
+    "disconnect": connections.disconnect,
     "runs": runs.runs,
     "inspect": runs.inspect,
     "audit": runs.audit,
@@ -86,7 +90,10 @@ def _add_installed_commands(app: typer.Typer, wanted: str) -> None:
         if entry.name in _COMMANDS or entry.name in _GROUPS:
             continue
         try:
-            app.command(entry.name)(entry.load())
+            if isinstance(loaded := entry.load(), typer.Typer):
+                app.add_typer(loaded, name=entry.name)
+            else:
+                app.command(entry.name)(loaded)
         except Exception as error:
             if entry.name == wanted:
                 raise ToolcribError(f"Cannot load {entry.value}: {error!r}") from error

@@ -15,6 +15,7 @@ from toolcrib._client import approvals, calls, operations
 from toolcrib._client.admin import AsyncAdmin
 from toolcrib._client.approvals import AsyncApprovals
 from toolcrib._client.calls import Arguments, Call, StreamedCall
+from toolcrib._client.connections import AsyncConnections
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import AsyncGroup, awaits
 from toolcrib._client.library import AsyncPrompts, AsyncResources
@@ -343,6 +344,7 @@ class AsyncSession:
         self.toolkits = AsyncToolkits(scope)
         self.tools = AsyncTools(scope)
         self.state = AsyncState(scope)
+        self.connections = AsyncConnections(scope)
         self.approvals = AsyncApprovals(scope)
         self.runs = AsyncRuns(scope)
         self.resources = AsyncResources(scope)

@@ -13,6 +13,7 @@ from toolcrib._client import approvals, calls, operations
 from toolcrib._client.admin import Admin
 from toolcrib._client.approvals import Approvals
 from toolcrib._client.calls import Arguments, Call, StreamedCall
+from toolcrib._client.connections import Connections
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import Group, blocks
 from toolcrib._client.library import Prompts, Resources
@@ -308,6 +309,7 @@ class Session:
         self.toolkits = Toolkits(scope)
         self.tools = Tools(scope)
         self.state = State(scope)
+        self.connections = Connections(scope)
         self.approvals = Approvals(scope)
         self.runs = Runs(scope)
         self.resources = Resources(scope)

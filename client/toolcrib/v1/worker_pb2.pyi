@@ -267,22 +267,54 @@ class PluginToolkit(google.protobuf.message.Message):
 
     DEFINITION_FIELD_NUMBER: builtins.int
     PER_USER_FIELD_NUMBER: builtins.int
+    PROVIDERS_FIELD_NUMBER: builtins.int
     per_user: builtins.bool
     """Give each caller of an operator's configuration a worker of their own."""
     @property
     def definition(self) -> toolcrib.v1.types_pb2.ToolkitDefinition:
         """Its name, settings and tools."""
 
+    @property
+    def providers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ProviderUse]:
+        """The providers whose tokens its tools may ask for. Any at all implies `per_user`. A setting
+        whose schema has "x-provider": true names one more, for a trusted configuration that sets it.
+        """
+
     def __init__(
         self,
         *,
         definition: toolcrib.v1.types_pb2.ToolkitDefinition | None = ...,
         per_user: builtins.bool = ...,
+        providers: collections.abc.Iterable[global___ProviderUse] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["definition", b"definition"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["definition", b"definition", "per_user", b"per_user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["definition", b"definition", "per_user", b"per_user", "providers", b"providers"]) -> None: ...
 
 global___PluginToolkit = PluginToolkit
+
+@typing.final
+class ProviderUse(google.protobuf.message.Message):
+    """A provider that a toolkit declares."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    SCOPES_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """Its name in toolcrib.yaml."""
+    @property
+    def scopes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What a user is asked to grant."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        scopes: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "scopes", b"scopes"]) -> None: ...
+
+global___ProviderUse = ProviderUse
 
 @typing.final
 class Registered(google.protobuf.message.Message):
@@ -881,6 +913,7 @@ class Ask(google.protobuf.message.Message):
       storage.delete  {key}              whether it was there
       storage.keys    {prefix}           a sorted list
       elicit          {message, schema}  {action: "accept" | "decline" | "cancel", content}
+      auth.token      {provider, rejected}  a live token, refreshed first if it equals `rejected`
 
       resources.list    {prefix, after, limit}  resources by name, from the first past `after`
       resources.get     {name}                  a resource with `content`, always in base64

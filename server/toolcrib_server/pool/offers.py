@@ -2,13 +2,16 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from toolcrib import ToolDefinition, ToolkitDefinition
+from toolcrib import ToolDefinition, ToolkitDefinition, _json
 from toolcrib._limits import MIB
-from toolcrib._names import NAME_RULE, TOOL_NAME_RULE, is_name, is_tool_name
+from toolcrib._names import NAME_RULE, SCOPE_RULE, TOOL_NAME_RULE, is_name, is_scope, is_tool_name
 from toolcrib._schema import SchemaError, validator_for
+from toolcrib._shape import Shape
 from toolcrib._suggest import quote
 from toolcrib._wire import decode_toolkit
 from toolcrib.v1 import worker_pb2
@@ -17,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_TOOLS = 20_000
 MAX_TOOL_LIST_BYTES = 128 * MIB
+MAX_SCOPES = 200
 _DEFAULT_MAX_CALLS = 64
 _MOST_CALLS = 1024
 
@@ -59,6 +63,22 @@ class Offer:
     """Equal for hosts that list the same toolkit."""
     max_calls: int
     workers: int
+    oauth: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The providers that the toolkit declares, with their scopes."""
+
+    def providers_named_in(self, settings_json: str) -> set[str]:
+        """The providers that a configuration declares through its settings."""
+        shape = self._shape_with_providers
+        return set(_providers_in(shape, _json.loads(settings_json))) if shape else set()
+
+    def is_per_user(self, settings_json: str) -> bool:
+        """Whether each caller of an operator's configuration needs a worker of their own."""
+        return bool(self.per_user or self.oauth or self.providers_named_in(settings_json))
+
+    @cached_property
+    def _shape_with_providers(self) -> Shape | None:
+        marked = '"x-provider"' in self.definition.schema_json
+        return Shape(self.definition.schema) if marked else None
 
     @classmethod
     def from_recording(cls, toolkit: ToolkitDefinition) -> "Offer":
@@ -77,6 +97,17 @@ class Offer:
         )
 
 
+def _providers_in(shape: Shape, value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _providers_in(shape.member(shape.spelling(key)), item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _providers_in(shape.items, item)
+    elif isinstance(value, str) and value and shape.get("x-provider"):
+        yield value
+
+
 def offers_of(plugin: worker_pb2.Plugin) -> list[Offer]:
     """Raises `DefinitionError`."""
     return [] if plugin.error else [_offer(plugin, toolkit) for toolkit in plugin.toolkits]
@@ -87,6 +118,9 @@ def _offer(plugin: worker_pb2.Plugin, toolkit: worker_pb2.PluginToolkit) -> Offe
     for word in (definition.name, definition.alias or definition.name):
         if not is_name(word):
             raise DefinitionError(f"A toolkit cannot be called {quote(word)}: {NAME_RULE}.")
+    scopes = [scope for provider in toolkit.providers for scope in provider.scopes]
+    if len(scopes) > MAX_SCOPES or not all(map(is_scope, scopes)):
+        raise DefinitionError(f"A toolkit may declare {MAX_SCOPES} scopes. For each, {SCOPE_RULE}.")
     try:
         needs_settings = bool(validator_for(definition.schema_json).problems({}))
     except SchemaError as error:
@@ -96,6 +130,7 @@ def _offer(plugin: worker_pb2.Plugin, toolkit: worker_pb2.PluginToolkit) -> Offe
         tools=ToolSet.checked(definition.tools),
         needs_settings=needs_settings,
         per_user=toolkit.per_user,
+        oauth={provider.name: tuple(provider.scopes) for provider in toolkit.providers},
         plugin=plugin.name,
         order=plugin.order,
         revision=plugin.revision,

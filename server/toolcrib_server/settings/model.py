@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
@@ -14,7 +13,10 @@ from toolcrib._host_settings import PluginsFile
 from toolcrib._library.files import check_encoding
 from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
+from toolcrib_server.settings.providers import Name, ProviderSettings
 from toolcrib_server.settings.roles import RoleSettings, with_built_ins
+from toolcrib_server.settings.urls import check_base_url
+from toolcrib_server.settings.urls import check_url as check_url
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 Count = Annotated[int, Field(ge=1)]
@@ -56,16 +58,6 @@ def _loopback_or_off(text: str) -> str:
             "Reach it from another machine through a tunnel"
         )
     return address
-
-
-def check_url(text: str) -> str:
-    """For an address that credentials are sent to, or keys are trusted from."""
-    parts = urlsplit(text)
-    if parts.scheme != "https" and not (
-        parts.scheme == "http" and is_local(f"[{parts.hostname}]:0")
-    ):
-        raise ValueError("must be an https:// URL, or http:// on this machine")
-    return text
 
 
 class Limits(Section):
@@ -150,6 +142,9 @@ class Settings(PluginsFile):
         default={}, validate_default=True
     )
     oidc: Oidc | None = None
+    providers: dict[Name, ProviderSettings] = {}
+    public_url: Annotated[str, AfterValidator(check_base_url)] = ""
+    """Where browsers reach `http`. By default its own address, if that is on loopback."""
     audit_days: Annotated[float, Field(ge=0)] = 90
     """How long audit rows and recordings are kept. Zero is for ever."""
     limits: Limits = Limits()

@@ -219,3 +219,26 @@ replay_cursors = sa.Table(
     sa.Column("key", sa.Text, primary_key=True),
     *_required(sa.BigInteger, "taken"),
 )
+
+connections = sa.Table(
+    "connections",
+    metadata,
+    _keyed_by("users.id", "user_id"),
+    sa.Column("provider", sa.Text, primary_key=True),
+    # Changes with the tokens.
+    *_required(sa.Text, "revision"),
+    # Until then, one gateway alone may refresh them.
+    *_required(sa.Double, "lease_until"),
+    *_required(sa.LargeBinary, "sealed"),
+)
+
+connection_links = sa.Table(
+    "connection_links",
+    metadata,
+    # The hash of the link's `state` parameter.
+    sa.Column("id", sa.Text, primary_key=True),
+    _owned_by("users.id", "user_id"),
+    *_required(sa.Text, "provider", "status", "error"),
+    *_required(sa.Double, "expires_at"),
+    *_required(sa.LargeBinary, "sealed"),
+)

@@ -35,7 +35,11 @@ def load(order: Order) -> dict[str, Toolkit]:
 def describe(toolkits: dict[str, Toolkit]) -> worker_pb2.Plugin:
     return worker_pb2.Plugin(
         toolkits=[
-            worker_pb2.PluginToolkit(definition=encode_toolkit(kit.spec), per_user=kit._per_user)
+            worker_pb2.PluginToolkit(
+                definition=encode_toolkit(kit.spec),
+                per_user=kit._per_user,
+                providers=[worker_pb2.ProviderUse(name=n, scopes=s) for n, s in kit._oauth.items()],
+            )
             for kit in toolkits.values()
         ]
     )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic
 from typing_extensions import TypeVar
 
 from toolcrib._models import EventKind
+from toolcrib_worker._sdk.auth import Auth
 from toolcrib_worker._sdk.elicit import Elicited, Form, elicit
 from toolcrib_worker._sdk.library import Prompts, Resources
 from toolcrib_worker._sdk.link import CallFacts, CallLink
@@ -109,6 +110,11 @@ class Context(Generic[Config, State]):
     @property
     def storage(self) -> Storage:
         return Storage(self._link)
+
+    @property
+    def auth(self) -> Auth:
+        """The caller's tokens at other services."""
+        return Auth(self._link)
 
     @property
     def resources(self) -> Resources:

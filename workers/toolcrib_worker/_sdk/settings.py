@@ -60,6 +60,21 @@ class ServerPath:
         return handler(schema) | {"x-operator-only": True, "x-path": access}
 
 
+@dataclass(frozen=True)
+class ProviderName:
+    """`Annotated[str, ProviderName()]` marks a setting that names a provider in toolcrib.yaml.
+
+    A configuration that sets it may ask `ctx.auth.get_token` for that provider, and gives each
+    caller a worker of their own. Only the operator and admins may set it, since the other settings
+    say where the token goes. A default value declares nothing.
+    """
+
+    def __get_pydantic_json_schema__(
+        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        return handler(schema) | {"x-operator-only": True, "x-provider": True}
+
+
 def _absolute(path: Any) -> Any:
     if path is not None and not str(path).startswith("/"):
         raise ValueError("must be an absolute path")
@@ -211,7 +226,7 @@ def _hints(record: type) -> list[Any]:
 
 def _is_operator_only(field: FieldInfo) -> bool:
     return any(
-        part is OperatorOnly or isinstance(part, OperatorOnly | ServerPath)
+        part is OperatorOnly or isinstance(part, OperatorOnly | ServerPath | ProviderName)
         for annotation in (field.annotation, *field.metadata)
         for part in _parts(annotation)
     )

@@ -3,14 +3,14 @@
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Never, ParamSpec, Protocol, TypeVar, Unpack, cast
 
 import pydantic
 
 from toolcrib import ToolDefinition, ToolkitDefinition, _json
 from toolcrib._models import SideEffects
-from toolcrib._names import NAME_RULE, is_name
+from toolcrib._names import NAME_RULE, SCOPE_RULE, is_name, is_scope
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.settings import NoSettings, settings_schema
 from toolcrib_worker._sdk.tool import Tool, ToolOptions, words
@@ -38,6 +38,8 @@ class Toolkit:
         alias: A second name that works wherever `name` does.
         version: By default the plugin's.
         per_user: Give each caller of an operator's configuration a worker of their own.
+        oauth: The providers that `ctx.auth.get_token` may be asked for, each with the scopes that
+            the tools need. It implies `per_user`.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Toolkit:
         icon_svg: str = "",
         version: str = "",
         per_user: bool = False,
+        oauth: Mapping[str, Iterable[str]] | None = None,
     ) -> None:
         for word in (name, alias or name):
             if not is_name(word):
@@ -61,6 +64,7 @@ class Toolkit:
         self.name = name
         self._config = config or NoSettings
         self._per_user = per_user
+        self._oauth = _providers(name, oauth or {})
         self._tools: dict[str, Tool] = {}
         self._lifespan: Callable[..., Any] | None = None
         self._definition = ToolkitDefinition(
@@ -123,3 +127,18 @@ class Toolkit:
             raise PluginError(f'Toolkit "{self.name}" has two lifespans. Merge them.')
         self._lifespan = function
         return function
+
+
+def _providers(toolkit: str, oauth: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
+    if not isinstance(oauth, Mapping) or not all(
+        isinstance(scopes, Iterable) and not isinstance(scopes, str) for scopes in oauth.values()
+    ):
+        raise PluginError(f'Toolkit "{toolkit}": write `oauth={{"provider": ["scope"]}}`.')
+    providers = {name: list(scopes) for name, scopes in oauth.items()}
+    for name, scopes in providers.items():
+        if not (isinstance(name, str) and is_name(name)):
+            raise PluginError(f'A provider cannot be called "{name}": {NAME_RULE}.')
+        for scope in scopes:
+            if not (isinstance(scope, str) and is_scope(scope)):
+                raise PluginError(f'Toolkit "{toolkit}": "{scope}" is not a scope: {SCOPE_RULE}.')
+    return providers

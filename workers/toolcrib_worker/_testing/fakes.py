@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from toolcrib import ToolEvent, _json
+from toolcrib import ErrorCode, ToolEvent, _json
 from toolcrib._models import EventKind
 from toolcrib_worker._sdk.context import Context
+from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._testing.fake_library import FakeLibrary, Resources
 
@@ -20,7 +21,9 @@ class FakeGateway:
         storage: Mapping[str, Any] | None = None,
         resources: Resources | None = None,
         prompts: Mapping[str, str] | None = None,
+        tokens: Mapping[str, str] | None = None,
     ) -> None:
+        self._tokens = dict(tokens or {})
         self._library = FakeLibrary(resources or {}, prompts or {})
         self._stored = {key: _json.dumps(value) for key, value in (storage or {}).items()}
 
@@ -34,6 +37,12 @@ class FakeGateway:
                 return self._stored.pop(params["key"], None) is not None
             case "storage.keys":
                 return sorted(key for key in self._stored if key.startswith(params["prefix"]))
+            case "auth.token":
+                token = self._tokens.get(params["provider"])
+                if token and token != params["rejected"]:
+                    return token
+                message = f'The provider "{params["provider"]}" is not connected.'
+                raise ToolError(message, code=ErrorCode.NOT_CONNECTED)
         return self._library.answer(method, params)
 
 
@@ -79,8 +88,9 @@ class FakeContext(Context):
         storage: Mapping[str, Any] | None = None,
         resources: Resources | None = None,
         prompts: Mapping[str, str] | None = None,
+        tokens: Mapping[str, str] | None = None,
     ) -> None:
         facts = CallFacts(time.monotonic() + 3600, "call", user_id, role, run_id="run")
-        link = RecordingLink(facts, FakeGateway(storage, resources, prompts))
+        link = RecordingLink(facts, FakeGateway(storage, resources, prompts, tokens))
         super().__init__(config, state, facts, link, None)
         self.events = link.events

@@ -8,13 +8,14 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from toolcrib._channel import LISTENER_OPTIONS
-from toolcrib.v1 import admin_pb2, gateway_pb2, library_pb2
+from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2, library_pb2
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
 from toolcrib_server.doors.grpc.catalog import CatalogRpcs
 from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
+from toolcrib_server.doors.grpc.connections import ConnectionRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
 from toolcrib_server.doors.grpc.library import LibraryRpcs
 from toolcrib_server.doors.grpc.oversight import OversightRpcs
@@ -25,8 +26,9 @@ from toolcrib_server.settings.model import Address
 _GATEWAY = gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"]
 _ADMIN = admin_pb2.DESCRIPTOR.services_by_name["AdminService"]
 _LIBRARY = library_pb2.DESCRIPTOR.services_by_name["LibraryService"]
+_CONNECTIONS = connections_pb2.DESCRIPTOR.services_by_name["ConnectionService"]
 _REFLECTION = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"]
-_OURS = [service.full_name for service in (_GATEWAY, _ADMIN, _LIBRARY)]
+_OURS = [service.full_name for service in (_GATEWAY, _ADMIN, _LIBRARY, _CONNECTIONS)]
 _LISTED = [*_OURS, health.SERVICE_NAME, _REFLECTION.full_name]
 
 
@@ -47,6 +49,7 @@ class GrpcDoor:
         )
         add_service(server, _ADMIN, services, AdminRpcs(services), UserRpcs(services.users))
         add_service(server, _LIBRARY, services, LibraryRpcs(services.library))
+        add_service(server, _CONNECTIONS, services, ConnectionRpcs(services.vault))
         # The two versions of reflection are the same on the wire.
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
             add_service(server, _REFLECTION, services, _Reflection(), name=name)

@@ -10,7 +10,9 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from toolcrib._channel import is_local
 from toolcrib_server.doors.binding import bind
+from toolcrib_server.doors.http.oauth import oauth_routes
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 
@@ -27,7 +29,10 @@ class HttpDoor:
         self._services = services
         self._socket = bind(address, "--http")
         self.address = Address(address.host, self._socket.getsockname()[1])
-        app = Starlette(routes=[Route("/healthz", self._live), Route("/readyz", self._ready)])
+        if not services.vault.public_url and is_local(str(self.address)):
+            services.vault.public_url = f"http://{self.address}"
+        probes = [Route("/healthz", self._live), Route("/readyz", self._ready)]
+        app = Starlette(routes=[*probes, *oauth_routes(services.vault)])
         self._server = _Server(
             uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none")
         )

@@ -1,0 +1,73 @@
+"""`providers` in toolcrib.yaml: the services that users connect their accounts at."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from toolcrib._names import NAME_RULE, SCOPE_RULE, is_name, is_scope
+from toolcrib._section import Section
+from toolcrib_server.settings.urls import check_endpoint
+
+_FLOW_PARAMETERS = frozenset(
+    {"client_id", "client_secret", "code", "code_challenge", "code_challenge_method", "scope"}
+    | {"code_verifier", "grant_type", "redirect_uri", "refresh_token", "response_type", "state"}
+)
+
+
+def _name(text: str) -> str:
+    if not is_name(text):
+        raise ValueError(f"is not a name: {NAME_RULE}")
+    return text
+
+
+def _scope(text: str) -> str:
+    if not is_scope(text):
+        raise ValueError(f"is not a scope: {SCOPE_RULE}")
+    return text
+
+
+def _parameters(given: dict[str, str | bool]) -> dict[str, str]:
+    if taken := given.keys() & _FLOW_PARAMETERS:
+        raise ValueError(f'cannot set "{min(taken)}", which the gateway sets itself')
+    return {name: str(v).lower() if isinstance(v, bool) else v for name, v in given.items()}
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Endpoint = Annotated[str, AfterValidator(check_endpoint)]
+Parameters = Annotated[dict[str, str | bool], AfterValidator(_parameters)]
+
+
+class ProviderSettings(Section):
+    kind: Literal["oauth", "api_key"] = "oauth"
+    toolkits: list[Name] | None = None
+    configurations: list[Name] | None = None
+    """The operator's. If this or `toolkits` is given, only what they list gets tokens."""
+
+    client_id: str = ""
+    client_secret: str = Field(default="", repr=False)
+    """Empty for a public client."""
+    client_auth: Literal["basic", "post"] = "basic"
+    authorize_url: Endpoint = ""
+    token_url: Endpoint = ""
+    revoke_url: Endpoint = ""
+    scopes: list[Annotated[str, AfterValidator(_scope)]] = []
+    """Asked for beside those that toolkits declare."""
+    scope_separator: Literal[" ", ","] = " "
+    authorize_params: Parameters = {}
+    token_params: Parameters = Field(default={}, repr=False)
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind == "oauth":
+            for name in ("client_id", "authorize_url", "token_url"):
+                if not getattr(self, name):
+                    raise ValueError(f"needs `{name}`, or `kind: api_key`")
+        elif unused := self.model_fields_set - {"kind", "toolkits", "configurations"}:
+            raise ValueError(f"is of the kind api_key, which takes no `{min(unused)}`")
+        return self
+
+    def admits(self, toolkit: str, operators_name: str = "") -> bool:
+        """Whether a configuration may have tokens. Only a name that the operator gave counts."""
+        if self.toolkits is None and self.configurations is None:
+            return True
+        return toolkit in (self.toolkits or ()) or operators_name in (self.configurations or ())

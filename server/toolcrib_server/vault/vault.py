@@ -1,0 +1,201 @@
+"""What a user, and a tool on their behalf, can do with their connections."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping
+from functools import partial
+
+from toolcrib import (
+    ConnectionInfo,
+    ConnectionLink,
+    DisconnectResult,
+    ErrorCode,
+    InvalidRequestError,
+    NotFoundError,
+)
+from toolcrib._suggest import did_you_mean, quote
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.catalog.views import Views
+from toolcrib_server.refusal import Refusal
+from toolcrib_server.settings.model import Settings
+from toolcrib_server.store.database import Store, Transaction
+from toolcrib_server.store.sealing import SealError
+from toolcrib_server.store.tables import connection_links
+from toolcrib_server.store.text import storable
+from toolcrib_server.tasks import Tasks
+from toolcrib_server.vault.grants import MAX_TOKEN_CHARS, Grant, Grants, Key, is_token
+from toolcrib_server.vault.links import LINK_SECONDS, Links, withdraw
+from toolcrib_server.vault.provider import REQUEST_SECONDS, Provider, ProviderError
+from toolcrib_server.vault.refresh import Refresher
+
+CALLBACK_PATH = "/oauth/{provider}/callback"
+
+
+class Vault:
+    def __init__(self, settings: Settings, store: Store, views: Views, audit: AuditLog) -> None:
+        self.providers = {
+            name: Provider(name, each) for name, each in sorted(settings.providers.items())
+        }
+        self.public_url = settings.public_url
+        """Where browsers reach the HTTP door. On loopback, the door fills it in."""
+        self._store = store
+        self._views = views
+        self._audit = audit
+        self._grants = Grants(store.sealer)
+        self._links = Links(store, self._grants, audit)
+        self._exchanges = Tasks()
+        self._refresher = Refresher(store, self._grants, audit, self._exchanges)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = Tasks()
+        chores.repeat(LINK_SECONDS, self._links.purge)
+        try:
+            yield
+        finally:
+            await chores.close()
+            # A refresh that is cut short may lose the only valid refresh token.
+            await self._exchanges.wait(REQUEST_SECONDS + 5)
+            await self._exchanges.close()
+
+    def provider(self, name: str, kind: str = "") -> Provider:
+        if (provider := self.providers.get(name)) is None:
+            hint = did_you_mean(name, self.providers)
+            remedy = hint or " The operator adds one under `providers` in toolcrib.yaml."
+            raise NotFoundError(f"No provider {quote(name)}.{remedy}")
+        if kind and provider.settings.kind != kind:
+            takes = "an API key, and has no link" if kind == "oauth" else "no API key. Get a link"
+            raise InvalidRequestError(f'The provider "{name}" takes {takes}.')
+        return provider
+
+    async def connections(self, caller: Caller) -> list[ConnectionInfo]:
+        held = await self._store.read(partial(self._grants.all_of, user_id=caller.id))
+        return [_info(provider, held.get(name)) for name, provider in self.providers.items()]
+
+    async def start(self, caller: Caller, name: str) -> ConnectionLink:
+        provider = self.provider(name, "oauth")
+        if not self.public_url:
+            raise InvalidRequestError(
+                "The gateway has no address for the provider to send you back to. "
+                "The operator should set `public_url` in toolcrib.yaml."
+            )
+        redirect_uri = self.public_url + CALLBACK_PATH.format(provider=name)
+        scopes = await self._scopes_for(caller, provider)
+        return await self._links.make(caller, provider, redirect_uri, scopes)
+
+    async def finish(self, name: str, query: Mapping[str, str]) -> str:
+        """Act on a provider's redirect, and return the name of the user who is now connected."""
+        return await self._links.finish(self.provider(name, "oauth"), query)
+
+    async def wait(self, caller: Caller, link_id: str, timeout: float) -> ConnectionInfo | None:
+        try:
+            async with asyncio.timeout(timeout or None):
+                provider = self.provider(await self._links.outcome(caller, link_id))
+        except TimeoutError:
+            return None
+        key = Key(caller.id, provider.name)
+        stored = await self._store.read(partial(self._grants.get, key=key))
+        return _info(provider, stored.grant if stored else None)
+
+    async def set_api_key(self, caller: Caller, name: str, api_key: str) -> ConnectionInfo:
+        provider = self.provider(name, "api_key")
+        if not is_token(api_key := api_key.strip()):
+            raise InvalidRequestError(
+                f"An API key has 1 to {MAX_TOKEN_CHARS:,} printable ASCII characters, on one line."
+            )
+        grant = Grant(kind="api_key", connected_at=time.time(), token=api_key)
+        await self._store.write(partial(self._grants.put, key=Key(caller.id, name), grant=grant))
+        self._audit.note(caller, "connection", name, detail="connected with an API key")
+        return _info(provider, grant)
+
+    async def disconnect(self, caller: Caller, name: str) -> DisconnectResult:
+        # In a task of its own: once the row is gone, nothing else could revoke the grant.
+        task = self._exchanges.start(self._disconnect(caller, name))
+        result: DisconnectResult = await asyncio.shield(task)
+        if not result.removed:
+            self.provider(name)
+        return result
+
+    async def token(
+        self, caller: Caller, provider: Provider, scopes: Iterable[str] = (), rejected: str = ""
+    ) -> str:
+        """The caller's live token. It does not judge who will get it. Raises `Refusal`."""
+        name, oauth = provider.name, provider.settings.kind == "oauth"
+        stored = await self._store.read(partial(self._grants.get, key=Key(caller.id, name)))
+        if stored is None or stored.grant.kind != provider.settings.kind:
+            raise _not_connected(name, "is not connected")
+        grant = stored.grant
+        if oauth and (missing := sorted({*scopes} - {*grant.asked, *grant.scopes})):
+            raise _not_connected(name, f"was connected without the scope {quote(missing[0])}")
+        usable = grant.live and grant.token != rejected
+        if grant.refresh_token and (grant.due or not usable):
+            outcome = await self._refresher.after(caller, provider, stored)
+            if outcome is None:
+                raise _not_connected(name, "is not connected")
+            if isinstance(outcome, Grant):
+                grant, usable = outcome, bool(outcome.token)
+            elif not (usable and grant.live):
+                raise Refusal(
+                    ErrorCode.TOOL_ERROR,
+                    f'The token for "{name}" could not be refreshed: {str(outcome).rstrip(".")}. '
+                    "The connection is kept. Try again shortly.",
+                )
+        if not usable:
+            raise _not_connected(name, "no longer accepts the user's connection")
+        return grant.token
+
+    async def _scopes_for(self, caller: Caller, provider: Provider) -> list[str]:
+        """The provider's own, and those of the toolkits that could use this user's token."""
+        view, settings = await self._views.of(caller), provider.settings
+        offers = [offer for offer in view.toolkits() if settings.admits(offer.definition.name)]
+        for entry in view.entries.values():
+            own = entry.configuration
+            shown = own.scope == "operator" and view.shows(own)
+            if shown and settings.admits(own.toolkit, own.name):
+                offers.append(entry.offer)
+        declared = (scope for offer in offers for scope in offer.oauth.get(provider.name, ()))
+        return sorted({*settings.scopes, *declared})
+
+    async def _disconnect(self, caller: Caller, name: str) -> DisconnectResult:
+        key = Key(caller.id, storable(name))
+
+        def remove(transaction: Transaction) -> bytes | None:
+            withdraw(transaction, key.rows_of(connection_links))
+            return self._grants.remove(transaction, key)
+
+        if (sealed := await self._store.write(remove)) is None:
+            return DisconnectResult(removed=False, revoked=False, warning="")
+        revoked, warning = False, ""
+        try:
+            grant = self._grants.open(key, sealed)
+            if grant.kind == "oauth" and grant.token:
+                if name not in self.providers:
+                    raise ProviderError("it is no longer in toolcrib.yaml")
+                await self.providers[name].revoke(grant)
+                revoked = True
+        except (ProviderError, SealError) as error:
+            warning = (
+                f'The tokens are deleted, but "{name}" has not revoked them: '
+                f"{str(error).rstrip('.')}. Remove the app in your account there."
+            )
+        detail = "disconnected, and revoked" if revoked else f"disconnected. {warning}"
+        self._audit.note(caller, "connection", name, detail=detail.rstrip(". "))
+        return DisconnectResult(removed=True, revoked=revoked, warning=warning)
+
+
+def _not_connected(name: str, why: str) -> Refusal:
+    return Refusal(
+        ErrorCode.NOT_CONNECTED,
+        f'The provider "{name}" {why}. The user should run `toolcrib connect {name}`, or connect '
+        "it in their app. Then call again.",
+    )
+
+
+def _info(provider: Provider, grant: Grant | None) -> ConnectionInfo:
+    info = partial(ConnectionInfo, provider=provider.name, kind=provider.settings.kind)
+    if grant is None or grant.kind != provider.settings.kind:
+        return info(status="not_connected", scopes=[], connected_at=0.0)
+    status = "connected" if grant.live or grant.refresh_token else "expired"
+    return info(status=status, scopes=grant.scopes, connected_at=grant.connected_at)

@@ -31,7 +31,7 @@ def add(
     with connect(url, data_dir) as crib:
         key = crib.admin.add_user(name, role, expires_in=seconds_in(expires, "--expires"))
     if as_json:
-        output.json({"name": name, "role": role, "key": key})
+        output.json({"name": name, "role": role.lower(), "key": key})
     else:
         output.line(key)
         output.note(f"Added {name} as {role}. Keep the key: it cannot be shown again.")

@@ -18,7 +18,7 @@ from toolcrib.v1 import admin_pb2
 
 def _lifetime(seconds: float | None) -> int:
     if seconds is not None and not 0.001 <= seconds < 1e12:
-        raise InvalidRequestError("expires_in must be a positive number of seconds.")
+        raise InvalidRequestError("expires_in takes seconds, from 0.001 to 30,000 years.")
     return int((seconds or 0) * 1000)
 
 
@@ -61,6 +61,8 @@ def list_keys(view: View, user: str) -> Operation[list[KeyInfo]]:
 
 def revoke_keys(view: View, user: str, key_id: str | None = None) -> Operation[int]:
     """Revoke one of a user's keys, or all. Returns how many."""
+    if key_id == "":  # On the wire, no id means every key.
+        raise InvalidRequestError("A key's id cannot be empty. Leave it out to revoke all.")
     request = admin_pb2.RevokeKeysRequest(user=user, key_id=key_id or "")
     return (yield from send(view, request, admin_pb2.RevokeKeysResponse)).revoked
 

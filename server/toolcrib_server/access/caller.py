@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toolcrib import PermissionDeniedError, ToolDefinition
+from toolcrib import PermissionDeniedError, ToolDefinition, ToolkitDefinition
 from toolcrib_server.access.patterns import Patterns
 from toolcrib_server.settings.roles import RoleSettings, parse_rate
 
@@ -40,12 +40,18 @@ class Role:
                     return f'lacks the permission "{needed}"'
         return ""
 
-    def may_use(self, toolkit: str) -> bool:
-        """Whether it could call any tool of a configuration of its own."""
-        return self._allow.reach_into(toolkit)
+    def may_use(self, judged_as: str, *other_names: str) -> bool:
+        """Whether it could have tools under this name, for when they are not known."""
+        denied = any(map(self._deny.cover, (judged_as, *other_names)))
+        return self._allow.reach_into(judged_as) and not denied
 
-    def may_configure(self, toolkit: str) -> bool:
-        return self.may_use(toolkit) and self._configure.match(toolkit)
+    def may_configure(self, toolkit: ToolkitDefinition) -> bool:
+        names = names_of(toolkit)
+        return self.may_use(*names) and any(map(self._configure.match, names))
+
+
+def names_of(toolkit: ToolkitDefinition) -> tuple[str, ...]:
+    return (toolkit.name, toolkit.alias) if toolkit.alias else (toolkit.name,)
 
 
 @dataclass(frozen=True, slots=True)

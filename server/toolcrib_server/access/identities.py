@@ -71,19 +71,25 @@ class Identities:
         self._keys = Cache(store, KEY_TOPIC, _load_key)
         self._users = Cache(store, USER_TOPIC, _load_user)
 
-    async def authenticate(self, authorization: str, as_user: str = "") -> Caller:
-        """The caller that an `authorization` header stands for, or that end user of theirs."""
+    async def authenticate(
+        self, authorization: str, as_user: str = "", *, again: bool = False
+    ) -> Caller:
+        """The caller that an `authorization` header stands for, or that end user of theirs.
+
+        `again` is for a request that is already running. It brings back no deleted user, and does
+        not wait for the identity provider.
+        """
         scheme, _space, secret = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not secret:
             raise AuthenticationError("No key was sent. Send `authorization: Bearer KEY`.")
         secret = secret.strip()
         if self.issuer and secret.startswith("eyJ") and secret.count(".") == 2:
-            subject, role, _ = await self.issuer.identify(secret)
-            user = await self.guest(f"oidc:{name_part(subject)}", origin=self.issuer.url)
+            subject, role, _ = await self.issuer.identify(secret, may_fetch=not again)
+            user = await self._guest(f"oidc:{name_part(subject)}", self.issuer.url, again)
             caller = Caller(user.id, user.name, self.role(role))
         else:
             caller = await self.by_key_hash(hash_key(secret))
-        return await self.end_user(caller, as_user) if as_user else caller
+        return await self.end_user(caller, as_user, again=again) if as_user else caller
 
     async def by_key_hash(self, key_hash: str) -> Caller:
         key = await self._keys.get(key_hash)
@@ -94,18 +100,22 @@ class Identities:
             raise AuthenticationError("The key has expired. Ask the gateway's admin for another.")
         return Caller(user.id, user.name, self.role(user.role))
 
-    async def end_user(self, backend: Caller, outside_id: str) -> Caller:
+    async def end_user(self, backend: Caller, outside_id: str, *, again: bool = False) -> Caller:
         if backend.actor or not (role := backend.role.settings.act_as):
             raise PermissionDeniedError(
                 f'The role "{backend.role.name}" may not act for end users. It needs `act_as`.'
             )
-        user = await self.guest(f"{backend.name}/{name_part(outside_id)}", origin=backend.id)
+        user = await self._guest(f"{backend.name}/{name_part(outside_id)}", backend.id, again)
         return Caller(user.id, user.name, self.role(user.role or role), actor=backend.name)
 
-    async def guest(self, name: str, origin: str) -> User:
+    async def _guest(self, name: str, origin: str, again: bool) -> User:
         """A user whom another system vouches for, made on first use."""
 
         def insert(transaction: Transaction) -> None:
+            # If the backend was deleted meanwhile, nothing would ever delete this user.
+            backend = sa.select(users.c.id).where(users.c.id == origin).with_for_update()
+            if "/" in name and not transaction.execute(backend).first():
+                raise AuthenticationError(_BAD_KEY)
             count = sa.select(sa.func.count()).where(users.c.origin == origin)
             if transaction.execute(count).scalar_one() >= self._max_guests:
                 raise LimitError(
@@ -114,10 +124,12 @@ class Identities:
                 )
             insert_user(transaction, name, "", origin)
 
-        if (user := await self._users.get(name)) is None:
+        if (user := await self._users.get(name)) is None and not again:
             await self._store.write(insert)
             user = await self._users.get(name)
-        if user is None or user.origin != origin:
+        if user is None:
+            raise AuthenticationError("The user was deleted.")
+        if user.origin != origin:
             raise AuthenticationError("This name belongs to a user of another origin.")
         return user
 

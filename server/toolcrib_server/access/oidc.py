@@ -47,15 +47,15 @@ class Issuer:
         self._roles = settings.role_map or {name: name for name in roles}
         self._keys: list[dict[str, Any]] | None = None
         self._fetched_at = -float(_REFRESH_SECONDS)
-        self._fetching = asyncio.Lock()
+        self._fetching: asyncio.Future[list[dict[str, Any]] | None] | None = None
         self._verified: dict[str, Identity] = {}
 
-    async def identify(self, token: str) -> Identity:
+    async def identify(self, token: str, *, may_fetch: bool = True) -> Identity:
         """Raises `AuthenticationError`, or `UnavailableError` if the issuer's keys are unknown."""
         if (identity := self._verified.get(token)) is None:
             try:
-                identity = self._identity(await self._verify(token))
-            except (jwt.PyJWTError, ValueError, TypeError) as error:
+                identity = self._identity(await self._verify(token, may_fetch))
+            except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
                 cause = error if isinstance(error, jwt.InvalidTokenError) else "it is malformed"
                 raise AuthenticationError(f"The token is not accepted: {cause}.") from None
             if len(self._verified) >= _MAX_REMEMBERED:
@@ -70,12 +70,13 @@ class Issuer:
         if self._keys is not None:
             await self._fetch(older_than=_REFRESH_SECONDS)
 
-    async def _verify(self, token: str) -> dict[str, Any]:
+    async def _verify(self, token: str, may_fetch: bool) -> dict[str, Any]:
         header = jwt.get_unverified_header(token)
         if (algorithm := header.get("alg")) not in _ALGORITHMS:
             raise jwt.InvalidTokenError("it is not signed with a public-key algorithm")
         if (key := self._key(header)) is None:
-            await self._fetch(older_than=_LEAST_INTERVAL_SECONDS)
+            if may_fetch:
+                await self._fetch(older_than=_LEAST_INTERVAL_SECONDS)
             if self._keys is None:
                 raise UnavailableError(
                     "The identity provider cannot be reached. Try again shortly."
@@ -120,23 +121,28 @@ class Issuer:
         return Identity(claims["sub"], role, float(claims["exp"]))
 
     async def _fetch(self, older_than: float) -> None:
-        async with self._fetching:
-            if time.monotonic() - self._fetched_at < older_than:
-                return
+        if self._fetching is None and time.monotonic() - self._fetched_at >= older_than:
             self._fetched_at = time.monotonic()
-            try:
-                keys = await asyncio.to_thread(self._download)
-            except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
-                log.warning("The keys of %s cannot be fetched: %r", self.url, error)
-                return
-            if keys != self._keys:
-                self._keys = keys
-                self._verified.clear()
+            self._fetching = asyncio.get_running_loop().run_in_executor(None, self._download)
+            self._fetching.add_done_callback(self._take)
+        if self._fetching:
+            # A caller who hangs up must not use up the turn and leave the old keys in place.
+            await asyncio.wait([self._fetching])
 
-    def _download(self) -> list[dict[str, Any]]:
+    def _take(self, fetch: "asyncio.Future[list[dict[str, Any]] | None]") -> None:
+        self._fetching = None
+        if (keys := fetch.result()) is not None and keys != self._keys:
+            self._keys = keys
+            self._verified.clear()
+
+    def _download(self) -> list[dict[str, Any]] | None:
         discovery = self.url.rstrip("/") + "/.well-known/openid-configuration"
-        url = self._settings.jwks_url or check_url(_get(discovery)["jwks_uri"])
-        return [key for key in _get(url)["keys"] if isinstance(key, dict)]
+        try:
+            url = self._settings.jwks_url or check_url(_get(discovery)["jwks_uri"])
+            return [key for key in _get(url)["keys"] if isinstance(key, dict)]
+        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+            log.warning("The keys of %s cannot be fetched: %r", self.url, error)
+            return None
 
 
 def _get(url: str) -> Any:

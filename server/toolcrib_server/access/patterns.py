@@ -44,6 +44,10 @@ class Patterns:
     def match(self, path: str) -> bool:
         return self.everything or bool(self._whole and self._whole.fullmatch(path + "."))
 
+    def cover(self, name: str) -> bool:
+        """Whether they match a tool right under this segment, whatever it is called."""
+        return self.match(f"{name}.?")  # Only a wildcard matches "?".
+
     def reach_into(self, name: str) -> bool:
         """Whether some path that starts with this segment could match."""
         return bool(self._firsts.fullmatch(name + "."))

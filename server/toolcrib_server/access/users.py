@@ -140,9 +140,11 @@ class Users:
         require_admin(caller, "list keys")
         expires_at = sa.func.coalesce(keys.c.expires_at, 0).label("expires_at")
         query = sa.select(keys.c.id, users.c.name.label("user"), keys.c.created_at, expires_at)
-        query = query.join_from(keys, users).where(users.c.name == storable(name))
+        query = query.outerjoin_from(users, keys).where(users.c.name == storable(name))
         rows = await self._store.read(lambda c: c.execute(query.order_by(keys.c.created_at)).all())
-        return [KeyInfo(**row._asdict()) for row in rows]
+        if not rows:
+            raise _no_user(name)
+        return [KeyInfo(**row._asdict()) for row in rows if row.id]
 
     async def revoke(self, caller: Caller, name: str, key_id: str = "") -> int:
         """Revoke one of a user's keys, or all. Returns how many."""
@@ -174,7 +176,11 @@ def _find(transaction: Transaction, name: str) -> Any:
     query = sa.select(users).where(users.c.name == storable(name)).with_for_update()
     if user := transaction.execute(query).first():
         return user
-    raise NotFoundError(f"No user {quote(name)}. `toolcrib users list` shows them.")
+    raise _no_user(name)
+
+
+def _no_user(name: str) -> NotFoundError:
+    return NotFoundError(f"No user {quote(name)}. `toolcrib users list` shows them.")
 
 
 def _insert_key(

@@ -2,13 +2,16 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Awaitable, Callable
 from types import TracebackType
 
-from toolcrib import ToolcribError, UnavailableError
+from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError, UnavailableError
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.identities import KEY_TOPIC, USER_TOPIC
 from toolcrib_server.store.changes import Changes
+
+log = logging.getLogger(__name__)
 
 _RECHECK_SECONDS = 0.5
 """For a credential that expires. A revocation is acted on at once."""
@@ -39,15 +42,18 @@ class Watched:
             raise self._failure from None
 
     async def recheck(self) -> None:
+        """It never ends a request with `UnavailableError`, which says that repeating is safe."""
         failure: ToolcribError | None = None
         try:
-            if await self._check() != self._caller:
-                failure = UnavailableError("Your role has changed. Send the request again.")
-        except ToolcribError as error:
+            if (now := await self._check()).id != self._caller.id:
+                failure = AuthenticationError("The user was deleted.")
+            elif now != self._caller:
+                failure = PermissionDeniedError("Your role has changed.")
+        except (AuthenticationError, PermissionDeniedError) as error:
             failure = error
         if failure and self._task and self in self._open:
             self._open.discard(self)
-            self._failure = failure
+            self._failure = type(failure)(f"{failure} A write that was under way may have run.")
             self._task.cancel()
 
 
@@ -67,4 +73,9 @@ class Watch:
                 await asyncio.wait_for(self._changed.wait(), _RECHECK_SECONDS)
             self._changed.clear()
             for request in list(self._open):
-                await request.recheck()
+                try:
+                    await request.recheck()
+                except UnavailableError:
+                    pass  # The store has logged why, and the next round asks again.
+                except Exception:
+                    log.exception("An open request's credentials could not be checked")

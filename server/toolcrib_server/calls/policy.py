@@ -32,7 +32,7 @@ class RateLimits:
         if debt > period * (1 + 1e-9):
             raise Refusal(
                 ErrorCode.RATE_LIMITED,
-                f'The role "{caller.role.name}" allows {caller.role.settings.rate_limit} calls. '
+                f'The role "{caller.role.name}" limits calls to {caller.role.settings.rate_limit}. '
                 f"Try again in {math.ceil(debt - period)} s.",
                 retryable=True,
             )

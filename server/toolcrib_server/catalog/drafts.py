@@ -86,7 +86,7 @@ class Drafts:
     ) -> Draft:
         offer = self._hosts.toolkit(toolkit) or find_toolkit(view.toolkits(), toolkit)
         toolkit = offer.definition.name
-        if not (role := view.caller.role).may_configure(toolkit):
+        if not (role := view.caller.role).may_configure(offer.definition):
             raise Rejected(f'The role "{role.name}" may not configure "{toolkit}". Ask an admin.')
         name = toolkit if name in ("", offer.definition.alias) else name
         check_name(self._hosts, name, toolkit)

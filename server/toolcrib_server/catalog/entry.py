@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from toolcrib import ToolDefinition
-from toolcrib_server.access.caller import Caller, Role
+from toolcrib_server.access.caller import Caller, Role, names_of
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.pool.offers import Offer, ToolSet
@@ -15,7 +15,7 @@ from toolcrib_server.pool.worker import WorkerSpec
 
 def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:
     operators = configuration.scope == "operator"
-    shared = operators and not offer.per_user
+    shared = operators and not offer.is_per_user(configuration.settings_json)
     trusted, role = operators or caller.role.admin, caller.role.settings
     return WorkerSpec(
         "" if shared else caller.id,
@@ -65,8 +65,21 @@ class Entry:
 
     def objection(self, tool: ToolDefinition) -> str:
         """Why the role may not call one of its tools, if it may not."""
+        return self.role.objection(tool, *self._names) or self._outlived_its_right
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
         own = self.configuration
-        return self.role.objection(tool, judged_as(own), own.name, own.toolkit)
+        return tuple(dict.fromkeys([judged_as(own), own.name, *names_of(self.offer.definition)]))
+
+    @cached_property
+    def _outlived_its_right(self) -> str:
+        """Settings that were saved under another role give no more than the present one could."""
+        own = self.configuration
+        chosen = own.scope != "operator" and own.settings_json != "{}"
+        if chosen and not self.role.may_configure(self.offer.definition):
+            return f'may not configure "{own.toolkit}"'
+        return ""
 
     def visible_tools(self) -> Iterator[ToolDefinition]:
         for tool in self.tools.by_name.values():

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from toolcrib import ErrorCode, ToolkitDefinition
 from toolcrib._shape import Shape
 from toolcrib._suggest import did_you_mean, nearest, quote
-from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.caller import Caller, names_of
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.entry import Entry, Target, judged_as, present, spec_for
 from toolcrib_server.catalog.recordings import RecordedTools
@@ -82,17 +82,21 @@ class View:
 
     def toolkits(self) -> list[Offer]:
         """Those that the caller may configure, or has tools of."""
-        role = self.caller.role
+        role, in_use = self.caller.role, self._in_use
         return [
             offer
             for name, offer in self._toolkits.items()
-            if role.may_configure(name) or name in self._in_use
+            if role.may_configure(offer.definition) or name in in_use
         ]
 
     def shows(self, configuration: Configuration) -> bool:
         """Whether the caller may know of a configuration: it is their own, or of use to them."""
-        own = configuration.scope != "operator" and configuration.stored
-        return own or self.caller.role.may_use(judged_as(configuration))
+        if self.caller.role.admin or (configuration.scope != "operator" and configuration.stored):
+            return True
+        entry = self.entries.get(configuration.name)
+        if entry and entry.tools.by_name:
+            return any(True for _ in entry.visible_tools())
+        return self.caller.role.may_use(judged_as(configuration), configuration.toolkit)
 
     @property
     def _in_use(self) -> dict[str, str]:
@@ -109,11 +113,17 @@ class View:
 
     def describe(self, offer: Offer) -> ToolkitDefinition:
         name, role = offer.definition.name, self.caller.role
-        tools = (tool for tool in offer.tools.by_name.values() if not role.objection(tool, name))
+        entries = [e for e in self.entries.values() if e.configuration.toolkit == name]
+        tools = (
+            tool
+            for tool in offer.tools.by_name.values()
+            if not role.objection(tool, *names_of(offer.definition))
+            or any(not entry.objection(tool) for entry in entries)
+        )
         return replace(
             offer.definition,
             tools=[present(tool, name, offer) for tool in tools],
-            configured=name in self._in_use,
+            configured=any(self.shows(entry.configuration) for entry in entries),
         )
 
     def targets(self) -> Iterator[Target]:

@@ -11,7 +11,9 @@ from toolcrib_server.access.patterns import check_path_pattern, check_pattern
 
 _RATE = re.compile(r"([1-9][0-9]{0,8}) *(?:/|per) *(s|sec|second|m|min|minute|h|hour|d|day)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_HOST = re.compile(r"(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\])(:[0-9]{1,5})?")
+_HOST = re.compile(
+    r"(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\])(:(?P<port>[0-9]{1,5}))?"
+)
 
 
 def parse_rate(text: str) -> tuple[int, int]:
@@ -28,7 +30,10 @@ def _rate(text: str) -> str:
 
 def _host(text: str) -> str:
     host = text.strip().lower()
-    if not _HOST.fullmatch(host):
+    if found := _HOST.fullmatch(host):
+        if found["port"] and not 0 < int(found["port"]) < 65_536:
+            raise ValueError("must have a port from 1 to 65535")
+    else:
         try:
             ipaddress.ip_network(host, strict=False)
         except ValueError:

@@ -1,7 +1,9 @@
 """Where a configuration's settings may make its worker connect."""
 
 import asyncio
+import contextlib
 import ipaddress
+import re
 import socket
 from collections.abc import Iterable
 
@@ -10,6 +12,9 @@ from toolcrib._suggest import quote
 from toolcrib_worker._sdk.errors import ToolError
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+
+_NAME = re.compile(r"[a-z0-9_.-]+")
+"""A resolver may stop reading at a NUL or a space, so no other name counts as a listed one."""
 
 _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
@@ -35,6 +40,7 @@ class Network:
     def allows(self, host: str, address: str, port: int) -> bool:
         """Whether `host`, having resolved to `address`, may be connected to."""
         name, number = host.lower().rstrip("."), _plain(address)
+        name = name if _NAME.fullmatch(name) else ""
         listed = any(
             only in (None, port) and _matches(rule, name, number) for rule, only in self._rules
         )
@@ -42,16 +48,25 @@ class Network:
 
     async def resolve(self, host: str, port: int) -> list[str]:
         """The allowed addresses. Raises `ToolError` if none is, or `OSError` if there are none."""
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
+        addresses = await _look_up(host)
         if allowed := [address for address in addresses if self.allows(host, address, port)]:
             return allowed
         kind = "a loopback, private or link-local address" if self._public else "not a listed host"
         raise ToolError(
-            f"Your role may not connect to {quote(host)}, which is {kind}. The operator can add "
-            "it to the role's `hosts` in toolcrib.yaml.",
+            f"Your role may not connect to {quote(host)} on port {port}: it is {kind}. "
+            "The operator can add it to the role's `hosts` in toolcrib.yaml.",
             code=ErrorCode.DENIED,
         )
+
+
+async def _look_up(host: str) -> list[str]:
+    with contextlib.suppress(ValueError):
+        return [str(ipaddress.ip_address(host))]  # Spares starting a thread.
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except UnicodeError:
+        raise socket.gaierror(socket.EAI_NONAME, "Not a valid host name") from None
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
 def _split_port(rule: str) -> tuple[str, int | None]:

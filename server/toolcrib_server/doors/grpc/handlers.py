@@ -70,6 +70,13 @@ def add_service(
     server.add_generic_rpc_handlers([generic])
 
 
+def _end_user_id(header: str) -> str:
+    try:
+        return unquote(header, errors="strict")  # Replacing bytes would make two ids one.
+    except UnicodeDecodeError:
+        raise InvalidRequestError(f"{AS_USER_HEADER} must be percent-encoded UTF-8.") from None
+
+
 def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Method:
     kind = GetMessageClass(rpc.input_type)
     wants_context = "context" in inspect.signature(method).parameters
@@ -77,15 +84,15 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
 
     async def handle(data: bytes, context: Context) -> Any:
         metadata = dict(context.invocation_metadata() or ())
-        authenticate = partial(
-            services.identities.authenticate,
-            str(metadata.get("authorization", "")),
-            unquote(str(metadata.get(AS_USER_HEADER, ""))),
-        )
-        caller = None
+        authorization, identities = str(metadata.get("authorization", "")), services.identities
+        caller, as_user = None, ""
         try:
-            caller = await authenticate()
-            with services.watch.over(caller, authenticate):
+            caller = await identities.authenticate(authorization)
+            if AS_USER_HEADER in metadata:  # Even empty: a lost id must not mean the backend.
+                as_user = _end_user_id(str(metadata[AS_USER_HEADER]))
+                caller = await identities.end_user(caller, as_user)
+            check = partial(identities.authenticate, authorization, as_user, again=True)
+            with services.watch.over(caller, check):
                 if reads_for_itself:
                     return await method(caller, context)
                 if wants_context:

@@ -1,16 +1,14 @@
 """Where to connect and with what: settings as libpq keywords, and nothing from the surroundings."""
 
-import asyncio
 import ipaddress
 import os
-import socket
 import ssl
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
-from toolcrib_worker import ConfigError
+from toolcrib_worker import ConfigError, Network, ToolError
 from toolcrib_worker.toolkits.postgres._errors import ConnectError
 from toolcrib_worker.toolkits.postgres._settings import URL_SETTINGS, PostgresConfig
 from toolcrib_worker.toolkits.postgres._url import parse_url
@@ -58,10 +56,16 @@ class Target:
     keywords: dict[str, str] = field(repr=False)
     patience: float
     """Seconds to wait for each address."""
+    network: Network
+    port: int
 
     async def connect(self) -> Wire:
-        """Try each address of each host. libpq is handed the address, so it looks nothing up."""
-        failures = []
+        """Try each address of each host that the role may reach.
+
+        libpq is handed the address, so it looks nothing up, and it sends a request to cancel to the
+        peer of the connection that it is for.
+        """
+        failures: list[ToolError] = []
         for host in self.hosts:
             try:
                 for address in await self._resolve(host):
@@ -69,20 +73,17 @@ class Target:
                         return await open_wire(self._keywords_for(host, address), self.patience)
                     except ConnectError as error:
                         failures.append(error)
-            except (OSError, UnicodeError):
+            except OSError:
                 failures.append(ConnectError(f'the host "{host}" was not found'))
+            except ToolError as denial:
+                failures.append(denial)
         # What a server said tells more than a refusal at another of the host's addresses.
         raise min(failures, key=lambda failure: "Connection refused" in str(failure))
 
     async def _resolve(self, host: str) -> list[str]:
         if "hostaddr" in self.keywords or not host or _is_socket(host):
-            return [self.keywords.get("hostaddr", "")]
-        try:
-            return [str(ipaddress.ip_address(host))]  # Spares starting a thread.
-        except ValueError:
-            loop = asyncio.get_running_loop()
-            found = await loop.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-            return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+            return [self.keywords.get("hostaddr", "")]  # `_check_rights` refuses all three.
+        return await self.network.resolve(host, self.port)
 
     def _keywords_for(self, host: str, address: str) -> dict[str, str]:
         keywords = {"sslmode": default_ssl_mode(address), **self.keywords}
@@ -100,7 +101,7 @@ def default_ssl_mode(address: str) -> str:
 
 
 @contextmanager
-def target_for(config: PostgresConfig, *, trusted: bool) -> Iterator[Target]:
+def target_for(config: PostgresConfig, *, trusted: bool, network: Network) -> Iterator[Target]:
     """Check the settings against their owner's rights. Holds the CA certificate's file."""
     hosts = config.host.split(",")
     from_url = parse_url(config.url.get_secret_value()) if config.url else {}
@@ -119,7 +120,7 @@ def target_for(config: PostgresConfig, *, trusted: bool) -> Iterator[Target]:
     }
     if not trusted:
         keywords["require_auth"] = "!gss,!sspi"  # These would present this machine's identity.
-    if "port" in config.model_fields_set:
+    if "port" in config.model_fields_set or not trusted:  # libpq's own default may be another.
         keywords["port"] = str(config.port)
     if "ssl_mode" in config.model_fields_set or config.ssl_root_cert:
         keywords["sslmode"] = config.ssl_mode
@@ -127,7 +128,7 @@ def target_for(config: PostgresConfig, *, trusted: bool) -> Iterator[Target]:
     with ExitStack() as files:
         if authority := _authority_file(config, trusted, files):
             keywords["sslrootcert"] = authority
-        yield Target(hosts, keywords, patience)
+        yield Target(hosts, keywords, patience, network, config.port)
 
 
 def _is_socket(host: str) -> bool:

@@ -51,7 +51,7 @@ postgres = Toolkit(
 async def connect(ctx: SetupContext[PostgresConfig]) -> AsyncIterator[Database]:
     if pq.version() < 170000:
         raise ConfigError("This toolkit needs libpq 17 or later. Install psycopg[binary].")
-    with target_for(ctx.config, trusted=ctx.trusted) as target:
+    with target_for(ctx.config, trusted=ctx.trusted, network=ctx.network) as target:
         database = Database(ctx.config, target)
         async with aclosing(database.pool):
             try:
@@ -70,6 +70,8 @@ async def connect(ctx: SetupContext[PostgresConfig]) -> AsyncIterator[Database]:
 def _setting_at_fault(error: ToolError) -> str:
     if isinstance(error, ServerError) and error.sqlstate == INVALID_SETTING:
         return "timezone"
+    if error.code == "DENIED":
+        return "host"
     return error.field if isinstance(error, ConnectError) else ""
 
 

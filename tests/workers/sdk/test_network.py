@@ -1,0 +1,76 @@
+"""The guard's decisions. Nothing here opens a connection or asks a name server."""
+
+import asyncio
+import ipaddress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolcrib_worker import Network, ToolError
+
+PUBLIC = ["8.8.8.8", "172.32.0.1", "2606:4700::1111", "::ffff:8.8.8.8", "64:ff9b::808:808"]
+INTERNAL = [
+    *("127.0.0.1", "127.9.9.9", "0.0.0.0", "10.0.0.1", "172.16.0.1", "192.168.1.1", "100.64.0.1"),
+    *("169.254.0.1", "192.0.0.8", "198.18.0.1", "224.0.0.1", "255.255.255.255"),
+    *("::", "::1", "fe80::1%eth0", "fd00::1", "fec0::1", "ff02::1"),
+    *("::ffff:127.0.0.1", "::10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::", "2001::1"),
+]
+
+
+@pytest.mark.parametrize("address", PUBLIC + INTERNAL)
+def test_only_public_addresses_are_open_by_default(address):
+    assert Network([]).allows("db.example", address, 5432) == (address in PUBLIC)
+    assert not Network([], public=False).allows("db.example", address, 5432)
+    assert Network().allows("db.example", address, 5432)
+
+
+@pytest.mark.parametrize(
+    ("rule", "host", "address", "allowed"),
+    [
+        ("db.internal", "DB.internal.", "10.0.0.1", True),
+        ("db.internal", "db.internal.example", "10.0.0.1", False),
+        ("*.internal", "a.b.internal", "10.0.0.1", True),
+        ("*.internal", "internal", "10.0.0.1", False),
+        ("*.internal", "notinternal", "10.0.0.1", False),
+        ("*.internal", "localhost\0.internal", "127.0.0.1", False),
+        ("*.internal", "127.0.0.1 .internal", "127.0.0.1", False),
+        ("db.internal:5432", "db.internal", "10.0.0.1", True),
+        ("db.internal:6432", "db.internal", "10.0.0.1", False),
+        ("10.0.0.0/24", "any.example", "10.0.0.255", True),
+        ("10.0.0.0/24", "any.example", "::ffff:10.0.0.1", True),
+        ("10.0.0.0/24", "10.0.0.1", "10.0.1.1", False),
+        ("127.0.0.1", "localhost", "::1", False),
+        ("::1", "localhost", "::1", True),
+        ("[::1]:5432", "localhost", "::1", True),
+        ("[::1]:6432", "localhost", "::1", False),
+        ("fd00::/8", "any.example", "fd00::1", True),
+        ("*:6432", "any.example", "10.0.0.1", False),
+    ],
+)
+def test_a_listed_host_is_open(rule, host, address, allowed):
+    assert Network([rule]).allows(host, address, 5432) == allowed
+
+
+@given(st.ip_addresses(v=4), st.integers(0, 32), st.ip_addresses(v=4))
+def test_an_address_is_judged_alike_however_it_is_written(base, bits, address):
+    listed = ipaddress.ip_network((base, bits), strict=False)
+    guard = Network([str(listed)], public=False)
+    for form in (str(address), f"::ffff:{address}", f"64:ff9b::{address}"):
+        assert guard.allows("db.example", form, 1) == (address in listed)
+
+
+async def test_resolve_keeps_only_the_allowed_addresses(monkeypatch):
+    async def answer(*arguments, **options):
+        return [(0, 0, 0, "", (each, 0)) for each in ("127.0.0.1", "127.0.0.2", "127.0.0.2")]
+
+    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", answer)
+    assert await Network(["127.0.0.2"]).resolve("db.example", 5432) == ["127.0.0.2"]
+    with pytest.raises(ToolError, match="port 5432") as caught:
+        await Network([]).resolve("db.example", 5432)
+    assert caught.value.code == "DENIED"
+
+
+async def test_a_name_that_cannot_be_encoded_is_not_found():
+    with pytest.raises(OSError, match="host name"):
+        await Network([]).resolve("a..b", 5432)

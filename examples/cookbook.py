@@ -29,6 +29,13 @@ def call(crib, tool, **arguments):
     return crib.tools.call(tool, arguments).raise_for_error().data
 
 
+def approve_own_schema(request):
+    """The gateway stops each destructive call, and this decides. A real app would ask a person."""
+    verdict = SCHEMA in request.arguments_json
+    print(f"({'approved' if verdict else 'denied'}: {request.tool})")
+    return verdict
+
+
 def list_toolkits(crib):
     heading("List the toolkits")
     for toolkit in crib.toolkits.list(filter_tags=["database"]):
@@ -87,6 +94,16 @@ def query_and_update(crib):
     heading("Update")
     sql = f"UPDATE {ORDERS} SET status = $1 WHERE id <= $2"
     print(f"affected: {call(crib, 'db_execute', sql=sql, params=['paid', 3])['affected']}")
+
+
+def approvals(crib):
+    heading("A destructive call that is not approved never runs")
+    result = crib.tools.call("db_execute", {"sql": "DROP TABLE no_such_table_of_ours"})
+    print(f"{result.error_code}: {result.error}")
+
+    heading("The audit log has both decisions")
+    for entry in crib.runs.inspect(crib.id)[-6:]:
+        print(f"{entry.kind:8}  {entry.subject}  {entry.outcome}")
 
 
 def stream(crib):
@@ -156,12 +173,13 @@ def main():
         sys.exit("Set DATABASE_URL to a PostgreSQL database, or run `make demo`.")
     settings = {"url": url}
     # The address and key come from TOOLCRIB_URL and TOOLCRIB_KEY, or from the local gateway.
-    with Client() as crib:
+    with Client(on_approval=approve_own_schema) as crib:
         list_toolkits(crib)
         configure(crib, settings)
         with sample_orders(crib):
             explore(crib)
             query_and_update(crib)
+            approvals(crib)
             stream(crib)
             errors(crib, settings)
             survive_a_crash(crib)

@@ -6,9 +6,11 @@ from typing import Any
 
 import typer
 
+from toolcrib import _json
 from toolcrib._cli import output, values
 from toolcrib._cli.configure import ask_for
 from toolcrib._oversight import Approval, Elicitation
+from toolcrib._schema import summarise, validator_for
 from toolcrib._shape import Shape
 
 
@@ -18,8 +20,7 @@ def approver(yes: bool, make_room: Callable[[], None]) -> Callable[[Approval], b
     def ask(request: Approval) -> bool:
         make_room()
         output.note(f"{request.tool} can do damage. Its arguments:")
-        for line in output.indented(request.arguments).splitlines():
-            output.note(line)
+        output.note(output.indented(request.arguments))
         return typer.confirm("Run it?", default=False, err=True)
 
     return (lambda _: True) if yes else ask if sys.stdin.isatty() else None
@@ -35,12 +36,23 @@ def answerer(make_room: Callable[[], None]) -> Callable[[Elicitation], Any]:
         if question.schema is None:
             return typer.confirm(message, default=False, err=True)
         output.note(message)
-        shape = Shape(question.schema)
-        required = shape.get("required", ())
-        return {
+        return _filled_in(question)
+
+    return ask
+
+
+def _filled_in(question: Elicitation) -> dict[str, Any]:
+    """Ask until the values fit, since a refused answer would end the call."""
+    shape = Shape(question.schema)
+    required = shape.get("required", ())
+    while True:
+        given = {
             name: values.typed(text, member)
             for name, member in shape.properties.items()
             if (text := ask_for(name, member, required=name in required))
         }
-
-    return ask
+        exact = _json.parse_object(_json.dumps(given), decimals=True)
+        problems = validator_for(question.schema_json).problems(exact)
+        if not problems or not shape.properties:
+            return given
+        output.warning(summarise(problems))

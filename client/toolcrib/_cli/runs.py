@@ -42,7 +42,7 @@ def runs(
 
 def inspect(
     run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or a call's.")],
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many rows.")] = 1000,
+    limit: Annotated[int, typer.Option(min=1, help="How many rows.")] = 1000,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
@@ -72,14 +72,18 @@ def _timeline_row(entry: AuditEntry, began: float) -> list[str]:
         f"approved by {entry.approver}": entry.approver,
     }
     outcome = ", ".join([entry.outcome, *(remark for remark, holds in remarks.items() if holds)])
-    detail = entry.arguments or entry.detail
+    details = (
+        text if len(text) <= _DETAIL_CHARS else text[:_DETAIL_CHARS] + "..."
+        for text in (entry.arguments, entry.detail)
+        if text
+    )
     return [
         f"+{entry.at - began:.3f}s",
         f"{entry.duration_ms:.1f} ms" if entry.duration_ms else "",
         entry.user,
         entry.subject if entry.kind == "call" else f"{entry.kind} {entry.subject}",
         outcome,
-        detail if len(detail) <= _DETAIL_CHARS else detail[:_DETAIL_CHARS] + "...",
+        " ".join(details),
     ]
 
 

@@ -71,8 +71,10 @@ def answer(view: View, question_id: str, value: Mapping[str, Any] | bool | None)
             request.content_json = to_json(value)
         except _json.JsonError as error:
             raise InvalidRequestError(f"The answer cannot be sent: {error}.") from None
-    elif value is not True:
+    elif value is None or value is False:
         request.action = "cancel" if value is None else "decline"
+    elif value is not True:
+        raise InvalidRequestError("An answer must be a mapping, True, False or None.")
     yield from send(view, request, pb.AnswerElicitationResponse)
 
 
@@ -87,7 +89,6 @@ def question_in(event: ToolEvent) -> Elicitation:
 def own_to_decide(view: View, result: ToolResult) -> Operation[Approval | None]:
     """The request behind a result, if the caller's role lets them approve it."""
     request = yield from get(view, result.approval_id or "")
-    view.link.decides_own = request.can_approve
     return request if request.can_approve else None
 
 
@@ -97,15 +98,15 @@ def relay(view: View, call: Call, request: Approval, verdict: object) -> Operati
         # Taking any true value for a yes would approve on "no", or on a coroutine.
         raise InvalidRequestError('on_approval must return True, False or "session".')
     call.request.approval_id = request.id
-    if not verdict:
-        if (yield from get(view, request.id)).status != "used":
-            yield from deny(view, request.id)
-        return
     try:
-        yield from approve(view, request.id, for_session=verdict == "session")
+        if verdict:
+            for_session = verdict == "session" and bool(request.session_id)
+            yield from approve(view, request.id, for_session=for_session)
+        else:
+            yield from deny(view, request.id)
     except InvalidRequestError:
-        # If it expired or an equal call took it meanwhile, the gateway's answer will say so.
-        if (yield from get(view, request.id)).status == "pending":
+        # If it expired or somebody else denied it meanwhile, the gateway's answer will say so.
+        if (yield from get(view, request.id)).status in ("pending", "approved"):
             raise
 
 

@@ -123,7 +123,7 @@ class Call:
         self.request.session_id = view.session_id
         if view.as_user:
             self.request.as_user = view.as_user
-        if view.link.on_approval and view.link.decides_own:
+        if view.link.on_approval:
             self.request.new_approval = True  # Equal calls at once must not share one.
         return self
 

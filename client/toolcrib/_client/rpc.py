@@ -80,8 +80,6 @@ class Link:
         self._locator = locator
         self.on_approval = on_approval
         self.on_elicit = on_elicit
-        self.decides_own = False
-        """Whether the role has been seen to approve its own calls."""
         self.reconnect_timeout = reconnect_timeout
         self.address = ""
         self.metadata: tuple[tuple[str, str], ...] = ()

@@ -44,12 +44,17 @@ def entries(
     since: float | None = None,
     limit: int = 1000,
 ) -> Operation[list[AuditEntry]]:
-    """Up to 1,000 rows whose ids follow `after`. Without a run, it is for admins."""
+    """Up to `limit` rows whose ids follow `after`. Without a run, it is for admins."""
     request = pb.ListAuditEntriesRequest(
-        run_id=run_id or "", since=since or 0, page_size=limit, page_token=str(after)
+        run_id=run_id or "", since=since or 0, page_token=str(after)
     )
-    reply = yield from send(view, request, pb.ListAuditEntriesResponse)
-    return [as_model(AuditEntry, entry) for entry in reply.entries]
+    found: list[AuditEntry] = []
+    while request.page_token and len(found) < limit:
+        request.page_size = min(limit - len(found), 1000)
+        reply = yield from send(view, request, pb.ListAuditEntriesResponse)
+        found += [as_model(AuditEntry, entry) for entry in reply.entries]
+        request.page_token = reply.next_page_token
+    return found
 
 
 def delete_recording(view: View, run_id: str) -> Operation[bool]:

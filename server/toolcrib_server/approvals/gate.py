@@ -23,13 +23,13 @@ from toolcrib_server.store.sealing import Sealer
 from toolcrib_server.store.tables import approval_grants, approvals, configurations, users
 
 TOPIC = "approval"
+FACTS = [column for column in approvals.columns if column.name != "sealed"]
 
 _MAX_PENDING_BYTES = 64 * 1024 * 1024
 _REVISION = sa.select(configurations.c.revision).where(
     configurations.c.scope_id == sa.bindparam("scope"),
     configurations.c.name == sa.bindparam("named"),
 )
-_FACTS = [column for column in approvals.columns if column.name != "sealed"]
 
 
 class Gate:
@@ -69,6 +69,11 @@ def _replaced(transaction: Transaction, target: Target) -> Refusal | None:
     return None
 
 
+def _update(transaction: Transaction, approval_id: str, **values: object) -> None:
+    transaction.execute(approvals.update().where(approvals.c.id == approval_id).values(values))
+    transaction.changed(TOPIC, approval_id)
+
+
 class _Request:
     """One destructive call, looking for its approval. `settle` runs on the store's thread."""
 
@@ -81,62 +86,70 @@ class _Request:
         self._arguments = arguments
         self._sealer = sealer
         self._limits = limits
+        self._in_line = call.request.new_approval and call.caller.role.settings.approval == "self"
+        """Its caller decides at once, so it shares its request with no equal call."""
         spec = target.entry.spec
-        tool = [call.caller.id, target.path, spec.plugin, spec.toolkit, spec.settings_json]
+        tool = [call.caller.id, target.path, target.judged_path]
+        tool += [spec.plugin, spec.toolkit, spec.settings_json]
         self._tool_digest = sealer.fingerprint("\n".join(tool).encode())
         self._digest = sealer.fingerprint(f"{self._tool_digest}\n{arguments}".encode())
 
     def settle(self, transaction: Transaction) -> Refusal | None:
-        row = self._call.row
-        if self._sessions:
-            grant = sa.select(approval_grants).where(
-                approval_grants.c.session_id.in_(self._sessions),
-                approval_grants.c.tool_digest == self._tool_digest,
-            )
-            granted = transaction.execute(grant).first()
-            if granted and not self._call.request.approval_id:
-                row.approval_id, row.approver = granted.approval_id, granted.approver
-                return None
-        found = self._find(transaction)
-        if self._call.request.approval_id and not (found and found.digest == self._digest):
+        row, preface = self._call.row, ""
+        found = self._named(transaction) if self._call.request.approval_id else None
+        if self._call.request.approval_id and not found:
             message = "That approval is not for this call. Call again without it to ask for one."
             return Refusal(ErrorCode.APPROVAL_DENIED, message)
-        if found is None:
-            return self._ask(transaction)
-        row.approval_id = found.id
-        this = approvals.update().where(approvals.c.id == found.id)
-        if found.status == "denied":
-            transaction.execute(this.values(open=False))  # The same call may then be asked anew.
+        if found and found.status != "denied":
+            if found.status == "used":
+                found, preface = None, f"The approval {found.id} was already used. "
+            elif found.expires_at < time.time():
+                found, preface = None, f"The approval {found.id} has expired. "
+        found = found or self._alike(transaction)
+        if found and found.status == "denied":
+            row.approval_id = found.id
+            _update(transaction, found.id, open=False)  # The same call may then be asked anew.
             reason = f": {found.reason}" if found.reason else "."
             return self._refusal(
                 ErrorCode.APPROVAL_DENIED, f"{found.decided_by} denied the call{reason}"
             )
-        if found.status == "used" or found.expires_at < time.time():
-            was = "was already used" if found.status == "used" else "has expired"
-            return self._ask(transaction, f"The approval {found.id} {was}. ")
-        if found.status == "pending":
-            return self._required()
-        transaction.execute(this.values(status="used", open=False))
-        transaction.changed(TOPIC, found.id)
-        row.approver = found.decided_by
+        if found and found.status == "approved":
+            row.approval_id, row.approver = found.id, found.decided_by
+        elif granted := self._granted(transaction):
+            row.approval_id, row.approver = granted.approval_id, granted.approver
+        elif found:
+            row.approval_id = found.id
+            return self._required(preface)
+        else:
+            return self._ask(transaction, preface)
+        # Even if a session's grant let the call through: its request must not let it run again.
+        if found:
+            _update(transaction, found.id, status="used", open=False, decided_by=row.approver)
         return None
 
-    def _find(self, transaction: Transaction) -> Any:
-        request = self._call.request
-        query = sa.select(*_FACTS).where(approvals.c.user_id == self._call.caller.id)
-        if request.approval_id:
-            query = query.where(approvals.c.id == request.approval_id)
-        elif request.new_approval:
-            return None
-        else:
-            alike = (approvals.c.digest == self._digest) & approvals.c.open
-            # "approved" sorts before "denied", and that before "pending".
-            query = query.where(alike, approvals.c.expires_at > time.time()).order_by(
-                approvals.c.status
-            )
-        return transaction.execute(query.limit(1).with_for_update()).first()
+    def _named(self, transaction: Transaction) -> Any:
+        return self._first(transaction, approvals.c.id == self._call.request.approval_id)
 
-    def _ask(self, transaction: Transaction, preface: str = "") -> Refusal:
+    def _alike(self, transaction: Transaction) -> Any:
+        which = approvals.c.open & (approvals.c.expires_at > time.time())
+        if self._in_line:
+            which &= approvals.c.status == "approved"
+        return self._first(transaction, which)
+
+    def _first(self, transaction: Transaction, which: sa.ColumnElement[bool]) -> Any:
+        # The digest covers the user. "approved" sorts before "denied", and that before "pending".
+        query = sa.select(*FACTS).where(approvals.c.digest == self._digest, which)
+        query = query.order_by(approvals.c.status).limit(1)
+        return transaction.execute(query.with_for_update()).first()
+
+    def _granted(self, transaction: Transaction) -> Any:
+        query = sa.select(approval_grants).where(
+            approval_grants.c.session_id.in_(self._sessions),
+            approval_grants.c.tool_digest == self._tool_digest,
+        )
+        return transaction.execute(query).first()
+
+    def _ask(self, transaction: Transaction, preface: str) -> Refusal:
         call, now = self._call, time.time()
         if not transaction.execute(
             sa.select(users.c.id).where(users.c.id == call.caller.id)
@@ -164,7 +177,7 @@ class _Request:
             "run_id": call.run_id,
             "session_id": call.request.session_id,
             "status": "pending",
-            "open": True,
+            "open": not self._in_line,
             "created_at": now,
             "expires_at": now + self._limits.approval_seconds,
             "decided_by": "",
@@ -174,12 +187,12 @@ class _Request:
         transaction.changed(TOPIC, approval_id)
         return self._required(preface)
 
-    def _required(self, preface: str = "") -> Refusal:
+    def _required(self, preface: str) -> Refusal:
         who = "The user" if self._call.caller.role.settings.approval == "self" else "An approver"
         return self._refusal(
             ErrorCode.APPROVAL_REQUIRED,
             f"{preface}{self._target.path} can do damage, and has not run. {who} must approve it, "
-            f"in the console or with `toolcrib approvals approve {self._call.row.approval_id}`. "
+            f"as with `toolcrib approvals approve {self._call.row.approval_id}`. "
             "Then make the same call again.",
         )
 

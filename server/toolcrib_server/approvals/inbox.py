@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from toolcrib import Approval, InvalidRequestError, NotFoundError, PermissionDeniedError
 from toolcrib._suggest import quote
 from toolcrib_server.access.caller import Caller
-from toolcrib_server.approvals.gate import TOPIC
+from toolcrib_server.approvals.gate import FACTS, TOPIC
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import approval_grants, approvals, sessions
@@ -22,8 +22,6 @@ _MAX_LISTED_BYTES = 64 * 1024
 _MAX_REASON_CHARS = 1000
 _KEEP_SECONDS = 7 * 86_400
 """How long an approval stays after it has expired. The audit log keeps its trail."""
-
-_FACTS = [column for column in approvals.columns if column.name != "sealed"]
 
 
 def _can_approve(caller: Caller, row: Any) -> bool:
@@ -46,7 +44,7 @@ class Inbox:
 
     async def list(self, caller: Caller, *, decided: bool, start: int, size: int) -> list[Approval]:
         """The caller's own, and those that they may decide. Newest first."""
-        query = sa.select(*_FACTS).order_by(approvals.c.created_at.desc())
+        query = sa.select(*FACTS).order_by(approvals.c.created_at.desc())
         if not decided:
             query = query.where(
                 approvals.c.status == "pending", approvals.c.expires_at > time.time()
@@ -97,8 +95,9 @@ class Inbox:
         reason: str = "",
         for_session: bool = False,
     ) -> Approval:
-        """Anyone may deny their own. An approval can be taken back until it is used."""
+        """Anyone may deny their own. Denying takes back an unused approval, and any grant of it."""
         verdict = "approved" if approve else "denied"
+        reason = storable(reason[:_MAX_REASON_CHARS])
 
         def update(transaction: Transaction) -> Approval:
             row = _visible(transaction.connection, caller, approval_id, lock=True)
@@ -106,17 +105,18 @@ class Inbox:
                 raise PermissionDeniedError(
                     f'The role "{caller.role.name}" cannot approve its own calls. Ask an approver.'
                 )
-            if (status := _status(row)) not in ("pending", "approved", verdict):
+            grants = approval_grants.delete().where(approval_grants.c.approval_id == row.id)
+            had_grant = transaction.execute(grants).rowcount > 0
+            if (status := _status(row)) in ("pending", "approved"):
+                this = approvals.update().where(approvals.c.id == row.id)
+                transaction.execute(
+                    this.values(status=verdict, decided_by=caller.name, reason=reason)
+                )
+                transaction.changed(TOPIC, row.id)
+            elif approve or not (had_grant or status == "denied"):
                 raise InvalidRequestError(f"The approval {row.id} is {status}, and stays so.")
-            changes = {"status": verdict, "decided_by": caller.name}
-            changes["reason"] = storable(reason[:_MAX_REASON_CHARS])
-            transaction.execute(approvals.update().where(approvals.c.id == row.id).values(changes))
-            transaction.execute(
-                approval_grants.delete().where(approval_grants.c.approval_id == row.id)
-            )
             if approve and for_session:
                 _grant(transaction, caller, row)
-            transaction.changed(TOPIC, row.id)
             now = _visible(transaction.connection, caller, approval_id)
             return self._approval(transaction.connection, caller, now)
 
@@ -127,7 +127,7 @@ class Inbox:
             "approval",
             approval.tool,
             outcome=verdict,
-            detail=f"{verdict} {approval.user}'s call{extent}. {approval.reason}".strip(),
+            detail=f"{verdict} {approval.user}'s call{extent}. {reason}".strip(),
             run_id=approval.run_id,
             approval_id=approval.id,
         )
@@ -155,7 +155,7 @@ class Inbox:
 def _visible(
     connection: sa.Connection, caller: Caller, approval_id: str, *, lock: bool = False
 ) -> Any:
-    query = sa.select(*_FACTS).where(approvals.c.id == storable(approval_id))
+    query = sa.select(*FACTS).where(approvals.c.id == storable(approval_id))
     row = connection.execute(query.with_for_update() if lock else query).first()
     if row is None or not (row.user_id == caller.id or _can_approve(caller, row)):
         raise NotFoundError(f"No approval {quote(approval_id)} is yours to see or to decide.")

@@ -87,7 +87,7 @@ class AuditLog:
     ) -> None:
         """Record something that is not a call."""
         row = Row(time.time(), kind, caller, subject, arguments[:READ_CHARS], run_id)
-        row.outcome, row.detail, row.approval_id = outcome, detail, approval_id
+        row.outcome, row.detail, row.approval_id = outcome, detail[:READ_CHARS], approval_id
         self.add(row)
 
     def refused(self, caller: Caller | None, request: str, error: ToolcribError) -> None:
@@ -115,13 +115,16 @@ class AuditLog:
             await self._any.wait()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._urgent.wait(), _LINGER_SECONDS)
-            if len(self._ended) <= _MOST_AT_ONCE and not self._closing:
-                self._any.clear()
-                self._urgent.clear()
-            if not await self._store_waiting():
-                if self._closing:
-                    log.error("%d audit rows could not be stored", len(self._ended))
-                    return
+            self._any.clear()
+            self._urgent.clear()
+            more = len(self._ended) > _MOST_AT_ONCE
+            if await self._store_waiting():
+                if more or self._closing:
+                    self._hurry()
+            elif self._closing:
+                log.error("%d audit rows could not be stored", len(self._ended))
+                return
+            else:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._urgent.wait(), _RETRY_SECONDS)
                 self._any.set()
@@ -161,6 +164,8 @@ class AuditLog:
             del self._ended[: len(ended)]
         for row, _, waiting in starts:
             row.id = ids.get(row)
+            if not stored:
+                row.approval_id = row.approver = ""  # What its condition did was rolled back.
             if waiting.done():
                 continue
             if row.id:

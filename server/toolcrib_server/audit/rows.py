@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.redaction import Redactor
-from toolcrib_server.audit.masking import MAX_CHARS, READ_CHARS, cut, mask
+from toolcrib_server.audit.masking import MAX_CHARS, READ_CHARS, cut, mask, mask_prose
 from toolcrib_server.store.database import Transaction
 from toolcrib_server.store.tables import audit, runs
 from toolcrib_server.store.text import storable
@@ -16,6 +16,11 @@ from toolcrib_server.store.text import storable
 OK, STARTED = "ok", "started"
 
 _MAX_DETAIL_CHARS = 1000
+
+
+def _text(text: str) -> str:
+    """A row that the store refused would be tried for ever, and hold up every write behind it."""
+    return storable(text if text.isascii() else text.encode(errors="replace").decode())
 
 
 @dataclass(slots=True, eq=False)
@@ -45,7 +50,8 @@ class Row:
         arguments, secrets = mask(self.arguments, self.schema_json)
         if self.redact:
             arguments = self.redact(arguments)
-        detail = self.detail and cut(Redactor(secrets)(self.detail), _MAX_DETAIL_CHARS)
+        if detail := self.detail:
+            detail = cut(mask_prose(Redactor(secrets)(detail))[0], _MAX_DETAIL_CHARS)
         caller = self.caller
         return {
             "at": self.at,
@@ -54,15 +60,15 @@ class Row:
             "user": caller.name if caller else "",
             "actor": caller.actor if caller else "",
             "role": caller.role.name if caller else "",
-            "subject": storable(self.subject[:400]),
-            "arguments": storable(
+            "subject": _text(self.subject[:400]),
+            "arguments": _text(
                 cut(arguments, MAX_CHARS, was_cut=len(self.arguments) >= READ_CHARS)
             ),
             "outcome": self.outcome,
-            "detail": storable(detail),
+            "detail": _text(detail),
             "duration_ms": self.duration_ms,
-            "run_id": storable(self.run_id[:64]),
-            "session_id": storable(self.session_id[:64]),
+            "run_id": _text(self.run_id[:64]),
+            "session_id": _text(self.session_id[:64]),
             "call_id": self.call_id,
             "approval_id": self.approval_id,
             "approver": self.approver,
@@ -102,7 +108,7 @@ def count_runs(transaction: Transaction, begun: Iterable[Row], ended: Iterable[R
         for row in rows:
             if row.kind != "call" or not row.caller or (column == "failures" and row.outcome == OK):
                 continue
-            key = storable(row.run_id[:64]), row.caller.id
+            key = _text(row.run_id[:64]), row.caller.id
             if (run := totals.get(key)) is None:
                 run = totals[key] = {"id": key[0], "user_id": key[1], "user": row.caller.name}
                 run |= {"started_at": row.at, "last_at": row.at, "calls": 0, "failures": 0}

@@ -87,7 +87,7 @@ class Call:
         self.caller = caller
         self.request = request
         self.id = request.call_id or new_call_id()
-        self.run_id = request.run_id or request.session_id or self.id
+        self.run_id = request.run_id or request.session_id[:64] or self.id
         self.timeout = timeout
         self.began = time.monotonic()
         arguments = request.arguments_json[:READ_CHARS]
@@ -98,7 +98,7 @@ class Call:
             request.tool[:300],
             arguments,
             self.run_id,
-            request.session_id,
+            request.session_id[:64],
             self.id,
         )
         self.target: Target | None = None

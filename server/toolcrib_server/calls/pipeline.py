@@ -51,7 +51,7 @@ class Pipeline:
         self.rates.spend(call.caller)
         view = await self._views.of(call.caller, call.request.session_id)
         with view:
-            if view.recording and not call.request.run_id:
+            if view.recording and not (view.replaying or call.request.run_id):
                 call.run_id = call.row.run_id = view.recording.id
             target = call.aim(view.resolve(call.request.tool))
             check_role(call.caller, target)

@@ -16,8 +16,8 @@ from toolcrib_server.catalog.view import View
 from toolcrib_server.refusal import Refusal
 
 
-async def _key(call: Call, target: Target) -> str:
-    return hashlib.sha256(f"{target.path}\n{await call.canonical()}".encode()).hexdigest()
+async def _key(call: Call, target: Target) -> bytes:
+    return hashlib.sha256(f"{target.path}\n{await call.canonical()}".encode()).digest()
 
 
 def _miss(message: str) -> Refusal:
@@ -56,6 +56,8 @@ class Replays:
         """The recorded result, or None if the tool may run instead. Raises `Refusal`."""
         session = view.replaying
         assert session is not None and session.replay is not None
+        if live := view.live.entries.get(target.entry.configuration.name):
+            call.row.redact = live.redact  # A recording has no settings, and so knows no secrets.
         if target.tool.replay_policy == "fail_loud":
             raise Refusal(ErrorCode.REPLAY_MISS, f"{target.path} refuses to be part of a replay.")
         run = RunKey(call.caller.id, session.replay)

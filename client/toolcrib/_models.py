@@ -105,6 +105,10 @@ class ToolDefinition:
     permissions: list[str] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     version: str = ""
+    deferred: bool = False
+    """Whether plain lists leave it out. A search finds it."""
+    mcp_name: str = ""
+    """The name that it asks to have over MCP, if not the usual one."""
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:

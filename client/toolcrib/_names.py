@@ -13,11 +13,13 @@ TOOL_NAME_RULE = (
     "use lower-case letters, digits and underscores, starting with a letter, "
     f"in segments joined by dots, up to {MAX_TOOL_NAME_CHARS} characters"
 )
+MCP_NAME_RULE = "use up to 64 ASCII letters, digits, underscores, hyphens and dots"
 SCOPE_RULE = "use up to 256 printable ASCII characters, without spaces, quotes or backslashes"
 
 _SEGMENT = "[a-z][a-z0-9_]*"
 _NAME = re.compile(_SEGMENT)
 _TOOL_NAME = re.compile(rf"{_SEGMENT}(\.{_SEGMENT})*")
+_MCP_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _SCOPE = re.compile(r"[!#-\[\]-~]{1,256}")
 
 
@@ -29,6 +31,10 @@ def is_name(text: str) -> bool:
 def is_tool_name(text: str) -> bool:
     """Whether this may follow a configuration's name in a tool's path."""
     return len(text) <= MAX_TOOL_NAME_CHARS and _TOOL_NAME.fullmatch(text) is not None
+
+
+def is_mcp_name(text: str) -> bool:
+    return _MCP_NAME.fullmatch(text) is not None
 
 
 def is_scope(text: str) -> bool:

@@ -74,6 +74,8 @@ def encode_tool(tool: ToolDefinition) -> types_pb2.ToolDefinition:
         permissions=tool.permissions,
         tags=tool.tags,
         version=tool.version,
+        deferred=tool.deferred,
+        mcp_name=tool.mcp_name,
     )
 
 
@@ -96,6 +98,8 @@ def decode_tool(tool: types_pb2.ToolDefinition) -> ToolDefinition:
         permissions=list(tool.permissions),
         tags=list(tool.tags),
         version=tool.version,
+        deferred=tool.deferred,
+        mcp_name=tool.mcp_name,
     )
 
 

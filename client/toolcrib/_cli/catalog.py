@@ -58,17 +58,21 @@ def tools(
         list[str] | None, typer.Argument(metavar="QUERY", help="Words to search for.")
     ] = None,
     tag: Tags = None,
+    everything: Annotated[bool, typer.Option("--all", help="List deferred tools too.")] = False,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
     """List or search the tools that you can call."""
     with connect(url, data_dir) as crib:
-        found = crib.tools.list(tag, " ".join(query or ()))
+        found = crib.tools.list(tag, " ".join(query or ()), include_deferred=everything)
     if as_json:
         output.json(found)
     elif not found:
-        output.note("No tools found. A toolkit's tools appear after `toolcrib configure TOOLKIT`.")
+        output.note(
+            "No tools found. A toolkit's tools appear after `toolcrib configure TOOLKIT`, "
+            "and deferred ones with a query or --all."
+        )
     else:
         output.table(
             ["TOOL", "ARGUMENTS", "EFFECTS", "DESCRIPTION"],

@@ -41,10 +41,22 @@ def unusable(error: _json.JsonError) -> Problem:
 
 
 def list_tools(
-    view: View, tags: Iterable[str] | None = None, query: str | None = None
+    view: View,
+    tags: Iterable[str] | None = None,
+    query: str | None = None,
+    *,
+    include_deferred: bool = False,
 ) -> Operation[list[ToolDefinition]]:
-    """The tools in view: all, or those with any of these tags that match these words."""
-    request = pb.ListToolsRequest(session_id=view.session_id, tags=listed(tags), query=query or "")
+    """The tools in view: all, or those with any of these tags.
+
+    A `query` gives the 100 that best match its words, best first, and searches deferred tools too.
+    """
+    request = pb.ListToolsRequest(
+        session_id=view.session_id,
+        tags=listed(tags),
+        query=query or "",
+        include_deferred=include_deferred,
+    )
     replies = yield from pages(view, request, pb.ListToolsResponse)
     return [_wire.decode_tool(tool) for reply in replies for tool in reply.tools]
 

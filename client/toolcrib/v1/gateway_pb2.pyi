@@ -373,14 +373,17 @@ class ListToolsRequest(google.protobuf.message.Message):
     QUERY_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    INCLUDE_DEFERRED_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     """The session whose view to list."""
     query: builtins.str
-    """Keep tools that match these words, best match first."""
+    """Keep the 100 tools that best match these words, best first. Deferred tools are searched too."""
     page_size: builtins.int
     """The most to return: 100 by default, never more than 1,000. A page also ends at 3 MiB."""
     page_token: builtins.str
     """The previous response's `next_page_token`."""
+    include_deferred: builtins.bool
+    """List deferred tools without a query too."""
     @property
     def tags(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Keep tools that have at least one of these tags. Letter case is ignored."""
@@ -393,8 +396,9 @@ class ListToolsRequest(google.protobuf.message.Message):
         query: builtins.str = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        include_deferred: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "query", b"query", "session_id", b"session_id", "tags", b"tags"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_deferred", b"include_deferred", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "session_id", b"session_id", "tags", b"tags"]) -> None: ...
 
 global___ListToolsRequest = ListToolsRequest
 

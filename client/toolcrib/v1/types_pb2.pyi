@@ -322,6 +322,8 @@ class ToolDefinition(google.protobuf.message.Message):
     PERMISSIONS_FIELD_NUMBER: builtins.int
     TAGS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    DEFERRED_FIELD_NUMBER: builtins.int
+    MCP_NAME_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The path without its first segment: "db_query", "items.create"."""
     path: builtins.str
@@ -348,6 +350,10 @@ class ToolDefinition(google.protobuf.message.Message):
     """What a replay does with it."""
     version: builtins.str
     """The tool's version; by default its toolkit's."""
+    deferred: builtins.bool
+    """Whether plain lists leave it out. A search finds it, and it can be called like any other."""
+    mcp_name: builtins.str
+    """The name that it asks to have over MCP. Empty for the usual one, which is made from `path`."""
     @property
     def permissions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Permissions that the caller's role must grant."""
@@ -374,8 +380,10 @@ class ToolDefinition(google.protobuf.message.Message):
         permissions: collections.abc.Iterable[builtins.str] | None = ...,
         tags: collections.abc.Iterable[builtins.str] | None = ...,
         version: builtins.str = ...,
+        deferred: builtins.bool = ...,
+        mcp_name: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "name", b"name", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "mcp_name", b"mcp_name", "name", b"name", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
 
 global___ToolDefinition = ToolDefinition
 

@@ -1,14 +1,19 @@
 """Filtering and searching what a view holds."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from weakref import WeakKeyDictionary
 
+from toolcrib import ToolDefinition
 from toolcrib_server.catalog.entry import Entry, Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.ranking import Index, rank, words
 
-_indexes: WeakKeyDictionary[ToolSet, Index[str]] = WeakKeyDictionary()
+MAX_MATCHES = 100
+
+_indexes: WeakKeyDictionary[ToolSet, asyncio.Future[Index[str]]] = WeakKeyDictionary()
 
 
 def list_toolkits(view: View, tags: Sequence[str] = (), category: str = "") -> list[Offer]:
@@ -20,39 +25,54 @@ def list_toolkits(view: View, tags: Sequence[str] = (), category: str = "") -> l
     ]
 
 
-def list_tools(view: View, tags: Sequence[str] = (), query: str = "") -> list[Target]:
-    """In listing order, or with a query best match first."""
-    targets = _search(view, query) if query.strip() else view.targets()
-    return [
-        target
-        for target in targets
-        if _has_any(target.tool.tags, tags) or _has_any(target.entry.offer.definition.tags, tags)
-    ]
+async def list_tools(
+    view: View, tags: Sequence[str] = (), query: str = "", *, include_deferred: bool = False
+) -> list[Target]:
+    """In listing order, or with a query its best matches, which may be deferred."""
+    if query.strip():
+        return list(islice(_tagged(await _search(view, query), tags), MAX_MATCHES))
+    return [t for t in _tagged(view.targets(), tags) if include_deferred or not t.tool.deferred]
+
+
+def _tagged(targets: Iterable[Target], tags: Sequence[str]) -> Iterator[Target]:
+    for target in targets:
+        if _has_any(target.tool.tags, tags) or _has_any(target.entry.offer.definition.tags, tags):
+            yield target
 
 
 def _has_any(have: Iterable[str], wanted: Sequence[str]) -> bool:
     return not wanted or not {tag.lower() for tag in wanted}.isdisjoint(map(str.lower, have))
 
 
-def _search(view: View, query: str) -> list[Target]:
+async def _search(view: View, query: str) -> Iterator[Target]:
     entries = list(view.entries.values())
-    ranked = rank(query, [(_index(entry.tools), _shared_words(entry)) for entry in entries])
-    found = [
-        Target(entries[at], tool)
-        for at, name in ranked
-        if (tool := entries[at].tool(name)) and not entries[at].objection(tool)
-    ]
+    groups = [(await _index(entry.tools), _shared_words(entry)) for entry in entries]
     exact = query.strip().lower()
-    found.sort(key=lambda target: exact != target.tool.name and exact != target.path)
-    return found
+    named = [
+        (at, name)
+        for at, entry in enumerate(entries)
+        for name in (exact, exact.removeprefix(f"{entry.configuration.name}."))
+    ]
+    return (
+        Target(entries[at], tool)
+        for at, name in dict.fromkeys([*named, *rank(query, groups)])
+        if (tool := entries[at].tool(name)) and not entries[at].objection(tool)
+    )
 
 
-def _index(tools: ToolSet) -> Index[str]:
+async def _index(tools: ToolSet) -> Index[str]:
+    """It is built once, on a thread: a large one would hold up every call."""
     if (index := _indexes.get(tools)) is None:
-        index = _indexes[tools] = Index()
-        for name, tool in tools.by_name.items():
-            tags = " ".join(tool.tags)
-            index.add(name, [(name, 4), (tool.title, 2), (tags, 2), (tool.description[:4000], 1)])
+        loop = asyncio.get_running_loop()
+        index = _indexes[tools] = loop.run_in_executor(None, _build, [*tools.by_name.values()])
+    return await asyncio.shield(index)
+
+
+def _build(tools: Iterable[ToolDefinition]) -> Index[str]:
+    index = Index[str]()
+    for tool in tools:
+        tags, about = " ".join(tool.tags), tool.description[:4000]
+        index.add(tool.name, [(tool.name, 4), (tool.title, 2), (tags, 2), (about, 1)])
     return index
 
 

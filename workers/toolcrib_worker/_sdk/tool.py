@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, get_args
 
 from toolcrib import ToolDefinition, _json
 from toolcrib._models import ReplayPolicy, SideEffects
-from toolcrib._names import TOOL_NAME_RULE, is_tool_name
+from toolcrib._names import MCP_NAME_RULE, TOOL_NAME_RULE, is_mcp_name, is_tool_name
 from toolcrib._schema import SchemaError, validator_for
 from toolcrib._wire import default_replay_policy
 from toolcrib_worker._sdk.errors import PluginError
@@ -32,6 +32,10 @@ class ToolOptions(TypedDict, total=False):
     """Permissions that the caller's role must grant."""
     tags: Iterable[str]
     version: str
+    deferred: bool
+    """Leave it out of plain lists. A search finds it."""
+    mcp_name: str
+    """Its whole name over MCP, in place of the one that is made from its path."""
     input_schema: Mapping[str, Any]
     """Replaces the schema from the hints. Arguments then arrive as plain JSON values."""
     output_schema: Mapping[str, Any]
@@ -102,6 +106,8 @@ class Tool:
             permissions=words(options.get("permissions", ())),
             tags=words(options.get("tags", ())),
             version=options.get("version", ""),
+            deferred=options.get("deferred", False),
+            mcp_name=options.get("mcp_name", ""),
         )
 
 
@@ -125,6 +131,8 @@ def _check(name: str, side_effects: str, options: ToolOptions) -> None:
     if unknown := options.keys() - ToolOptions.__annotations__.keys():
         known = ", ".join(ToolOptions.__annotations__)
         raise PluginError(f'There is no option "{min(unknown)}". The options are: {known}.')
+    if options.get("mcp_name") and not is_mcp_name(options["mcp_name"]):
+        raise PluginError(f"That is not a valid mcp_name: {MCP_NAME_RULE}.")
     if side_effects not in get_args(SideEffects):
         raise PluginError(f"side_effects must be one of {', '.join(get_args(SideEffects))}.")
     if options.get("replay_policy", "must_stub") not in get_args(ReplayPolicy):

@@ -51,7 +51,9 @@ class CatalogRpcs:
         self, caller: Caller, request: pb.ListToolsRequest
     ) -> pb.ListToolsResponse:
         view = await self._services.views.of(caller, request.session_id)
-        targets = list_tools(view, request.tags, request.query)
+        targets = await list_tools(
+            view, request.tags, request.query, include_deferred=request.include_deferred
+        )
         tools, token = page(targets, request, lambda target: encode_tool(target.definition))
         return pb.ListToolsResponse(tools=tools, next_page_token=token)
 

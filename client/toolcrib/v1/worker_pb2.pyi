@@ -277,7 +277,7 @@ class PluginToolkit(google.protobuf.message.Message):
     @property
     def providers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ProviderUse]:
         """The providers whose tokens its tools may ask for. Any at all implies `per_user`. A setting
-        whose schema has "x-provider": true names one more, for a trusted configuration that sets it.
+        whose schema has "x-provider": true names one more, for a configuration that sets it.
         """
 
     def __init__(

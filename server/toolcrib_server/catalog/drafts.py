@@ -1,6 +1,6 @@
 """From what a caller asks for to a configuration that a worker has accepted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,8 @@ from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.pool.pool import Pool
+from toolcrib_server.settings.providers import ProviderSettings
+from toolcrib_server.vault.rights import token_objection
 
 MAX_SETTINGS_BYTES = MIB
 
@@ -65,7 +67,15 @@ def parse_settings(text: str) -> dict[str, Any]:
 
 
 class Drafts:
-    def __init__(self, hosts: Hosts, pool: Pool, scopes: Scopes, audit: AuditLog) -> None:
+    def __init__(
+        self,
+        hosts: Hosts,
+        pool: Pool,
+        scopes: Scopes,
+        audit: AuditLog,
+        providers: Mapping[str, ProviderSettings],
+    ) -> None:
+        self._providers = providers
         self._audit = audit
         self._hosts = hosts
         self._pool = pool
@@ -105,6 +115,9 @@ class Drafts:
             user_id="" if scope == "operator" else view.caller.id,
             on_learnt=self._scopes.learn,
         )
+        for provider in sorted(offer.providers_named_in(configuration.settings_json)):
+            if why := token_objection(self._providers, provider, configuration, admin=role.admin):
+                raise Rejected(why)
         return Draft(configuration, offer, settings)
 
     async def prove(self, view: View, draft: Draft) -> list[str]:

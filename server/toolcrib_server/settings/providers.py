@@ -12,6 +12,7 @@ _FLOW_PARAMETERS = frozenset(
     {"client_id", "client_secret", "code", "code_challenge", "code_challenge_method", "scope"}
     | {"code_verifier", "grant_type", "redirect_uri", "refresh_token", "response_type", "state"}
 )
+_OF_EVERY_KIND = frozenset({"kind", "toolkits", "configurations", "user_settings"})
 
 
 def _name(text: str) -> str:
@@ -42,6 +43,8 @@ class ProviderSettings(Section):
     toolkits: list[Name] | None = None
     configurations: list[Name] | None = None
     """The operator's. If this or `toolkits` is given, only what they list gets tokens."""
+    user_settings: list[Name] = []
+    """Toolkits that get a user's token even with settings that the user chose."""
 
     client_id: str = ""
     client_secret: str = Field(default="", repr=False)
@@ -62,7 +65,7 @@ class ProviderSettings(Section):
             for name in ("client_id", "authorize_url", "token_url"):
                 if not getattr(self, name):
                     raise ValueError(f"needs `{name}`, or `kind: api_key`")
-        elif unused := self.model_fields_set - {"kind", "toolkits", "configurations"}:
+        elif unused := self.model_fields_set - _OF_EVERY_KIND:
             raise ValueError(f"is of the kind api_key, which takes no `{min(unused)}`")
         return self
 
@@ -70,4 +73,5 @@ class ProviderSettings(Section):
         """Whether a configuration may have tokens. Only a name that the operator gave counts."""
         if self.toolkits is None and self.configurations is None:
             return True
-        return toolkit in (self.toolkits or ()) or operators_name in (self.configurations or ())
+        toolkits = [*(self.toolkits or ()), *self.user_settings]
+        return toolkit in toolkits or operators_name in (self.configurations or ())

@@ -9,6 +9,7 @@ from toolcrib_server.calls.call import Call
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.worker import Worker
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.vault.rights import token_objection
 from toolcrib_server.vault.vault import Vault
 
 
@@ -21,15 +22,12 @@ def vault_methods(vault: Vault, hosts: Hosts) -> dict[str, Method]:
             raise Refusal(
                 ErrorCode.DENIED,
                 f'The toolkit "{own.toolkit}" has not declared the provider {quote(name)}. '
-                "Its author should add it to `Toolkit(oauth=...)`.",
+                "Its author should add it to `Toolkit(oauth=...)`, or mark the setting that "
+                "names it with `ProviderName()`.",
             )
         provider = vault.provider(name)
-        if not provider.settings.admits(own.toolkit, own.name if own.scope == "operator" else ""):
-            raise Refusal(
-                ErrorCode.DENIED,
-                f'"{own.name}" may not have tokens of the provider "{name}". The operator can '
-                "list it under that provider's `toolkits` or `configurations` in toolcrib.yaml.",
-            )
+        if why := token_objection({name: provider.settings}, name, own, admin=worker.spec.trusted):
+            raise Refusal(ErrorCode.DENIED, why)
         scopes = worker.offer.oauth.get(name, ())
         found = await vault.token(call.caller, provider, scopes, str(params.get("rejected", "")))
         worker.redact.add([found])
@@ -50,6 +48,4 @@ def _worker_of(call: Call, hosts: Hosts) -> Worker:
 
 def _declares(worker: Worker, provider: str) -> bool:
     offer, spec = worker.offer, worker.spec
-    # The SDK refuses such a setting from anyone else, but a worker need not be built on the SDK.
-    named = spec.trusted and provider in offer.providers_named_in(spec.settings_json)
-    return named or provider in offer.oauth
+    return provider in offer.oauth or provider in offer.providers_named_in(spec.settings_json)

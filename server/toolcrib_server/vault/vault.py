@@ -14,7 +14,7 @@ from toolcrib import (
     InvalidRequestError,
     NotFoundError,
 )
-from toolcrib._suggest import did_you_mean, quote
+from toolcrib._suggest import quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.views import Views
@@ -29,6 +29,7 @@ from toolcrib_server.vault.grants import MAX_TOKEN_CHARS, Grant, Grants, Key, is
 from toolcrib_server.vault.links import LINK_SECONDS, Links, withdraw
 from toolcrib_server.vault.provider import REQUEST_SECONDS, Provider, ProviderError
 from toolcrib_server.vault.refresh import Refresher
+from toolcrib_server.vault.rights import unknown_provider
 
 CALLBACK_PATH = "/oauth/{provider}/callback"
 
@@ -62,9 +63,7 @@ class Vault:
 
     def provider(self, name: str, kind: str = "") -> Provider:
         if (provider := self.providers.get(name)) is None:
-            hint = did_you_mean(name, self.providers)
-            remedy = hint or " The operator adds one under `providers` in toolcrib.yaml."
-            raise NotFoundError(f"No provider {quote(name)}.{remedy}")
+            raise NotFoundError(unknown_provider(self.providers, name))
         if kind and provider.settings.kind != kind:
             takes = "an API key, and has no link" if kind == "oauth" else "no API key. Get a link"
             raise InvalidRequestError(f'The provider "{name}" takes {takes}.')

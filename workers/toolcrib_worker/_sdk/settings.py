@@ -65,14 +65,15 @@ class ProviderName:
     """`Annotated[str, ProviderName()]` marks a setting that names a provider in toolcrib.yaml.
 
     A configuration that sets it may ask `ctx.auth.get_token` for that provider, and gives each
-    caller a worker of their own. Only the operator and admins may set it, since the other settings
-    say where the token goes. A default value declares nothing.
+    caller a worker of their own. It may be nested, or in a branch of a union. A default value
+    declares nothing. The other settings say where the token goes, so the gateway accepts this one
+    only from the operator and admins, unless the provider's `user_settings` lists the toolkit.
     """
 
     def __get_pydantic_json_schema__(
         self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
-        return handler(schema) | {"x-operator-only": True, "x-provider": True}
+        return handler(schema) | {"x-provider": True}
 
 
 def _absolute(path: Any) -> Any:
@@ -226,7 +227,7 @@ def _hints(record: type) -> list[Any]:
 
 def _is_operator_only(field: FieldInfo) -> bool:
     return any(
-        part is OperatorOnly or isinstance(part, OperatorOnly | ServerPath | ProviderName)
+        part is OperatorOnly or isinstance(part, OperatorOnly | ServerPath)
         for annotation in (field.annotation, *field.metadata)
         for part in _parts(annotation)
     )

@@ -19,9 +19,11 @@ from toolcrib_worker._testing.fakes import FakeGateway, RecordingLink
 class RunningToolkit:
     """A configured toolkit. Calls are validated and serialised as they are in a worker."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, instance: Instance, tokens: Mapping[str, str] | None = None) -> None:
         self._instance = instance
-        self._gateways: defaultdict[str, FakeGateway] = defaultdict(FakeGateway)
+        self._gateways: defaultdict[str, FakeGateway] = defaultdict(
+            lambda: FakeGateway(tokens=tokens)
+        )
 
     @property
     def tools(self) -> list[ToolDefinition]:
@@ -80,17 +82,19 @@ async def running(
     *,
     trusted: bool = True,
     network: Network | None = None,
+    tokens: Mapping[str, str] | None = None,
 ) -> AsyncIterator[RunningToolkit]:
     """Set a toolkit up in this process, and tear it down afterwards.
 
-    Raises `ConfigError` if it refuses the settings.
+    `tokens` is what `ctx.auth.get_token` gives, by provider. Raises `ConfigError` if the toolkit
+    refuses the settings.
     """
     instance = Instance(toolkit)
     try:
         await instance.open(
             _json.dumps(settings or {}), trusted=trusted, network=network or Network()
         )
-        yield RunningToolkit(instance)
+        yield RunningToolkit(instance, tokens)
     finally:
         await instance.close()
 

@@ -1,4 +1,4 @@
-"""`toolcrib serve`. The command line imports this for `--help`, so it loads little by itself."""
+"""`toolcrib serve` and `store`. The command line imports this for `--help`, so it loads little."""
 
 import os
 from pathlib import Path
@@ -6,15 +6,20 @@ from typing import Annotated
 
 import typer
 
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The settings. Default: ./toolcrib.yaml, if it exists."),
+]
+DataFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where the keys and the store are kept.")
+]
+
+store = typer.Typer(help="Look after a gateway's store.", no_args_is_help=True)
+
 
 def serve(
-    config: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The settings. Default: ./toolcrib.yaml, if it exists."),
-    ] = None,
-    data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the keys and the store are kept.")
-    ] = None,
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="For gRPC. Default: 127.0.0.1:7411.")
     ] = None,
@@ -44,3 +49,20 @@ def serve(
     start_logging()
     folder = DataDir(data_dir or default_data_dir())
     uvloop.run(Gateway(settings, document, folder, reload=reload).serve())
+
+
+@store.command()
+def reseal(config: ConfigFile = None, data_dir: DataFolder = None) -> None:
+    """Seal every stored secret with a new key. Stop the gateway first.
+
+    It replaces secret.key. If the key is in TOOLCRIB_SECRET_KEY, set that to NEW,OLD.
+    """
+    import asyncio
+
+    from toolcrib._local import default_data_dir
+    from toolcrib_server.datadir import DataDir
+    from toolcrib_server.settings.load import load_settings
+    from toolcrib_server.upkeep import rotate_key
+
+    settings, _ = load_settings(config, {})
+    print(asyncio.run(rotate_key(settings, DataDir(data_dir or default_data_dir()))))

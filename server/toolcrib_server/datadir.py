@@ -19,7 +19,9 @@ class DataDir:
         self.path = path.expanduser().absolute()
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(
+        self, remedy: str = "Stop it, or choose another directory with --data-dir."
+    ) -> Iterator[None]:
         """Make the directory, and keep other gateways out of it."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -35,7 +37,7 @@ class DataDir:
             except BlockingIOError:
                 raise StartupError(
                     f"Another gateway (pid {file.read().strip()}) already uses {self.path}. "
-                    "Stop it, or choose another directory with --data-dir."
+                    + remedy
                 ) from None
             file.truncate(0)
             print(os.getpid(), file=file, flush=True)
@@ -61,6 +63,12 @@ class DataDir:
             print(text, file=file, flush=True)
             os.fsync(file.fileno())
         draft.replace(self.path / name)
+        # Or a power cut could bring back a key file from before the values that it must open.
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
     def secret(self, variable: str, name: str, make: Callable[[], str]) -> str:
         """A secret from the environment, else from its file, which is made on first use."""

@@ -39,7 +39,8 @@ class Sealer:
             _FORMAT + hashlib.sha256(key).digest()[:4]: AESGCMSIV(key)
             for key in map(_decode, keys.split(","))
         }
-        self._header = next(iter(self._ciphers))
+        self.header = next(iter(self._ciphers))
+        """What a value starts with if the first key sealed it."""
         self._fingerprint_key = hmac.digest(_decode(keys.split(",")[0]), b"fingerprint", "sha256")
 
     def fingerprint(self, value: bytes) -> str:
@@ -48,8 +49,8 @@ class Sealer:
 
     def seal(self, value: bytes, place: str) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        cipher = self._ciphers[self._header]
-        return self._header + nonce + cipher.encrypt(nonce, value, place.encode())
+        cipher = self._ciphers[self.header]
+        return self.header + nonce + cipher.encrypt(nonce, value, place.encode())
 
     def open(self, sealed: bytes, place: str) -> bytes:
         header, rest = sealed[:_HEADER_BYTES], sealed[_HEADER_BYTES:]

@@ -1,6 +1,6 @@
 """The store's tables as they are today. A change here needs a migration.
 
-Times are seconds since the epoch.
+Times are seconds since the epoch. Binary columns are sealed, and listed in `resealing.PLACES`.
 """
 
 from typing import Any

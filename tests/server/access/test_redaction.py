@@ -50,8 +50,8 @@ def test_a_careless_plugin_leaks_its_secret_nowhere(gateway, crib):
     token = "marker-8c1f0e7d"
     crib.toolkits.configure("locker", {"token": token})
     events = []
-    failure = crib.tools.call("leak", on_event=events.append)
-    crash = crib.tools.call("leak", {"crash": True})
+    failure = crib.tools.call("locker.leak", on_event=events.append)
+    crash = crib.tools.call("locker.leak", {"crash": True})
     assert (failure.error, failure.data) == (f"raised {MASK}", {"sent": MASK})
     assert events[0].data["message"] == f"logged {MASK}"
     assert f"printed {MASK}" in crash.error

@@ -11,13 +11,13 @@ from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.library import entries, shelves
 from toolcrib_server.library.library import Library
 from toolcrib_server.settings.model import LibraryFolders, Limits
-from toolcrib_server.settings.roles import RoleSettings
+from toolcrib_server.settings.roles import BUILT_IN
 from toolcrib_server.store import tables
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for
 from toolcrib_server.store.sealing import Sealer, new_secret_key
 
-ANA = Caller("u_ana", "ana", Role("admin", RoleSettings()))
+ANA = Caller("u_ana", "ana", Role("admin", BUILT_IN["admin"]))
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

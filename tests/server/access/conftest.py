@@ -21,6 +21,7 @@ ROLES = {
     "backend": {"allow": "probe.*", "act_as": "customer"},
     "customer": {"allow": "*", "deny": "probe.add", "approval": "self"},
     "reseller": {"act_as": "slow"},
+    "powerless": {},
     "chain": {"allow": "*", "act_as": "chain"},
 }
 _numbers = itertools.count(1)
@@ -42,6 +43,10 @@ def gateway(issuer):
             {"toolkit": "locker", "name": name, "config": {"token": "the-operators-token"}}
             for name in ("till", "safe")
         ],
+        "providers": {
+            "notes": {"kind": "api_key"},
+            "mail": {"client_id": "crib", "authorize_url": issuer.url, "token_url": issuer.url},
+        },
         "limits": {"users_per_origin": 20},
     }
     plugins = [PROBE, Path(__file__).parent / "plugins" / "desk.py"]

@@ -1,17 +1,15 @@
-import sqlite3
-from contextlib import closing
-
 import grpc
 import pytest
 
+from tests.server.access.stored import id_of, rows_naming
 from tests.support.probing import data, in_background, is_gone, raw_channel, wait_for
 from tests.support.waiting import eventually
 from toolcrib import (
+    AuthenticationError,
     InvalidRequestError,
     LimitError,
     NotFoundError,
     PermissionDeniedError,
-    ToolcribError,
 )
 from toolcrib._protocol import AS_USER_HEADER, bearer
 from toolcrib._status import reason_of
@@ -21,22 +19,6 @@ from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 
 def rows_of(crib, result):
     return [(row.user, row.actor, row.role) for row in crib.runs.find_call(result.call_id)]
-
-
-def tables_naming(gateway, user_id):
-    """Found by looking in every column, so that a new table needs no change here."""
-    with closing(sqlite3.connect(gateway.data_dir / "toolcrib.db")) as store:
-        tables = store.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
-        return {
-            table
-            for (table,) in tables
-            if any(user_id in row for row in store.execute(f'SELECT * FROM "{table}"'))
-        }
-
-
-def id_of(gateway, name):
-    with closing(sqlite3.connect(gateway.data_dir / "toolcrib.db")) as store:
-        return store.execute("SELECT id FROM users WHERE name = ?", [name]).fetchone()[0]
 
 
 def test_end_users_have_their_own_configurations_and_workers(user, shell):
@@ -150,6 +132,7 @@ def test_deleting_removes_secrets_storage_recordings_and_workers(gateway, user, 
     ana, name = backend.as_user("ana"), f"{backend.name}/ana"
     ana.toolkits.configure("locker", {"token": "only-anas-token"})
     ana.resources.add("diary", "private")
+    ana.connections.set_api_key("notes", "only-anas-api-key")
     ana.tools.call("till.empty")
     with ana.session(record=True) as turn:
         data(turn, "probe.tally")
@@ -157,14 +140,14 @@ def test_deleting_removes_secrets_storage_recordings_and_workers(gateway, user, 
         pids = [data(ana, "locker.peek")["pid"], data(ana, "probe.pid")]
         user_id = id_of(gateway, name)
         held = {"configurations", "storage", "recordings", "sessions", "states", "approvals"}
-        assert held <= tables_naming(gateway, user_id)
+        assert held | {"connections", "library"} <= rows_naming(gateway, user_id).keys()
         if whom == "the backend":
             admin.admin.delete_user(backend.name)
         else:
             backend.admin.delete_user(name)
         eventually(lambda: all(map(is_gone, pids)))
         assert name in [row.user for row in admin.runs.inspect(turn.id)]
-        assert tables_naming(gateway, user_id) == {"audit", "runs"}
+        assert rows_naming(gateway, user_id).keys() == {"audit", "runs"}
 
 
 def test_a_running_read_does_not_start_a_worker_for_a_deleted_user(user, admin, shell):
@@ -174,8 +157,30 @@ def test_a_running_read_does_not_start_a_worker_for_a_deleted_user(user, admin, 
     wait_for(ana, "gate started")
     backend.admin.delete_user(name)
     try:
-        assert call.result().error_code != "TIMEOUT"
-    except ToolcribError as error:
+        assert "deleted" in call.result().error
+    except AuthenticationError as error:
         assert "deleted" in str(error)
     assert name not in [worker.owner for worker in admin.admin.workers()]
     assert backend.admin.users() == []
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_call_on_a_shared_worker_ends_with_its_end_users_rights(user, admin, shell, streamed):
+    backend = user("backend", shell)
+    ana, name = backend.as_user("ana"), f"{backend.name}/ana"
+    options = {"timeout": 5} | ({"on_event": lambda event: None} if streamed else {})
+
+    def calls_on_till():
+        return sum(worker.active_calls for worker in admin.admin.workers() if not worker.owner)
+
+    for change, error in [
+        (lambda: admin.admin.set_role(name, "readonly"), PermissionDeniedError),
+        (lambda: backend.admin.delete_user(name), AuthenticationError),
+    ]:
+        eventually(lambda: not calls_on_till())
+        call = in_background(ana.tools.call, "till.linger", {"seconds": 600}, **options)
+        eventually(calls_on_till)
+        change()
+        with pytest.raises(error):
+            call.result()
+    assert backend.as_user("bo").tools.call("till.echo").success

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import grpc
 
@@ -49,6 +51,16 @@ def _decode(request: pb.CallToolRequest, *, answers_questions: bool = False) -> 
     )
 
 
+def _while_entitled(
+    services: Services, sender: Caller, caller: Caller, as_user: str
+) -> AbstractContextManager[None]:
+    """Watch the end user that a call names. The sender's key is watched for the whole request."""
+    if not as_user:
+        return nullcontext()
+    check = partial(services.identities.end_user, sender, as_user, again=True)
+    return services.watch.over(caller, check)
+
+
 class CallRpcs:
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -63,10 +75,13 @@ class CallRpcs:
     async def call_tool(
         self, caller: Caller, request: pb.CallToolRequest, context: Context
     ) -> pb.CallToolResponse:
-        pipeline = self._pipeline
+        pipeline, sender = self._pipeline, caller
         if request.as_user:
-            caller = await self._services.identities.end_user(caller, request.as_user)
-        with pipeline.new_call(caller, _decode(request), deadline=context.time_remaining()) as call:
+            caller = await self._services.identities.end_user(sender, request.as_user)
+        with (
+            _while_entitled(self._services, sender, caller, request.as_user),
+            pipeline.new_call(caller, _decode(request), deadline=context.time_remaining()) as call,
+        ):
             return pb.CallToolResponse(result=encode_result(await pipeline.run(call)))
 
     async def stream_tool(
@@ -75,14 +90,18 @@ class CallRpcs:
         async def send(events: list[ToolEvent]) -> None:
             await context.write(pb.StreamToolResponse(events=map(encode_event, events)))
 
-        if request.call.as_user:
-            caller = await self._services.identities.end_user(caller, request.call.as_user)
-        with self._pipeline.new_call(
-            caller,
-            _decode(request.call, answers_questions=not request.no_elicitation),
-            deadline=context.time_remaining(),
-            gather_chunks=request.gather_chunks,
-        ) as call:
+        sender, as_user = caller, request.call.as_user
+        if as_user:
+            caller = await self._services.identities.end_user(sender, as_user)
+        with (
+            _while_entitled(self._services, sender, caller, as_user),
+            self._pipeline.new_call(
+                caller,
+                _decode(request.call, answers_questions=not request.no_elicitation),
+                deadline=context.time_remaining(),
+                gather_chunks=request.gather_chunks,
+            ) as call,
+        ):
             result = await self._pipeline.follow(call, send)
             await context.write(pb.StreamToolResponse(result=encode_result(result)))
 
@@ -169,11 +188,12 @@ class _PipelinedStream:
                 self._services.audit.refused(self._caller, "CallTools", error)
             self._refuse(request.call_id, error)
         else:
-            self._tasks.start(self._answer(call))
+            self._tasks.start(self._answer(call, message.as_user))
 
-    async def _answer(self, call: Call) -> None:
+    async def _answer(self, call: Call, as_user: str) -> None:
         try:
-            result = await self._pipeline.run(call)
+            with _while_entitled(self._services, self._caller, call.caller, as_user):
+                result = await self._pipeline.run(call)
         except ToolcribError as error:
             self._refuse(call.id, error)
         except Exception:

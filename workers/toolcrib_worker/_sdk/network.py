@@ -6,10 +6,14 @@ import ipaddress
 import re
 import socket
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from toolcrib import ErrorCode
 from toolcrib._suggest import quote
 from toolcrib_worker._sdk.errors import ToolError
+
+if TYPE_CHECKING:
+    import httpx2
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
@@ -57,6 +61,16 @@ class Network:
             "The operator can add it to the role's `hosts` in toolcrib.yaml.",
             code=ErrorCode.DENIED,
         )
+
+    def http_client(self, **options: Any) -> "httpx2.AsyncClient":
+        """An `httpx2.AsyncClient` with these options, whose every connection goes by `resolve`.
+
+        So a request, or a redirect, to a host that is not allowed raises `ToolError`. Unless the
+        network is unrestricted it uses no proxy, since a proxy would choose the address.
+        """
+        from toolcrib_worker._sdk import http  # Most workers never load its libraries.
+
+        return http.new_client(None if self.unrestricted else self.resolve, options)
 
 
 async def _look_up(host: str) -> list[str]:

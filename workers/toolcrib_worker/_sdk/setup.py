@@ -27,7 +27,7 @@ class SetupContext(Generic[Config]):
         self.trusted = trusted
         """Whether the operator or an admin chose the settings."""
         self.network = network
-        """Resolve hosts that come from the settings through it, to honour the role's `hosts`."""
+        """Reach hosts that come from the settings through it, to honour the role's `hosts`."""
         self.logger = plugin_log
         """Writes to the gateway's log."""
         self._warn = warn

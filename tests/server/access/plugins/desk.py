@@ -1,11 +1,15 @@
-"""Tools that need a permission, ask a question, or stream until they are stopped."""
+"""Tools that need a permission, ask a question, or fetch a page."""
 
-import asyncio
 from collections.abc import AsyncIterator
 
-from toolcrib_worker import Context, Toolkit
+from toolcrib_worker import Context, Network, SetupContext, Toolkit
 
 desk = Toolkit("desk", description="For tests of access.")
+
+
+@desk.lifespan
+async def keep_the_network(setup: SetupContext) -> AsyncIterator[Network]:
+    yield setup.network
 
 
 @desk.tool(side_effects="read", permissions=["payroll:read", "staff:read"])
@@ -21,7 +25,7 @@ async def ask(ctx: Context) -> bool:
 
 
 @desk.tool(side_effects="read")
-async def hold() -> AsyncIterator[str]:
-    """Send one chunk, and never end."""
-    yield "held"
-    await asyncio.Event().wait()
+async def fetch(ctx: Context, url: str) -> int:
+    """The status of a page."""
+    async with ctx.state.http_client() as client:
+        return (await client.get(url)).status_code

@@ -16,11 +16,7 @@ from toolcrib_server.pool.pool import Pool
 
 
 def list_configurations(view: View) -> list[ConfigurationInfo]:
-    return [
-        _describe(view, view.held[name].configuration)
-        for name in sorted(view.held)
-        if view.shows(view.held[name].configuration)
-    ]
+    return [_describe(view, view.held[name].configuration) for name in view.shown_names()]
 
 
 def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
@@ -56,7 +52,7 @@ class Editor:
     ) -> ConfigureResult:
         view = await self._views.of(caller, session_id)
         if (old := _editable(view, name)) is None:
-            hint = did_you_mean(name, view.held) or " Configure a toolkit first."
+            hint = did_you_mean(name, view.shown_names()) or " Configure a toolkit first."
             raise NotFoundError(f"You have no configuration {quote(name)}.{hint}")
         new = replace(old, stored=True, revision=new_revision())
         warnings: list[str] = []

@@ -1,7 +1,7 @@
 """Opening a session with its own choice of toolkits, all or nothing."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from toolcrib import InvalidRequestError, LimitError, NotFoundError
@@ -9,6 +9,7 @@ from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configuration import Configuration, Pick
 from toolcrib_server.catalog.drafts import Drafts, Rejected
+from toolcrib_server.catalog.entry import Entry
 from toolcrib_server.catalog.recordings import Recordings, RunKey
 from toolcrib_server.catalog.sessions import Session, Sessions
 from toolcrib_server.catalog.view import View
@@ -98,7 +99,7 @@ class Opener:
             configuration.only = frozenset(choice.tools) or None
             return configuration  # No worker starts, and so its tools are not known.
         await self._drafts.prove(view, draft)
-        configuration.only = _subset(choice.tools, configuration.tools(draft.offer).by_name)
+        configuration.only = _subset(choice.tools, view.entry_for(configuration, draft.offer))
         return configuration
 
 
@@ -106,13 +107,15 @@ def _pick(view: View, choice: Choice) -> Pick:
     if choice.name not in ("", choice.use) or choice.config_json.strip() not in ("", "{}"):
         raise Rejected("`use` takes a configuration as it is. Leave out `name` and `config`.")
     if (entry := view.live.entries.get(choice.use)) is None:
-        hint = did_you_mean(choice.use, view.entries) or " Configure it first."
+        usable = [name for name in view.shown_names() if name in view.live.entries]
+        hint = did_you_mean(choice.use, usable) or " Configure it first."
         raise Rejected(f"You have no configuration of this name.{hint}")
-    return Pick(name=choice.use, only=_subset(choice.tools, entry.tools.by_name))
+    return Pick(name=choice.use, only=_subset(choice.tools, entry))
 
 
-def _subset(wanted: Sequence[str], known: Collection[str]) -> frozenset[str] | None:
+def _subset(wanted: Sequence[str], entry: Entry) -> frozenset[str] | None:
     for name in wanted:
-        if name not in known:
+        if name not in entry.tools.by_name:
+            known = [tool.name for tool in entry.visible_tools()]
             raise Rejected(f"It has no tool {quote(name)}.{did_you_mean(name, known)}")
     return frozenset(wanted) or None

@@ -41,7 +41,7 @@ class View:
         self.replaying = next((session for session in sessions if session.replay), None)
         self._toolkits = toolkits
         self.entries = _in_order(
-            self._entry(configuration, toolkits[configuration.toolkit], only)
+            self.entry_for(configuration, toolkits[configuration.toolkit], only)
             for configuration, only in held.values()
             if not self.obstacle(configuration)
         )
@@ -60,12 +60,12 @@ class View:
                 scope_id="",
             )
             only = self.held[name].only if name in self.held else None
-            entries[name] = self._entry(configuration, Offer.from_recording(toolkit), only)
+            entries[name] = self.entry_for(configuration, Offer.from_recording(toolkit), only)
         view.entries = _in_order(entries.values())
         return view
 
-    def _entry(
-        self, configuration: Configuration, offer: Offer, only: frozenset[str] | None
+    def entry_for(
+        self, configuration: Configuration, offer: Offer, only: frozenset[str] | None = None
     ) -> Entry:
         spec = spec_for(configuration, offer, self.caller)
         return Entry(configuration, offer, only, spec, self.caller.role)
@@ -97,6 +97,9 @@ class View:
         if entry and entry.tools.by_name:
             return any(True for _ in entry.visible_tools())
         return self.caller.role.may_use(judged_as(configuration), configuration.toolkit)
+
+    def shown_names(self) -> list[str]:
+        return sorted(name for name, held in self.held.items() if self.shows(held.configuration))
 
     @property
     def _in_use(self) -> dict[str, str]:

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.support.probing import data
-from toolcrib import PermissionDeniedError
+from toolcrib import PermissionDeniedError, ToolcribError
 from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.calls import policy
 from toolcrib_server.refusal import Refusal
@@ -49,10 +49,31 @@ def test_listing_and_search_hold_only_what_the_role_may_call(user):
 
 @pytest.mark.parametrize("typo", ["till.leakk", "safe.peak", "probe.ecko", "db_query"])
 def test_a_suggestion_names_nothing_that_the_role_may_not_call(user, typo):
-    hidden = ("till.leak", '"safe.peek', '"probe.echo', "postgres")
+    hidden = ('"till.leak"', '"safe.peek"', '"probe.echo"', "postgres")
     told = {role: user(role).tools.call(typo).error for role in ("agent", "clerk")}
     assert any(name in told["agent"] for name in hidden)
     assert not any(name in told["clerk"] for name in hidden)
+
+
+def opening(**entry):
+    return lambda crib: crib.session(toolkits=[entry]).__enter__()
+
+
+@pytest.mark.parametrize(
+    ("role", "mistake", "hidden"),
+    [
+        ("clerk", lambda crib: crib.toolkits.disable("safee"), '"safe"'),
+        ("clerk", opening(use="safee"), '"safe"'),
+        ("clerk", opening(use="till", tools=["leakk"]), '"leak"'),
+        ("picky", opening(toolkit="probe", tools=["addd"]), '"add"'),
+    ],
+    ids=["editing", "use", "a used one's tools", "a new one's tools"],
+)
+def test_nor_does_a_suggestion_for_a_configuration_or_a_session(user, role, mistake, hidden):
+    for crib, is_told in ((user("agent"), True), (user(role), False)):
+        with pytest.raises(ToolcribError) as caught:
+            mistake(crib)
+        assert (hidden in str(caught.value)) == is_told
 
 
 def test_toolkits_and_configurations_of_no_use_to_a_role_are_left_out(user):
@@ -96,7 +117,7 @@ def test_saved_settings_stop_working_with_the_right_to_configure_them(user, admi
     admin.admin.set_role(ana.name, "tenant")
     assert code(ana, "locker.peek") == "DENIED"
     assert "locker.peek" not in paths(ana)
-    assert ana.toolkits.remove("locker")
+    assert ana.toolkits.unconfigure("locker")
 
 
 def test_a_tool_needs_every_permission_that_it_names(user, admin):
@@ -153,6 +174,12 @@ def test_only_a_role_that_lists_loopback_reaches_a_database_there(user, postgres
     local = user("local")
     assert local.toolkits.configure("postgres", postgres_server.settings).status == "ok"
     assert data(local, "db_query", {"sql": "SELECT 1 AS n"})["rows"] == [{"n": 1}]
+
+
+def test_the_sdks_http_client_is_bound_by_the_callers_role(user, admin, issuer):
+    page = {"url": f"{issuer.url}/.well-known/openid-configuration"}
+    assert code(user("agent"), "desk.fetch", page) == "DENIED"
+    assert data(user("local"), "desk.fetch", page) == data(admin, "desk.fetch", page) == 200
 
 
 def test_a_saved_database_is_out_of_reach_once_the_role_no_longer_lists_it(

@@ -2,7 +2,8 @@
 
 A page's blocks run in order as one program, as a new admin of a real gateway, with TOOLCRIB_URL,
 TOOLCRIB_KEY and DATABASE_URL set. A block whose first line is `# NAME.py` is a plugin file instead:
-the page's gateway loads it, and later blocks can import it.
+the page's gateway loads it, and later blocks can import it. A ```yaml block whose first line is
+`# toolcrib.yaml for this page` holds that gateway's settings.
 """
 
 import re
@@ -14,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support.demo import environment
 from toolcrib_worker.testing import LocalGateway
@@ -23,6 +25,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 _BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 _PLUGIN = re.compile(r"# (\w+)\.py\n")
+_SETTINGS = "# toolcrib.yaml for this page\n"
 _LINK = re.compile(r"\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]+))?\)")
 
 SHOP = """
@@ -56,6 +59,11 @@ def split(text):
     return program, plugins
 
 
+def settings_in(text):
+    blocks = (block[3] for block in _BLOCK.finditer(text))
+    return yaml.safe_load("".join(block for block in blocks if block.startswith(_SETTINGS)))
+
+
 def prose(page):
     return _BLOCK.sub("", page.read_text("utf-8"))
 
@@ -76,13 +84,15 @@ def plain_gateway():
 )
 def test_the_examples_run(page, request, database, tmp_path):
     program, plugins = split(page.read_text("utf-8"))
+    config = settings_in(page.read_text("utf-8"))
     assert program, "A block must open with ```python alone, and close at the same indentation."
     database.run(SHOP)
     for name, code in plugins.items():
         (tmp_path / name).write_text(code, "utf-8")
     with ExitStack() as stack:
-        if plugins:
-            gateway = stack.enter_context(LocalGateway(plugins=[tmp_path / p for p in plugins]))
+        if plugins or config:
+            files = [tmp_path / name for name in plugins]
+            gateway = stack.enter_context(LocalGateway(plugins=files, config=config))
         else:
             gateway = request.getfixturevalue("plain_gateway")
         key = gateway.add_user(f"reader-{uuid.uuid4().hex}", "admin")

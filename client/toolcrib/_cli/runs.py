@@ -102,5 +102,5 @@ def audit(
     with connect(url, data_dir) as crib:
         while entries := crib.runs.entries(after=after, run_id=run, since=start):
             for entry in entries:
-                output.json_text(_json.dumps(vars(entry)))
+                output.json_text(_json.dumps(vars(entry)) + "\n")
             after = entries[-1].id

@@ -90,15 +90,22 @@ def _texts_in(value: Any) -> Iterator[str]:
             yield item.encode(errors="replace").decode()
 
 
-def mask(text: str, schema_json: str = "") -> tuple[str, list[str]]:
-    """The masked text, and the strings that were taken out. It need not be whole or valid JSON."""
-    named = _secret_properties(schema_json)
-    if not named and not _WORDS.search(text.lower()):
+def mask(text: str, schema_json: str | None = "") -> tuple[str, list[str]]:
+    """The masked text, and the strings that were taken out. It need not be whole or valid JSON.
+
+    If the schema is not known (None), any member might be a secret, and only the names stay.
+    """
+    named = _secret_properties(schema_json or "")
+    if schema_json is not None and not named and not _WORDS.search(text.lower()):
         return text, []
+
+    def is_secret(name: str) -> bool:
+        return schema_json is None or name in named or bool(_SECRET_NAME.search(name))
+
     pieces, taken, at, copied = [], list[str](), 0, 0
     while string := _STRING.search(text, at):
         at = string.end()
-        if string[2] and ((name := _read(string[1], 0)[0]) in named or _SECRET_NAME.search(name)):
+        if string[2] and is_secret(_read(string[1], 0)[0]):
             pieces += [text[copied:at], f'"{MASK}"']
             value, at = _read(text, at)
             taken += _texts_in(value)

@@ -34,7 +34,8 @@ class Row:
     run_id: str = ""
     session_id: str = ""
     call_id: str = ""
-    schema_json: str = ""
+    schema_json: str | None = ""
+    """None for a call whose tool was not found, or not looked for."""
     redact: Callable[[str], str] | None = None
     outcome: str = OK
     detail: str = ""
@@ -50,6 +51,8 @@ class Row:
         arguments, secrets = mask(self.arguments, self.schema_json)
         if self.redact:
             arguments = self.redact(arguments)
+        if self.schema_json is None:
+            secrets = []  # No tool has seen them, so no error quotes them.
         if detail := self.detail:
             detail = cut(mask_prose(Redactor(secrets)(detail))[0], _MAX_DETAIL_CHARS)
         caller = self.caller

@@ -100,6 +100,7 @@ class Call:
             self.run_id,
             request.session_id[:64],
             self.id,
+            schema_json=None,
         )
         self.target: Target | None = None
         self.tape: Tape | None = None

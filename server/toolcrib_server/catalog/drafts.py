@@ -120,15 +120,16 @@ class Drafts:
                 raise Rejected(why)
         return Draft(configuration, offer, settings)
 
-    async def prove(self, view: View, draft: Draft) -> list[str]:
+    async def prove(self, view: View, draft: Draft, *, for_replay: bool = False) -> list[str]:
         """Have a worker accept the settings, and return its warnings. Raises `Rejected`."""
         new = draft.configuration
-        if view.replaying and new.scope == "session":
-            return []  # A replay must work with its upstreams switched off.
         public, secrets = split_secrets(view.settings_shape(new.toolkit), draft.settings)
         shown = _json.dumps(public | {".".join(path): MASK for path in secrets})
         about = f"{new.toolkit}, in the {new.scope}'s scope"
         run_id = new.scope_id if new.scope == "session" else ""
+        if for_replay or (view.replaying and new.scope == "session"):
+            self._note(view, new.name, run_id, detail=f"{about}, for a replay", arguments=shown)
+            return []  # A replay must work with its upstreams switched off.
         try:
             worker = await self._pool.slot(spec_for(new, draft.offer, view.caller)).check()
         except WorkerFailure as failure:

@@ -95,10 +95,10 @@ class Opener:
             view, choice.toolkit, choice.name, choice.config_json, "session", session.id
         )
         configuration = draft.configuration
+        await self._drafts.prove(view, draft, for_replay=bool(session.replay))
         if session.replay or view.replaying:
             configuration.only = frozenset(choice.tools) or None
             return configuration  # No worker starts, and so its tools are not known.
-        await self._drafts.prove(view, draft)
         configuration.only = _subset(choice.tools, view.entry_for(configuration, draft.offer))
         return configuration
 

@@ -142,6 +142,8 @@ audit = sa.Table(
     *_required(sa.Boolean, "outcome_unknown", "replayed"),
     sa.Index("ix_audit_run", "run_id", "id"),
     sa.Index("ix_audit_call", "call_id"),
+    # Or ids would start again once every row was purged, behind an export's last one.
+    sqlite_autoincrement=True,
 )
 
 runs = sa.Table(

@@ -44,6 +44,7 @@ def _audit() -> None:
         *_required(sa.Boolean, "outcome_unknown", "replayed"),
         sa.Index("ix_audit_run", "run_id", "id"),
         sa.Index("ix_audit_call", "call_id"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "runs",

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from toolcrib_worker.testing import LocalGateway
 
-pytest_plugins = ["tests.support.postgres"]
+pytest_plugins = ["tests.support.postgres", "tests.support.overseen"]
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")

@@ -87,8 +87,14 @@ def test_the_cookbook_runs_from_an_installed_copy(package, source, tmp_path, dat
 
     for line in ("changed: False", "affected: 3", "db_stream: 2500 rows", "'total': '100.10'"):
         assert line in printed
-    codes = ["UNKNOWN_TOOL", "INVALID_ARGUMENTS", "TOOL_ERROR", "TOOL_ERROR", "TIMEOUT"]
-    assert re.findall(r"^([A-Z_]{7,}): ", printed, re.MULTILINE) == codes
+    assert re.findall(r"^([A-Z_]{7,}): ", printed, re.MULTILINE) == [
+        "APPROVAL_DENIED",
+        "UNKNOWN_TOOL",
+        "INVALID_ARGUMENTS",
+        "TOOL_ERROR",
+        "TOOL_ERROR",
+        "TIMEOUT",
+    ]
     crash = re.search(r"killed worker (\d+)\nworker (\d+) answers: \[\{'count': 3\}\]", printed)
     assert crash[1] != crash[2]
     assert database.password not in printed

@@ -102,9 +102,9 @@ class _Request:
             return Refusal(ErrorCode.APPROVAL_DENIED, message)
         if found and found.status != "denied":
             if found.status == "used":
-                found, preface = None, f"The approval {found.id} was already used. "
+                preface, found = f"The approval {found.id} was already used. ", None
             elif found.expires_at < time.time():
-                found, preface = None, f"The approval {found.id} has expired. "
+                preface, found = f"The approval {found.id} has expired. ", None
         found = found or self._alike(transaction)
         if found and found.status == "denied":
             row.approval_id = found.id

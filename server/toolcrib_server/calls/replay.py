@@ -16,8 +16,8 @@ from toolcrib_server.catalog.view import View
 from toolcrib_server.refusal import Refusal
 
 
-async def _key(call: Call, target: Target) -> bytes:
-    return hashlib.sha256(f"{target.path}\n{await call.canonical()}".encode()).digest()
+async def _key(call: Call, target: Target) -> str:
+    return hashlib.sha256(f"{target.path}\n{await call.canonical()}".encode()).hexdigest()
 
 
 def _miss(message: str) -> Refusal:

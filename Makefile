@@ -52,7 +52,7 @@ proto-check: $(READY) $(PROTOC_ENV)/.ready ## Lint proto/, and fail if the gener
 
 pins: ## Pin what pyproject.toml declares. Pass ARGS=--upgrade to move to newer releases.
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--group dev --output-file pins/dev.txt pyproject.toml $(ARGS)
+		--all-extras --group dev --output-file pins/dev.txt pyproject.toml $(ARGS)
 
 clean:
 	rm -rf $(VENV) .tools dist

@@ -1,0 +1,72 @@
+"""Finds Node.js and the packages of tests/node/package.json, and installs what is missing.
+
+`python -m tests.support.node` does that ahead of the tests.
+"""
+
+import fcntl
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+OLDEST = 22
+PROJECT = Path(__file__).parents[1] / "node"
+"""A script in this folder can import the packages."""
+
+_TOOLS = Path(__file__).parents[2] / ".tools"
+_PREFIX = _TOOLS / "nodejs"
+
+
+def _find():
+    for path in (os.environ.get("PATH", os.defpath), _PREFIX / "bin"):
+        if found := shutil.which("node", path=path):
+            version = subprocess.check_output([found, "--version"], text=True)
+            if int(version.removeprefix("v").partition(".")[0]) >= OLDEST:
+                return Path(found)
+    return None
+
+
+def _install_node():
+    if micromamba := shutil.which("micromamba"):
+        print(f"Node.js {OLDEST} is missing; installing it in {_PREFIX}.", file=sys.stderr)
+        where = ["--prefix", _PREFIX, "--channel", "conda-forge"]
+        command = [micromamba, "create", "--yes", "--quiet", *where, f"nodejs={OLDEST}"]
+        subprocess.run(command, check=False)
+    if found := _find():
+        return found
+    raise RuntimeError(f"Node.js {OLDEST} or later is not installed. Install it, or micromamba.")
+
+
+def _install_packages(node):
+    wanted = (PROJECT / "package.json").read_bytes()
+    installed = PROJECT / "node_modules" / ".installed"
+    if installed.exists() and installed.read_bytes() == wanted:
+        return
+    path = os.pathsep.join([str(node.parent), os.environ.get("PATH", os.defpath)])
+    flags = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    subprocess.run(
+        ["npm", "install", *flags], cwd=PROJECT, env=os.environ | {"PATH": path}, check=True
+    )
+    installed.write_bytes(wanted)
+
+
+@functools.cache
+def require():
+    """The path of `node`, once the packages are in place."""
+    _TOOLS.mkdir(exist_ok=True)
+    with (_TOOLS / "node.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Test processes run side by side.
+        node = _find() or _install_node()
+        _install_packages(node)
+    return node
+
+
+def command(program):
+    """How to start a program that one of the packages provides."""
+    return [require(), PROJECT / "node_modules" / ".bin" / program]
+
+
+if __name__ == "__main__":
+    require()

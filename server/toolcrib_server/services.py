@@ -64,7 +64,7 @@ class Services:
 
         self.scopes = Scopes(store, hosts, chores, limits.configurations_per_scope)
         self.sessions = Sessions(store, self.scopes, limits)
-        self.views = Views(hosts, self.scopes, self.sessions, self.recordings)
+        self.views = Views(hosts, self.scopes, self.sessions, self.recordings, settings.deferred)
         drafts = Drafts(hosts, pool, self.scopes, self.audit, settings.providers)
         self.configurer = Configurer(self.views, drafts, self.scopes, pool)
         self.editor = Editor(self.views, drafts, self.scopes, pool, self.audit)

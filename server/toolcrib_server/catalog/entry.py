@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolcrib import ToolDefinition
 from toolcrib_server.access.caller import Caller, Role, names_of
+from toolcrib_server.access.patterns import Patterns
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.pool.offers import Offer, ToolSet
@@ -55,6 +56,7 @@ class Entry:
     only: frozenset[str] | None
     spec: WorkerSpec
     role: Role
+    deferred: Patterns
 
     @property
     def tools(self) -> ToolSet:
@@ -106,5 +108,17 @@ class Target(NamedTuple):
         return f"{judged_as(self.entry.configuration)}.{self.tool.name}"
 
     @property
+    def deferred(self) -> bool:
+        """Whether plain lists leave it out. One that was picked by name is always listed."""
+        entry = self.entry
+        if entry.only is not None:
+            return False
+        return self.tool.deferred or (bool(entry.deferred) and entry.deferred.match(self.path))
+
+    @property
     def definition(self) -> ToolDefinition:
-        return present(self.tool, self.entry.configuration.name, self.entry.offer)
+        definition = present(self.tool, self.entry.configuration.name, self.entry.offer)
+        deferred = self.deferred
+        return (
+            definition if deferred == self.tool.deferred else replace(definition, deferred=deferred)
+        )

@@ -31,7 +31,7 @@ async def list_tools(
     """In listing order, or with a query its best matches, which may be deferred."""
     if query.strip():
         return list(islice(_tagged(await _search(view, query), tags), MAX_MATCHES))
-    return [t for t in _tagged(view.targets(), tags) if include_deferred or not t.tool.deferred]
+    return [t for t in _tagged(view.targets(), tags) if include_deferred or not t.deferred]
 
 
 def _tagged(targets: Iterable[Target], tags: Sequence[str]) -> Iterator[Target]:

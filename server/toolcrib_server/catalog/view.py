@@ -10,6 +10,7 @@ from toolcrib import ErrorCode, ToolkitDefinition
 from toolcrib._shape import Shape
 from toolcrib._suggest import did_you_mean, nearest, quote
 from toolcrib_server.access.caller import Caller, names_of
+from toolcrib_server.access.patterns import Patterns
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.entry import Entry, Target, judged_as, present, spec_for
 from toolcrib_server.catalog.recordings import RecordedTools
@@ -30,6 +31,7 @@ class View:
         sessions: Sequence[Session],
         held: Mapping[str, Held],
         toolkits: Mapping[str, Offer],
+        deferred: Patterns,
     ) -> None:
         self.caller = caller
         self.sessions = sessions
@@ -40,6 +42,7 @@ class View:
         self.recording = next((session for session in sessions if session.record), None)
         self.replaying = next((session for session in sessions if session.replay), None)
         self._toolkits = toolkits
+        self._deferred = deferred
         self.entries = _in_order(
             self.entry_for(configuration, toolkits[configuration.toolkit], only)
             for configuration, only in held.values()
@@ -68,7 +71,7 @@ class View:
         self, configuration: Configuration, offer: Offer, only: frozenset[str] | None = None
     ) -> Entry:
         spec = spec_for(configuration, offer, self.caller)
-        return Entry(configuration, offer, only, spec, self.caller.role)
+        return Entry(configuration, offer, only, spec, self.caller.role, self._deferred)
 
     def __enter__(self) -> None:
         """Keep its sessions alive for the length of a call."""

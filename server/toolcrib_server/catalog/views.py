@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.patterns import Patterns
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration, Pick
 from toolcrib_server.catalog.recordings import Recordings, RunKey
 from toolcrib_server.catalog.scopes import Contents, Scopes
@@ -16,7 +17,12 @@ _MAX_VIEWS = 20_000
 
 class Views:
     def __init__(
-        self, hosts: Hosts, scopes: Scopes, sessions: Sessions, recordings: Recordings
+        self,
+        hosts: Hosts,
+        scopes: Scopes,
+        sessions: Sessions,
+        recordings: Recordings,
+        deferred: Sequence[str],
     ) -> None:
         self.from_file: dict[str, Configuration] = {}
         """The operator's configurations from toolcrib.yaml. They change only with the toolkits."""
@@ -24,6 +30,7 @@ class Views:
         self._scopes = scopes
         self._sessions = sessions
         self._recordings = recordings
+        self._deferred = Patterns(deferred)
         self._known: dict[tuple[str, str], tuple[tuple[object, ...], View]] = {}
 
     async def of(self, caller: Caller, session_id: str = "") -> View:
@@ -38,7 +45,8 @@ class Views:
         known = self._known.get((caller.id, session_id))
         if known and all(map(operator.is_, known[0], basis)):
             return known[1]
-        view = View(caller, chain, self._overlay(caller, chain, layers), self._hosts.toolkits)
+        held = self._overlay(caller, chain, layers)
+        view = View(caller, chain, held, self._hosts.toolkits, self._deferred)
         if view.replaying and (run_id := view.replaying.replay):
             view = view.with_recorded(await self._recordings.tools(RunKey(caller.id, run_id)))
         if len(self._known) >= _MAX_VIEWS:

@@ -14,7 +14,7 @@ from toolcrib._library.files import check_encoding
 from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
 from toolcrib_server.settings.providers import Name, ProviderSettings
-from toolcrib_server.settings.roles import RoleSettings, with_built_ins
+from toolcrib_server.settings.roles import PathPatterns, RoleSettings, with_built_ins
 from toolcrib_server.settings.urls import check_base_url
 from toolcrib_server.settings.urls import check_url as check_url
 
@@ -137,6 +137,8 @@ class Settings(PluginsFile):
     local_host: bool = True
     store: str = Field(default="", repr=False)
     toolkits: list[OperatorToolkit] = []
+    deferred: PathPatterns = []
+    """Tools that are found by search, and left out of plain lists."""
     library: LibraryFolders = LibraryFolders()
     roles: Annotated[dict[str, RoleSettings], AfterValidator(with_built_ins)] = Field(
         default={}, validate_default=True

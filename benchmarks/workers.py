@@ -16,6 +16,7 @@ from toolcrib_worker.testing import LocalGateway
 MB = 1_000_000
 LIVE_WORKERS = 200
 STARTS = 30
+ROLES = {"roles": {"local": {"allow": ["*"], "hosts": ["127.0.0.1"]}}}
 
 
 def pss(processes):
@@ -24,7 +25,7 @@ def pss(processes):
 
 def first_answer(gateway, database, user):
     """Milliseconds from a new user's configure to the result of their first query."""
-    with gateway.client(gateway.add_user(user), session=False) as crib:
+    with gateway.client(gateway.add_user(user, "local"), session=False) as crib:
         crib.toolkits.list()
         began = time.perf_counter()
         reply = crib.toolkits.configure("postgres", database.settings)
@@ -38,12 +39,12 @@ def first_answer(gateway, database, user):
 def main():
     with temporary_cluster(max_connections=LIVE_WORKERS + 50) as cluster:
         database = cluster.server
-        by_exec = {"plugins": [{"name": "postgres", "fork": False}]}
+        by_exec = ROLES | {"plugins": [{"name": "postgres", "fork": False}]}
         with LocalGateway(config=by_exec) as gateway:
             slow = statistics.median(
                 first_answer(gateway, database, f"u{n}") for n in range(STARTS)
             )
-        with LocalGateway() as gateway, gateway.client() as admin:
+        with LocalGateway(config=ROLES) as gateway, gateway.client() as admin:
             serve = psutil.Process(gateway.pid)
             idle = pss([serve, *serve.children(recursive=True)])
             times = [first_answer(gateway, database, f"u{n}") for n in range(LIVE_WORKERS)]

@@ -263,6 +263,8 @@ class ConfigurationInfo:
     editable: bool
     problem: str
     """Why its tools cannot be called, if they cannot."""
+    tool_count: int
+    """How many of its tools the caller may call, deferred ones included."""
 
     @cached_property
     def config(self) -> dict[str, Any]:

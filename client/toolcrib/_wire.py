@@ -255,4 +255,5 @@ def decode_configuration(message: types_pb2.Configuration) -> ConfigurationInfo:
         secrets=message.secrets[:],
         editable=message.editable,
         problem=message.problem,
+        tool_count=message.tool_count,
     )

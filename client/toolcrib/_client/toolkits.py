@@ -162,6 +162,13 @@ def disable(view: View, name: str) -> Operation[ConfigureResult]:
     return _update(view, name, None, False)
 
 
+def refresh(view: View, name: str) -> Operation[ConfigureResult]:
+    """Set a configuration up again, so that a source reads its upstream's tools afresh."""
+    request = pb.RefreshConfigurationRequest(session_id=view.session_id, name=name)
+    reply = yield from send(view, request, pb.RefreshConfigurationResponse, SET_UP_TIMEOUT)
+    return _wire.decode_configure_result(reply.outcome)
+
+
 def unconfigure(view: View, name: str) -> Operation[bool]:
     """Remove a configuration, its secrets and its worker. Returns whether there was one."""
     request = pb.RemoveConfigurationRequest(session_id=view.session_id, name=name)
@@ -180,6 +187,7 @@ class Toolkits(Group):
     edit = blocks(edit)
     enable = blocks(enable)
     disable = blocks(disable)
+    refresh = blocks(refresh)
     unconfigure = blocks(unconfigure)
 
 
@@ -195,4 +203,5 @@ class AsyncToolkits(AsyncGroup):
     edit = awaits(edit)
     enable = awaits(enable)
     disable = awaits(disable)
+    refresh = awaits(refresh)
     unconfigure = awaits(unconfigure)

@@ -323,6 +323,49 @@ class UpdateConfigurationResponse(google.protobuf.message.Message):
 global___UpdateConfigurationResponse = UpdateConfigurationResponse
 
 @typing.final
+class RefreshConfigurationRequest(google.protobuf.message.Message):
+    """Which configuration to set up again."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """The session whose view holds it."""
+    name: builtins.str
+    """Its name."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        name: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "session_id", b"session_id"]) -> None: ...
+
+global___RefreshConfigurationRequest = RefreshConfigurationRequest
+
+@typing.final
+class RefreshConfigurationResponse(google.protobuf.message.Message):
+    """Whether it was set up."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: builtins.int
+    @property
+    def outcome(self) -> global___ConfigureToolkitResponse:
+        """As for ConfigureToolkit. `changed` says whether its tools are other than they were."""
+
+    def __init__(
+        self,
+        *,
+        outcome: global___ConfigureToolkitResponse | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["outcome", b"outcome"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["outcome", b"outcome"]) -> None: ...
+
+global___RefreshConfigurationResponse = RefreshConfigurationResponse
+
+@typing.final
 class RemoveConfigurationRequest(google.protobuf.message.Message):
     """Which configuration to remove."""
 

@@ -62,6 +62,11 @@ class GatewayServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationResponse.FromString,
                 _registered_method=True)
+        self.RefreshConfiguration = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/RefreshConfiguration',
+                request_serializer=toolcrib_dot_v1_dot_gateway__pb2.RefreshConfigurationRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_gateway__pb2.RefreshConfigurationResponse.FromString,
+                _registered_method=True)
         self.RemoveConfiguration = channel.unary_unary(
                 '/toolcrib.v1.GatewayService/RemoveConfiguration',
                 request_serializer=toolcrib_dot_v1_dot_gateway__pb2.RemoveConfigurationRequest.SerializeToString,
@@ -199,6 +204,14 @@ class GatewayServiceServicer(object):
 
     def UpdateConfiguration(self, request, context):
         """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RefreshConfiguration(self, request, context):
+        """Sets a configuration up again in a new worker, which reads its upstream's tools afresh. If that
+        fails, the old worker and its tools stay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -373,6 +386,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.UpdateConfiguration,
                     request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationResponse.SerializeToString,
+            ),
+            'RefreshConfiguration': grpc.unary_unary_rpc_method_handler(
+                    servicer.RefreshConfiguration,
+                    request_deserializer=toolcrib_dot_v1_dot_gateway__pb2.RefreshConfigurationRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_gateway__pb2.RefreshConfigurationResponse.SerializeToString,
             ),
             'RemoveConfiguration': grpc.unary_unary_rpc_method_handler(
                     servicer.RemoveConfiguration,
@@ -611,6 +629,33 @@ class GatewayService(object):
             '/toolcrib.v1.GatewayService/UpdateConfiguration',
             toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationRequest.SerializeToString,
             toolcrib_dot_v1_dot_gateway__pb2.UpdateConfigurationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RefreshConfiguration(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/RefreshConfiguration',
+            toolcrib_dot_v1_dot_gateway__pb2.RefreshConfigurationRequest.SerializeToString,
+            toolcrib_dot_v1_dot_gateway__pb2.RefreshConfigurationResponse.FromString,
             options,
             channel_credentials,
             insecure,

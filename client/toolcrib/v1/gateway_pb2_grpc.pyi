@@ -72,6 +72,14 @@ class GatewayServiceStub:
     ]
     """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent."""
 
+    RefreshConfiguration: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.RefreshConfigurationRequest,
+        toolcrib.v1.gateway_pb2.RefreshConfigurationResponse,
+    ]
+    """Sets a configuration up again in a new worker, which reads its upstream's tools afresh. If that
+    fails, the old worker and its tools stay.
+    """
+
     RemoveConfiguration: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.gateway_pb2.RemoveConfigurationRequest,
         toolcrib.v1.gateway_pb2.RemoveConfigurationResponse,
@@ -230,6 +238,14 @@ class GatewayServiceAsyncStub:
         toolcrib.v1.gateway_pb2.UpdateConfigurationResponse,
     ]
     """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent."""
+
+    RefreshConfiguration: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.gateway_pb2.RefreshConfigurationRequest,
+        toolcrib.v1.gateway_pb2.RefreshConfigurationResponse,
+    ]
+    """Sets a configuration up again in a new worker, which reads its upstream's tools afresh. If that
+    fails, the old worker and its tools stay.
+    """
 
     RemoveConfiguration: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.gateway_pb2.RemoveConfigurationRequest,
@@ -399,6 +415,16 @@ class GatewayServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.gateway_pb2.UpdateConfigurationResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.UpdateConfigurationResponse]]:
         """Changes some of a configuration's settings, or switches it on or off. Secrets need not be resent."""
+
+    @abc.abstractmethod
+    def RefreshConfiguration(
+        self,
+        request: toolcrib.v1.gateway_pb2.RefreshConfigurationRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.gateway_pb2.RefreshConfigurationResponse, collections.abc.Awaitable[toolcrib.v1.gateway_pb2.RefreshConfigurationResponse]]:
+        """Sets a configuration up again in a new worker, which reads its upstream's tools afresh. If that
+        fails, the old worker and its tools stay.
+        """
 
     @abc.abstractmethod
     def RemoveConfiguration(

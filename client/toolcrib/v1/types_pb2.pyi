@@ -267,6 +267,7 @@ class Configuration(google.protobuf.message.Message):
     SECRETS_FIELD_NUMBER: builtins.int
     EDITABLE_FIELD_NUMBER: builtins.int
     PROBLEM_FIELD_NUMBER: builtins.int
+    TOOL_COUNT_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Starts its tools' paths."""
     toolkit: builtins.str
@@ -281,6 +282,8 @@ class Configuration(google.protobuf.message.Message):
     """Whether the caller may change and remove it."""
     problem: builtins.str
     """Why its tools cannot be called, if they cannot."""
+    tool_count: builtins.int
+    """How many of its tools the caller may call, deferred ones included."""
     @property
     def secrets(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The secret settings that have a value, such as "password" or "auth.token"."""
@@ -296,8 +299,9 @@ class Configuration(google.protobuf.message.Message):
         secrets: collections.abc.Iterable[builtins.str] | None = ...,
         editable: builtins.bool = ...,
         problem: builtins.str = ...,
+        tool_count: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["config_json", b"config_json", "editable", b"editable", "enabled", b"enabled", "name", b"name", "problem", b"problem", "scope", b"scope", "secrets", b"secrets", "toolkit", b"toolkit"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["config_json", b"config_json", "editable", b"editable", "enabled", b"enabled", "name", b"name", "problem", b"problem", "scope", b"scope", "secrets", b"secrets", "tool_count", b"tool_count", "toolkit", b"toolkit"]) -> None: ...
 
 global___Configuration = Configuration
 

@@ -58,6 +58,8 @@ class Configuration:
     enabled: bool = True
     only: frozenset[str] | None = None
     """The tools that a session limited it to."""
+    failure: str = ""
+    """Why no worker has come up yet, for one from toolcrib.yaml."""
     changes: ToolChanges = field(default=ToolChanges(), repr=False)
     on_learnt: Callable[["Configuration", ToolSet], None] | None = field(default=None, repr=False)
     _tools: tuple[Offer, ToolChanges, ToolSet] | None = field(default=None, repr=False)
@@ -69,6 +71,7 @@ class Configuration:
         return known[2]
 
     def learn(self, tools: ToolSet) -> None:
+        self.failure = ""
         if self.on_learnt:
             self.on_learnt(self, tools)
 

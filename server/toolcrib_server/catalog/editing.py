@@ -2,7 +2,14 @@
 
 from dataclasses import replace
 
-from toolcrib import ConfigurationInfo, ConfigureResult, InvalidRequestError, NotFoundError, _json
+from toolcrib import (
+    ConfigurationInfo,
+    ConfigureResult,
+    InvalidRequestError,
+    NotFoundError,
+    PermissionDeniedError,
+    _json,
+)
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.audit.log import AuditLog
@@ -12,6 +19,7 @@ from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import patched, split_secrets
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views
+from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.pool import Pool
 
 
@@ -24,7 +32,7 @@ def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
     own = not operators or view.caller.role.admin
     settings = _json.loads(configuration.settings_json) if own else {}
     public, secrets = split_secrets(view.settings_shape(configuration.toolkit), settings)
-    obstacle = view.obstacle(configuration)
+    obstacle, entry = view.obstacle(configuration), view.entries.get(configuration.name)
     return ConfigurationInfo(
         name=configuration.name,
         toolkit=configuration.toolkit,
@@ -33,7 +41,8 @@ def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
         config_json=_json.dumps(public),
         secrets=[".".join(path) for path in secrets],
         editable=own and (configuration.stored or not operators),
-        problem=obstacle and f"It {obstacle}.",
+        problem=f"It {obstacle}." if obstacle else configuration.failure,
+        tool_count=sum(1 for _ in entry.visible_tools()) if entry else 0,
     )
 
 
@@ -52,8 +61,7 @@ class Editor:
     ) -> ConfigureResult:
         view = await self._views.of(caller, session_id)
         if (old := _editable(view, name)) is None:
-            hint = did_you_mean(name, view.shown_names()) or " Configure a toolkit first."
-            raise NotFoundError(f"You have no configuration {quote(name)}.{hint}")
+            raise _not_found(view, name)
         new = replace(old, stored=True, revision=new_revision())
         warnings: list[str] = []
         try:
@@ -83,6 +91,45 @@ class Editor:
             changed=True,
         )
 
+    async def refresh(self, caller: Caller, session_id: str, name: str) -> ConfigureResult:
+        view = (await self._views.of(caller, session_id)).live
+        if name not in view.held:
+            raise _not_found(view, name)
+        known = view.held[name].configuration
+        if known.scope == "operator":
+            require_admin(caller, "refresh the operator's configurations")
+        if obstacle := view.obstacle(known):
+            raise InvalidRequestError(f'"{name}" {obstacle}.')
+        entry = view.entries[name]
+        if objection := entry.outlived_its_right:
+            raise PermissionDeniedError(f'The role "{caller.role.name}" {objection}.')
+        before, slot = known.changes, self._pool.slot(entry.spec)
+        slot.follow(known)
+        try:
+            worker = await slot.renew()
+        except WorkerFailure as failure:
+            message = f'"{name}" keeps the tools that it had. {failure.message}'
+            self._audit.note(caller, "configure", name, outcome="REJECTED", detail=message)
+            return ConfigureResult(
+                status="error",
+                message=message + failure.output(admin=caller.role.admin),
+                name=name,
+                scope=known.scope,
+                problems=list(failure.problems),
+            )
+        self._pool.retire(known.user_id or None, known.toolkit, known.settings_json, but=slot)
+        self._audit.note(caller, "configure", name, detail="refreshed")
+        count = len(worker.tools.by_name)
+        done = f'"{name}" is refreshed, and has {count:,} tool{"" if count == 1 else "s"}.'
+        return ConfigureResult(
+            status="ok",
+            message=" ".join([done, *worker.warnings]),
+            name=name,
+            scope=known.scope,
+            warnings=worker.warnings,
+            changed=known.changes != before,
+        )
+
     async def remove(self, caller: Caller, session_id: str, name: str) -> bool:
         old = _editable(await self._views.of(caller, session_id), name)
         if old is None or not old.stored:
@@ -105,6 +152,11 @@ class Editor:
 
     def _retire(self, old: Configuration) -> None:
         self._pool.retire(old.user_id or None, old.toolkit, old.settings_json)
+
+
+def _not_found(view: View, name: str) -> NotFoundError:
+    hint = did_you_mean(name, view.shown_names()) or " Configure a toolkit first."
+    return NotFoundError(f"You have no configuration {quote(name)}.{hint}")
 
 
 def _editable(view: View, name: str) -> Configuration | None:

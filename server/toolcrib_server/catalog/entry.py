@@ -67,7 +67,7 @@ class Entry:
 
     def objection(self, tool: ToolDefinition) -> str:
         """Why the role may not call one of its tools, if it may not."""
-        return self.role.objection(tool, *self._names) or self._outlived_its_right
+        return self.role.objection(tool, *self._names) or self.outlived_its_right
 
     @cached_property
     def _names(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class Entry:
         return tuple(dict.fromkeys([judged_as(own), own.name, *names_of(self.offer.definition)]))
 
     @cached_property
-    def _outlived_its_right(self) -> str:
+    def outlived_its_right(self) -> str:
         """Settings that were saved under another role give no more than the present one could."""
         own = self.configuration
         chosen = own.scope != "operator" and own.settings_json != "{}"

@@ -136,6 +136,7 @@ class FileConfigurations:
         try:
             worker = await slot.check()
         except WorkerFailure as failure:
+            configuration.failure = failure.message
             return failure
         for warning in worker.warnings:
             log.warning('"%s": %s', configuration.name, warning)

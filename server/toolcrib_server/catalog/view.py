@@ -151,6 +151,9 @@ class View:
             paths = ", ".join(quote(match.path) for match in chosen[:10])
             message = f"Several tools are called {quote(name)}. Use one of these paths: {paths}."
             raise Refusal(ErrorCode.AMBIGUOUS_TOOL, message)
+        if entry and (own := entry.configuration).failure and self.shows(own):
+            message = f'The tools of "{own.name}" are not known yet. {own.failure}'
+            raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
         raise self._unconfigured(name) or self._unknown(name)
 
     @cached_property

@@ -41,11 +41,13 @@ class Pool:
             self._slots[spec] = slot
         return slot
 
-    def retire(self, owner_id: str | None, toolkit: str, settings_json: str) -> None:
+    def retire(
+        self, owner_id: str | None, toolkit: str, settings_json: str, *, but: Slot | None = None
+    ) -> None:
         """Drain the workers that hold these settings: one owner's, or with None everyone's."""
         for spec, slot in list(self._slots.items()):
             holds = (spec.toolkit, spec.settings_json) == (toolkit, settings_json)
-            if holds and owner_id in (None, spec.owner_id):
+            if holds and owner_id in (None, spec.owner_id) and slot is not but:
                 slot.drain()
                 if slot.unused:
                     del self._slots[spec]

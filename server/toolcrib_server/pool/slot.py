@@ -94,16 +94,30 @@ class Slot:
     async def check(self) -> Worker:
         """A worker that accepted the settings: a warm one, or else one started now."""
         while not self.ready:
-            self._start()
-            assert self._starting is not None
-            outcome = await asyncio.shield(self._starting)
-            if isinstance(outcome, WorkerFailure):
-                raise outcome.again()
-            if outcome:
+            if worker := await self._started():
                 # Even if it has been evicted since, or two checks would evict each other for ever.
-                return outcome
+                return worker
         self.ready[-1].last_used = time.monotonic()
         return self.ready[-1]
+
+    async def renew(self) -> Worker:
+        """A worker started now. The others serve until it is ready, and stay if it fails."""
+        if self._starting:  # That one may have read its upstream before the reason to renew.
+            await asyncio.wait([self._starting])
+        older, worker = list(self.ready), None
+        while worker is None:
+            worker = await self._started()
+        for each in older:
+            each.drain()
+        return worker
+
+    async def _started(self) -> Worker | None:
+        self._start()
+        assert self._starting is not None
+        outcome = await asyncio.shield(self._starting)
+        if isinstance(outcome, WorkerFailure):
+            raise outcome.again()
+        return outcome
 
     def drain(self) -> None:
         for worker in list(self.ready):

@@ -50,6 +50,7 @@ ROWS = {
         "StreamTool": Row({"call": _CALL}, NO_SESSION, ({"call": _DENIED}, "DENIED")),
         "CallTools": Row({"calls": [_CALL]}, NO_SESSION, ({"calls": [_DENIED]}, "DENIED")),
         "UpdateConfiguration": in_session(({"name": "till"}, FORBIDDEN), name="diary"),
+        "RefreshConfiguration": in_session(({"name": "till"}, FORBIDDEN), name="diary"),
         "RemoveConfiguration": in_session(({"name": "till"}, FORBIDDEN), name="diary"),
         "OpenSession": Row(
             {"replay": "$session"}, NOT_FOUND, ({"toolkits": [_LOCKER]}, "INVALID_REQUEST")

@@ -124,3 +124,13 @@ def test_what_was_split_off_is_missing_until_it_is_patched_back(settings):
     public, hidden = split_secrets(SHAPE, settings)
     assert not any(has(public, path) for path in hidden)
     assert patched(SHAPE, public, settings) == settings
+
+
+def test_a_refresh_replaces_the_worker(crib, box):
+    reply = crib.toolkits.refresh("box")
+    assert (reply.status, reply.changed) == ("ok", False)
+    assert f"has {listed(crib, 'box').tool_count} tools" in reply.message
+    assert data(crib, "box.peek")["pid"] != box
+    eventually(lambda: is_gone(box))
+    with pytest.raises(NotFoundError, match='Did you mean "box"'):
+        crib.toolkits.refresh("boxx")

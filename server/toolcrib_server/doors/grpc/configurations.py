@@ -31,6 +31,12 @@ class ConfigurationRpcs:
         )
         return pb.UpdateConfigurationResponse(outcome=encode_configure_result(outcome))
 
+    async def refresh_configuration(
+        self, caller: Caller, request: pb.RefreshConfigurationRequest
+    ) -> pb.RefreshConfigurationResponse:
+        outcome = await self._editor.refresh(caller, request.session_id, request.name)
+        return pb.RefreshConfigurationResponse(outcome=encode_configure_result(outcome))
+
     async def remove_configuration(
         self, caller: Caller, request: pb.RemoveConfigurationRequest
     ) -> pb.RemoveConfigurationResponse:

@@ -18,9 +18,11 @@ from toolcrib._cli import (
     connections,
     hosts,
     library,
+    mcp,
     output,
     plugins,
     runs,
+    sources,
     users,
     workers,
 )
@@ -34,6 +36,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "unconfigure": configurations.unconfigure,
     "tools": catalog.tools,
     "call": call.call,
+    "mcp": mcp.mcp,
     "connect": connections.connect,
     "connections": connections.connections,
     "disconnect": connections.disconnect,
@@ -43,6 +46,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 _GROUPS = {
     "configurations": configurations.app,
+    "sources": sources.app,
     "resources": library.resources_app,
     "prompts": library.prompts_app,
     "plugins": plugins.app,

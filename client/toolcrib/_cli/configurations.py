@@ -33,11 +33,11 @@ def configurations(
     else:
         output.table(
             ["NAME", "TOOLKIT", "SCOPE", "STATE", "SETTINGS"],
-            [[c.name, c.toolkit, c.scope, _state(c), _settings(c)] for c in found],
+            [[c.name, c.toolkit, c.scope, state_of(c), _settings(c)] for c in found],
         )
 
 
-def _state(configuration: ConfigurationInfo) -> str:
+def state_of(configuration: ConfigurationInfo) -> str:
     return "off" if not configuration.enabled else "broken" if configuration.problem else "on"
 
 

@@ -10,6 +10,7 @@ from toolcrib import _json
 from toolcrib._cli import output, values
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._client.blocking import Client
 from toolcrib._models import ConfigureResult
 from toolcrib._shape import Shape
 
@@ -17,6 +18,12 @@ from toolcrib._shape import Shape
 class SavedScope(StrEnum):
     USER = "user"
     OPERATOR = "operator"
+
+
+SettingsFile = Annotated[
+    str | None,
+    typer.Option("--file", metavar="FILE", help="A JSON file of settings; - is standard input."),
+]
 
 
 def configure(
@@ -30,12 +37,7 @@ def configure(
     scope: Annotated[
         SavedScope, typer.Option(case_sensitive=False, help="For you, or for everyone.")
     ] = SavedScope.USER,
-    file: Annotated[
-        str | None,
-        typer.Option(
-            "--file", metavar="FILE", help="A JSON file of settings; - is standard input."
-        ),
-    ] = None,
+    file: SettingsFile = None,
     as_json: AsJson = False,
     url: Url = None,
     data_dir: DataDir = None,
@@ -45,27 +47,32 @@ def configure(
     On a terminal it asks for what is missing. Other users of this machine can see a command line,
     so give a secret at the prompt, or as KEY=@FILE, KEY=@- or --file.
     """
-    pairs = values.split_pairs(settings or ())
+    with connect(url, data_dir) as crib:
+        config = gather_settings(crib, toolkit, values.split_pairs(settings or ()), file)
+        report(crib.toolkits.configure(toolkit, config, name=name, scope=scope.value), as_json)
+
+
+def gather_settings(
+    crib: Client, toolkit: str, pairs: list[tuple[str, str]], file: str | None
+) -> dict[str, Any]:
+    """From the pairs, then the file, then a terminal."""
     if file == "-" and any(value == "@-" for _, value in pairs):
         raise UsageError("Standard input cannot hold both the file and a value. Keep one.")
     from_file = _json.parse_object(values.read_json(file)) if file else {}
-    with connect(url, data_dir) as crib:
-        # For an unknown toolkit, go on: the gateway's refusal suggests the nearest.
-        known = crib.toolkits.get(toolkit)
-        shape = Shape(known.schema if known else {})
-        given = values.read_pairs(pairs, shape, trim_files=True)
-        config = _merged(from_file, given, shape)
-        if sys.stdin.isatty():
-            config |= _ask_for_missing(shape, config)
-        reply = crib.toolkits.configure(toolkit, config, name=name, scope=scope.value)
-    report(reply, as_json)
+    # For an unknown toolkit, go on: the gateway's refusal suggests the nearest.
+    known = crib.toolkits.get(toolkit)
+    shape = Shape(known.schema if known else {})
+    config = _merged(from_file, values.read_pairs(pairs, shape, trim_files=True), shape)
+    return config | _ask_for_missing(shape, config) if sys.stdin.isatty() else config
 
 
 def report(reply: ConfigureResult, as_json: bool) -> None:
     if as_json:
         output.json(reply)
     elif reply.status == "ok":
-        output.line(reply.message)
+        output.line(reply.message.removesuffix(" ".join(reply.warnings)).rstrip())
+        for warning in reply.warnings:
+            output.warning(warning)
     else:
         output.error(reply.message)
     if reply.status != "ok":

@@ -1,0 +1,139 @@
+"""`toolcrib sources`: configurations of the toolkits whose tools come from an upstream."""
+
+import re
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from toolcrib._cli import output, values
+from toolcrib._cli.configurations import state_of, unconfigure
+from toolcrib._cli.configure import SavedScope, SettingsFile, gather_settings, report
+from toolcrib._cli.exits import UsageError
+from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._client.blocking import Client
+from toolcrib._errors import NotFoundError
+from toolcrib._models import ConfigurationInfo
+from toolcrib._suggest import did_you_mean, quote
+
+app = typer.Typer()
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The start of its tools' paths.")]
+
+
+class Kind(StrEnum):
+    OPENAPI = "openapi"
+    MCP = "mcp"
+    GRAPHQL = "graphql"
+
+
+_UPSTREAM = {Kind.OPENAPI: "spec", Kind.MCP: "url", Kind.GRAPHQL: "endpoint"}
+_FILES = ("spec", "schema")
+_PAIR = re.compile(r"[\w.-]+=")
+
+
+@app.callback(invoke_without_command=True)
+def sources(
+    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
+) -> None:
+    """Turn an OpenAPI document, an MCP server or a GraphQL endpoint into tools."""
+    if not context.invoked_subcommand:
+        list_sources(as_json, url, data_dir)
+
+
+@app.command("list")
+def list_sources(as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
+    """List the sources."""
+    with connect(url, data_dir) as crib:
+        found = _sources(crib)
+    if as_json:
+        output.json(found)
+    elif not found:
+        output.note("There are no sources. Start with `toolcrib sources add openapi NAME SPEC`.")
+    else:
+        output.table(
+            ["NAME", "KIND", "SCOPE", "TOOLS", "STATE", "UPSTREAM"],
+            [[s.name, s.toolkit, s.scope, s.tool_count, state_of(s), _upstream(s)] for s in found],
+        )
+        for source in found:
+            if source.enabled and source.problem:
+                output.warning(f"{source.name}: {source.problem}")
+
+
+def _sources(crib: Client) -> list[ConfigurationInfo]:
+    return [each for each in crib.toolkits.configurations() if each.toolkit in _UPSTREAM]
+
+
+def _upstream(source: ConfigurationInfo) -> str:
+    return str(source.config.get(_UPSTREAM[Kind(source.toolkit)], source.config.get("command", "")))
+
+
+@app.command()
+def add(
+    kind: Annotated[Kind, typer.Argument(case_sensitive=False, help="What the upstream is.")],
+    name: Name,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[UPSTREAM] [KEY=VALUE]... [-- COMMAND...]",
+            help="The document's file or URL, or the server's URL, and further settings.",
+        ),
+    ] = None,
+    scope: Annotated[
+        SavedScope, typer.Option(case_sensitive=False, help="For everyone, or for you.")
+    ] = SavedScope.OPERATOR,
+    file: SettingsFile = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
+    """Add a source, or replace the one of this name.
+
+    Other users of this machine can see a command line, so give a secret as KEY=@FILE or KEY=@-.
+    """
+    settings, command = _read(kind, words or [])
+    pairs = values.split_pairs(settings)
+    with connect(url, data_dir) as crib:
+        config = gather_settings(crib, kind, pairs, file) | command
+        for key in _FILES:
+            if isinstance(path := config.get(key), str) and "://" not in path:
+                config[key] = str(Path(path).expanduser().absolute())
+        reply = crib.toolkits.configure(kind, config, name=name, scope=scope.value)
+    report(reply, as_json)
+    if not as_json:
+        output.note(f"See its tools with: toolcrib tools {shlex.quote(name)}")
+
+
+def _read(kind: Kind, words: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """The words as KEY=VALUE settings, and the settings for an MCP server's command."""
+    settings: list[str] = []
+    key = _UPSTREAM[kind]
+    for at, word in enumerate(words):
+        if _PAIR.match(word):
+            settings.append(word)
+        elif kind is Kind.MCP and "://" not in word:
+            return settings, {"command": word, "args": words[at + 1 :]}
+        elif any(each.startswith(f"{key}=") for each in settings):
+            raise UsageError("Give one upstream, and the other settings as KEY=VALUE.")
+        else:
+            settings.append(f"{key}={'@' * word.startswith('@')}{word}")
+    return settings, {}
+
+
+@app.command()
+def refresh(name: Name, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
+    """Read a source's tools again. If that fails, it keeps those that it had."""
+    with connect(url, data_dir) as crib:
+        report(crib.toolkits.refresh(name), as_json)
+
+
+@app.command()
+def remove(name: Name, url: Url = None, data_dir: DataDir = None) -> None:
+    """Remove a source, its secrets and its worker."""
+    with connect(url, data_dir) as crib:
+        names = [source.name for source in _sources(crib)]
+    if name not in names:
+        raise NotFoundError(f"There is no source {quote(name)}.{did_you_mean(name, names)}")
+    unconfigure(name, url, data_dir)

@@ -1,0 +1,85 @@
+"""A real HTTP server on loopback that keeps what it receives and answers as a test says."""
+
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG_UP = object()
+"""An answer: close the connection once the request has been read."""
+
+
+@dataclass
+class Received:
+    method: str
+    target: str
+    """The path and the query, as they were on the wire."""
+    headers: Message
+    body: bytes
+
+
+@dataclass
+class Answer:
+    status: int = 200
+    body: object = field(default_factory=dict)
+    """Bytes go as they are, and anything else as JSON."""
+    headers: dict = field(default_factory=dict)
+
+
+class Upstream:
+    """Answers from `script` while it lasts, and then with `default(request)`."""
+
+    def __init__(self, default=lambda request: Answer(), port=0):
+        self.default = default
+        self.script = deque()
+        self.received = []
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
+        self._server.upstream = self
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,))
+        self.port = self._server.server_port
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._server.shutdown()
+        self._server.server_close()
+        self._thread.join()
+
+    @property
+    def last(self):
+        return self.received[-1]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
+    def __getattr__(self, name):
+        if name.startswith("do_"):
+            return self._answer
+        raise AttributeError(name)
+
+    def _answer(self):
+        upstream = self.server.upstream
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        request = Received(self.command, self.requestline.split()[1], self.headers, body)
+        upstream.received.append(request)
+        answer = upstream.script.popleft() if upstream.script else upstream.default(request)
+        if answer is HANG_UP:
+            return
+        is_raw = isinstance(answer.body, bytes)
+        content = answer.body if is_raw else json.dumps(answer.body).encode()
+        headers = {} if is_raw else {"content-type": "application/json"}
+        self.send_response(answer.status)
+        for name, value in (headers | {"content-length": len(content)} | answer.headers).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.support.upstream import Upstream
+
+
+@pytest.fixture
+def upstream():
+    with Upstream() as server:
+        yield server

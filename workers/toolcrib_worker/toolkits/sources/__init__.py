@@ -1,0 +1,1 @@
+"""Toolkits whose tools come from their settings: `openapi`, `mcp` and `graphql`."""

@@ -1,0 +1,178 @@
+"""One HTTP exchange with a source's upstream: credentials, redirects, retries and the cap."""
+
+import asyncio
+import contextlib
+import email.utils
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from http.cookiejar import CookieJar, DefaultCookiePolicy
+from typing import Any
+
+import httpx2
+
+from toolcrib_worker import Context, SetupContext, ToolError
+from toolcrib_worker.toolkits.sources._credentials import Credentials, Stamp
+from toolcrib_worker.toolkits.sources._settings import SourceSettings
+
+MAX_REDIRECTS = 5
+MAX_RETRIES = 2
+MAX_RETRY_WAIT_SECONDS = 10
+
+_CONNECT_SECONDS = 10
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "toolcrib"}
+_HARMLESS_HEADERS = {*_HEADERS, "accept-language", "range"}
+"""What follows a redirect to another host."""
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: httpx2.Headers
+    body: bytes
+    truncated: bool
+    stamp: Stamp
+    """What the request carried. Pass an error's text through its `scrub`."""
+
+
+@contextlib.asynccontextmanager
+async def open_upstream(setup: SetupContext[Any]) -> AsyncIterator["Upstream"]:
+    # One worker may serve many callers, so a cookie that one is given must not reach the next.
+    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+    timeout = httpx2.Timeout(setup.config.timeout_seconds, connect=_CONNECT_SECONDS)
+    async with setup.network.http_client(cookies=no_cookies, timeout=timeout) as client:
+        yield Upstream(setup.config, client)
+
+
+class Upstream:
+    def __init__(self, settings: SourceSettings, client: httpx2.AsyncClient) -> None:
+        self.client = client
+        self.credentials = Credentials(settings, client)
+        self._settings = settings
+
+    async def send(
+        self,
+        ctx: Context | None,
+        request: httpx2.Request,
+        *,
+        safe: bool,
+        signed: bool = True,
+        max_bytes: int | None = None,
+    ) -> Reply:
+        """Any status is a reply. Raises `ToolError` if none comes.
+
+        Only a `safe` request, which changes nothing, is sent again once it may have taken effect.
+        """
+        seconds, host = self._settings.timeout_seconds, request.url.netloc.decode()
+        exchange = _Exchange(self.client, safe, max_bytes or self._settings.max_response_bytes)
+        try:
+            async with asyncio.timeout(seconds):
+                await request.aread()
+                stamp = await self.credentials.stamp(ctx) if signed else Stamp({})
+                reply = await exchange.run(request, stamp)
+                if reply.status == 401 and reply.stamp.renewable:
+                    fresh = await self.credentials.stamp(ctx, stamp.secret)
+                    if fresh.secret != stamp.secret:
+                        reply = await exchange.run(request, fresh)
+                return reply
+        except _NEVER_SENT as error:
+            cause = str(error) or type(error).__name__
+            message = f"Cannot connect to {host}: {cause}. Check the address, or try again later."
+            raise ToolError(message, retryable=True) from None
+        except (TimeoutError, httpx2.TimeoutException):
+            code, message = "TIMEOUT", f"{host} did not answer in {seconds:g} s (timeout_seconds)."
+        except httpx2.HTTPError as error:
+            code, message = (
+                "TOOL_ERROR",
+                f"The exchange with {host} broke ({type(error).__name__}).",
+            )
+        if unknown := exchange.began and not safe:
+            message += " The write may or may not have happened: check before you repeat it."
+        raise ToolError(message, code=code, retryable=True, outcome_unknown=unknown)
+
+
+class _Exchange:
+    def __init__(self, client: httpx2.AsyncClient, safe: bool, max_bytes: int) -> None:
+        self._client = client
+        self._safe = safe
+        self._max_bytes = max_bytes
+        self.began = False
+
+    async def run(self, request: httpx2.Request, stamp: Stamp) -> Reply:
+        redirects = retries = 0
+        while True:
+            may_retry = self._safe and retries < MAX_RETRIES
+            try:
+                reply = await self._once(request, stamp)
+            except (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError):
+                if not may_retry:  # Else most likely a kept connection that the server had closed.
+                    raise
+                retries += 1
+                continue
+            if may_retry and (wait := _retry_after(reply)) is not None:
+                retries += 1
+                await asyncio.sleep(wait)
+            elif redirects < MAX_REDIRECTS and (moved := self._redirected(request, reply)):
+                redirects += 1
+                stamp = stamp if same_origin(request.url, moved.url) else Stamp({})
+                request = moved
+            else:
+                return reply
+
+    async def _once(self, request: httpx2.Request, stamp: Stamp) -> Reply:
+        headers = httpx2.Headers(_HEADERS)
+        headers.update(request.headers)
+        sent = httpx2.Request(request.method, request.url, headers=headers, content=request.content)
+        stamp.apply(sent)
+        self.began = True
+        response = await self._client.send(sent, stream=True)
+        body = bytearray()
+        async with contextlib.aclosing(response):
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > self._max_bytes:
+                    break
+        truncated = len(body) > self._max_bytes
+        kept = bytes(body[: self._max_bytes])
+        return Reply(response.status_code, response.headers, kept, truncated, stamp)
+
+    def _redirected(self, request: httpx2.Request, reply: Reply) -> httpx2.Request | None:
+        """A write follows only a redirect that keeps its method, its body and its host."""
+        if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
+            return None
+        try:
+            url = request.url.join(reply.headers["location"])
+        except httpx2.InvalidURL:
+            return None
+        home, plain = same_origin(request.url, url), self._safe and not request.content
+        if url.scheme not in ("http", "https") or not (plain or (home and reply.status >= 307)):
+            return None
+        headers = [
+            (name, value)
+            for name, value in request.headers.multi_items()
+            if name != "host" and (home or name in _HARMLESS_HEADERS)
+        ]
+        return httpx2.Request(request.method, url, headers=headers, content=request.content)
+
+
+def same_origin(given: httpx2.URL, other: httpx2.URL) -> bool:
+    """Whether credentials for `given` may go to `other`. A move from HTTP to HTTPS counts."""
+    schemes = (given.scheme, other.scheme)
+    upgrade = schemes == ("http", "https") and given.port is None
+    return (given.host, given.port) == (other.host, other.port) and (
+        upgrade or given.scheme == other.scheme
+    )
+
+
+def _retry_after(reply: Reply) -> float | None:
+    """Seconds to wait, if the upstream asks for a wait that is short enough."""
+    text = reply.headers.get("retry-after", "").strip()
+    if reply.status not in (429, 503) or not text:
+        return None
+    try:
+        when = None if text.isdecimal() else email.utils.parsedate_to_datetime(text)
+        seconds = max(when.timestamp() - time.time(), 0) if when else float(text)
+    except ValueError:
+        return None
+    return seconds if seconds <= MAX_RETRY_WAIT_SECONDS else None

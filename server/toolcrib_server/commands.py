@@ -1,4 +1,4 @@
-"""`toolcrib serve` and `store`. The command line imports this for `--help`, so it loads little."""
+"""`toolcrib serve`, `stop` and `store`. `--help` imports this, so it loads little."""
 
 import os
 from pathlib import Path
@@ -32,6 +32,9 @@ def serve(
     reload: Annotated[
         bool, typer.Option("--reload", help="Load a plugin again when its code changes.")
     ] = False,
+    any_port: Annotated[
+        bool, typer.Option("--any-port", help="If a port is taken, use a free one.")
+    ] = False,
 ) -> None:
     """Run a gateway."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
@@ -48,7 +51,26 @@ def serve(
 
     start_logging()
     folder = DataDir(data_dir or default_data_dir())
-    uvloop.run(Gateway(settings, document, folder, reload=reload).serve())
+    uvloop.run(Gateway(settings, document, folder, reload=reload, any_port=any_port).serve())
+
+
+def stop(
+    data_dir: DataFolder = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for its end.")
+    ] = 60,
+) -> None:
+    """End the local gateway, once its running calls have finished."""
+    from toolcrib import InvalidRequestError
+    from toolcrib._local import default_data_dir
+    from toolcrib_server.stopping import stop_gateway
+
+    if data_dir is None and os.environ.get("TOOLCRIB_URL"):
+        raise InvalidRequestError(
+            "--url or TOOLCRIB_URL names a gateway, but `stop` ends only a local one. "
+            "Leave that out, or give --data-dir."
+        )
+    print(stop_gateway((data_dir or default_data_dir()).expanduser(), timeout))
 
 
 @store.command()

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from toolcrib._errors import StartupError
-from toolcrib._local import ADDRESS_FILE
+from toolcrib._local import ADDRESS_FILE, GATEWAY_BYTE, HTTP_FILE, LOCK_FILE
 
 SECRET_KEY_FILE = "secret.key"
 STORE_FILE = "toolcrib.db"
-_LOCK_FILE = "lock"
 
 
 class DataDir:
@@ -20,12 +19,15 @@ class DataDir:
 
     @contextlib.contextmanager
     def locked(
-        self, remedy: str = "Stop it, or choose another directory with --data-dir."
+        self,
+        remedy: str = "End it with `toolcrib stop`, or choose another directory with --data-dir.",
+        *,
+        as_gateway: bool = False,
     ) -> Iterator[None]:
-        """Make the directory, and keep other gateways out of it."""
+        """Make the directory, and keep gateways out of it."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = os.open(self.path / _LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
+            lock = os.open(self.path / LOCK_FILE, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
             raise StartupError(
                 f"Cannot use {self.path} as the data directory: {error.strerror}. "
@@ -33,19 +35,27 @@ class DataDir:
             ) from None
         with os.fdopen(lock, "r+") as file:
             try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1)
+            except (BlockingIOError, PermissionError):
                 raise StartupError(
                     f"Another gateway (pid {file.read().strip()}) already uses {self.path}. "
                     + remedy
                 ) from None
             file.truncate(0)
             print(os.getpid(), file=file, flush=True)
-            (self.path / ADDRESS_FILE).unlink(missing_ok=True)  # Left by one that was killed.
-            try:
-                yield
-            finally:
-                (self.path / ADDRESS_FILE).unlink(missing_ok=True)
+            self.withdraw_addresses()  # Left by one that was killed, and not to be taken for ours.
+            if as_gateway:
+                fcntl.lockf(file, fcntl.LOCK_EX, 1, GATEWAY_BYTE)
+            yield
+
+    def publish_addresses(self, grpc: str, http: str | None) -> None:
+        if http:
+            self.write(HTTP_FILE, http)
+        self.write(ADDRESS_FILE, grpc)  # Last, since clients take it to mean "ready".
+
+    def withdraw_addresses(self) -> None:
+        for name in (ADDRESS_FILE, HTTP_FILE):
+            (self.path / name).unlink(missing_ok=True)
 
     def read(self, name: str) -> str:
         """A small file's text, or nothing if there is no such file."""

@@ -5,13 +5,14 @@ import contextlib
 import logging
 import os
 import signal
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
-from toolcrib._local import ADDRESS_FILE, KEY_FILE
+from toolcrib._local import KEY_FILE
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.redaction import secret_variables
@@ -34,6 +35,8 @@ from toolcrib_server.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
+Door = GrpcDoor | HttpDoor
+
 _HOST_PATIENCE = 4
 """A host gets this many times one plugin's limit to register, since plugins load a few at once."""
 
@@ -43,8 +46,15 @@ _RETURN_SECONDS = 3
 
 class Gateway:
     def __init__(
-        self, settings: Settings, document: Document, data_dir: DataDir, *, reload: bool = False
+        self,
+        settings: Settings,
+        document: Document,
+        data_dir: DataDir,
+        *,
+        reload: bool = False,
+        any_port: bool = False,
     ) -> None:
+        self._any_port = any_port
         self._reload = reload
         self._settings = settings
         self._document = document
@@ -65,7 +75,7 @@ class Gateway:
 
     async def _run(self) -> None:
         settings = self._settings
-        self._exit.enter_context(self._data_dir.locked())
+        self._exit.enter_context(self._data_dir.locked(as_gateway=True))
         store = await self._open_store()
         hosts = Hosts()
         tokens = HostTokens(store, hosts.expel, remote=settings.worker_listen != "off")
@@ -76,10 +86,10 @@ class Gateway:
         await services.users.set_admin_key(admin_key)
         await self._exit.enter_async_context(services.running())
 
-        doors: list[GrpcDoor | HttpDoor] = [GrpcDoor(services, Address.parse(settings.listen))]
+        doors = [self._bind(GrpcDoor, services, settings.listen)]
         self._exit.push_async_callback(self._close_doors, doors)
         if settings.http != "off":
-            doors.append(HttpDoor(services, Address.parse(settings.http)))
+            doors.append(self._bind(HttpDoor, services, settings.http))
 
         await self._wait_for_plugins(hosts, tokens)
         from_file = FileConfigurations(self._document, hosts, pool, services.scopes, chores)
@@ -89,6 +99,19 @@ class Gateway:
             await door.start()
         self._announce(services, doors)
         await asyncio.Future()
+
+    def _bind(
+        self, door: Callable[[Services, Address], Door], services: Services, listen: str
+    ) -> Door:
+        address = Address.parse(listen)
+        try:
+            return door(services, address)
+        except StartupError:
+            if not self._any_port:
+                raise
+        bound = door(services, address._replace(port=0))
+        log.warning("Cannot listen on %s. Using %s instead.", address, bound.address)
+        return bound
 
     async def _open_store(self) -> Store:
         sealer = Sealer(self._data_dir.secret(SECRET_KEY_VARIABLE, SECRET_KEY_FILE, new_secret_key))
@@ -148,16 +171,19 @@ class Gateway:
         if not hosts.local_ever_attached:
             raise StartupError("The worker host did not start. Its output is above.")
 
-    async def _close_doors(self, doors: list[GrpcDoor | HttpDoor]) -> None:
+    async def _close_doors(self, doors: list[Door]) -> None:
         await asyncio.gather(*(door.stop(self._settings.limits.drain_seconds) for door in doors))
 
-    def _announce(self, services: Services, doors: list[GrpcDoor | HttpDoor]) -> None:
+    def _announce(self, services: Services, doors: list[Door]) -> None:
         grpc_address, *http = (door.address for door in doors)
-        self._data_dir.write(ADDRESS_FILE, str(grpc_address.to_dial()))
+        http_url = f"http://{http[0].to_dial()}" if http else None
+        # Withdrawn before the drain, so that nobody new is sent to a closed door.
+        self._exit.callback(self._data_dir.withdraw_addresses)
+        self._data_dir.publish_addresses(str(grpc_address.to_dial()), http_url)
         from_environment = os.environ.get(ADMIN_KEY_VARIABLE)
         lines = [
             ("gRPC", grpc_address),
-            *(("HTTP", f"http://{address.to_dial()}") for address in http),
+            *(("HTTP", url) for url in [http_url] if url),
             *(("Hosts", address) for address in [self._worker_address] if address),
             ("Key", ADMIN_KEY_VARIABLE if from_environment else self._data_dir.path / KEY_FILE),
             *(("Sandbox", host.sandbox) for host in services.hosts.attached if host.rights.local),

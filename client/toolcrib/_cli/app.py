@@ -117,7 +117,8 @@ def _build(wanted: str) -> typer.Typer:
     if wanted not in _COMMANDS and wanted not in _GROUPS:
         _add_installed_commands(app, wanted)
     for name, command in _COMMANDS.items():
-        app.command(name)(command)
+        # The parser's own complaint about a stray word would repeat it, and it may be a URL.
+        app.command(name, context_settings={"allow_extra_args": name == "mcp"})(command)
     for name, group in _GROUPS.items():
         app.add_typer(group, name=name)
     return app

@@ -57,6 +57,11 @@ def _checked_key(key: str, source: str) -> str:
     raise AuthenticationError(f"{source} {fault}. Copy the key again, with nothing around it.")
 
 
+def key_from_environment() -> str | None:
+    key = os.environ.get("TOOLCRIB_KEY")
+    return None if key is None else _checked_key(key, "TOOLCRIB_KEY")
+
+
 class Locator:
     """What the arguments and the environment say. Only `locate` reads files."""
 
@@ -64,16 +69,13 @@ class Locator:
         self, address: str | None, key: str | None, data_dir: str | os.PathLike[str] | None
     ) -> None:
         self._data_dir = default_data_dir() if data_dir is None else Path(data_dir).expanduser()
-        self._address = self._key = None
+        self._address = None
         if address is not None:
             self._address = parse_address(address)
         elif data_dir is None and (url := os.environ.get("TOOLCRIB_URL")):
             self._address = parse_address(url, "The address in TOOLCRIB_URL")
         # An empty key is an error: taking it for none would quietly make its holder the admin.
-        if key is not None:
-            self._key = _checked_key(key, "The key")
-        elif "TOOLCRIB_KEY" in os.environ:
-            self._key = _checked_key(os.environ["TOOLCRIB_KEY"], "TOOLCRIB_KEY")
+        self._key = key_from_environment() if key is None else _checked_key(key, "The key")
 
     def locate(self) -> Endpoint:
         if self._key is not None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
+from toolcrib._local import READER, WRITER
 from toolcrib._section import Section
 from toolcrib_server.access.patterns import check_path_pattern, check_pattern
 
@@ -74,10 +75,18 @@ class RoleSettings(Section):
     """The role of the end users that it may call for."""
 
 
+_NEARBY = [
+    *("127.0.0.0/8", "::1"),
+    *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"),
+]
+"""Where a person's own database is: on their machine, their network, or a VPN."""
+
 BUILT_IN = {
     "admin": RoleSettings(allow=["*"], permissions=["*"], approval="self", approve=["*"]),
     "agent": RoleSettings(allow=["*"]),
     "readonly": RoleSettings(allow=["*"], read_only=True),
+    READER: RoleSettings(allow=["*"], configure=["postgres"], hosts=_NEARBY, read_only=True),
+    WRITER: RoleSettings(allow=["*"], configure=["postgres"], hosts=_NEARBY, approval="self"),
 }
 
 

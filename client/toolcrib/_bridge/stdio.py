@@ -1,0 +1,73 @@
+"""The editor's end: one message a line."""
+
+import asyncio
+import contextlib
+import os
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from toolcrib._bridge.messages import INVALID_REQUEST, MAX_BYTES, Malformed, Message
+from toolcrib._limits import MIB, describe_size
+
+T = TypeVar("T")
+
+
+class _Thread:
+    """Runs blocking calls in order. Unlike an executor's, one that is stuck holds up no exit."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    async def run(self, job: Callable[[], T]) -> T:
+        outcome: Future[T] = Future()
+        self._jobs.put((job, outcome))
+        return await asyncio.wrap_future(outcome)
+
+    def _work(self) -> None:
+        while True:
+            job, outcome = self._jobs.get()
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(job())
+                except Exception as error:
+                    outcome.set_exception(error)
+
+
+class Stdio:
+    """Threads, since the event loop cannot wait on a file, and would unblock a shared terminal."""
+
+    def __init__(self) -> None:
+        self._input = os.fdopen(os.dup(0), "rb")
+        self._output = os.dup(1)
+        os.dup2(2, 1)  # Whatever a library prints must not land among the messages.
+        self._reader, self._writer = _Thread(), _Thread()
+
+    async def read(self) -> Message | None:
+        """The next message, or None at the end. Raises `Malformed`."""
+        return await self._reader.run(self._read)
+
+    async def write(self, message: Message) -> None:
+        """Returns once the editor has room for it."""
+        await self._writer.run(lambda: self._write(message.text + b"\n"))
+
+    def _read(self) -> Message | None:
+        with contextlib.suppress(OSError):
+            while line := self._input.readline(MAX_BYTES + 1):
+                if len(line) > MAX_BYTES:
+                    while line and not line.endswith(b"\n"):
+                        line = self._input.readline(MIB)
+                    reason = f"A message may take {describe_size(MAX_BYTES)}. Send less."
+                    raise Malformed(INVALID_REQUEST, reason)
+                if not line.isspace():
+                    return Message.read(line)
+        return None
+
+    def _write(self, line: bytes) -> None:
+        rest = memoryview(line)
+        with contextlib.suppress(ConnectionError):  # The editor has gone, and so input ends too.
+            while rest:
+                rest = rest[os.write(self._output, rest) :]

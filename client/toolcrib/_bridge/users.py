@@ -1,0 +1,57 @@
+"""The key with which the bridge calls a local gateway. It is never an admin's."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from toolcrib import AsyncClient, AuthenticationError, NotFoundError, PermissionDeniedError
+from toolcrib._bridge.launching import ADMIN_KEY_VARIABLE, our_turn, read_line
+from toolcrib._local import KEY_FILE
+
+
+async def own_key(folder: Path, address: str, user: str) -> str:
+    """The key that a user's bridges share. Only making it takes the admin's."""
+    path = folder / f"{user}.key"
+    if await _works(address, key := read_line(path)):
+        return key
+    async with our_turn(folder):
+        if not await _works(address, key := read_line(path)):
+            key = await _new_key(folder, address, user)
+            path.touch(0o600)
+            path.write_text(f"{key}\n")
+    return key
+
+
+async def refuse_admin(address: str, key: str) -> None:
+    async with AsyncClient(address, key, session=False) as crib:
+        try:
+            await crib.admin.host_tokens()
+        except PermissionDeniedError:
+            return
+    raise PermissionDeniedError(
+        "The key is an admin's, and a model must not have an admin's rights. Unset TOOLCRIB_KEY, "
+        "or give its user another role with `toolcrib users set-role`."
+    )
+
+
+async def _works(address: str, key: str) -> bool:
+    with contextlib.suppress(AuthenticationError):
+        async with AsyncClient(address, key, session=False) as crib:
+            await crib.toolkits.configurations()
+            return True
+    return False
+
+
+async def _new_key(folder: Path, address: str, user: str) -> str:
+    admin_key = os.environ.get(ADMIN_KEY_VARIABLE, "").strip() or read_line(folder / KEY_FILE)
+    try:
+        async with AsyncClient(address, admin_key, session=False) as crib:
+            try:
+                return await crib.admin.add_key(user)
+            except NotFoundError:
+                return await crib.admin.add_user(user, role=user)
+    except AuthenticationError:
+        raise AuthenticationError(
+            f'Cannot make a key for "{user}" without the admin\'s from {folder / KEY_FILE} or '
+            f"{ADMIN_KEY_VARIABLE}. Set TOOLCRIB_KEY to the key of a user who is no admin."
+        ) from None

@@ -1,0 +1,122 @@
+"""Single HTTP exchanges with `/mcp`."""
+
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+
+import httpx2
+
+from toolcrib._bridge.gateway import Route
+from toolcrib._bridge.messages import MAX_BYTES, Malformed, Message, member
+from toolcrib._errors import ToolcribError, UnavailableError
+from toolcrib._limits import describe_size
+
+Deliver = Callable[[Message], Awaitable[None]]
+
+_IDLE_SECONDS = 2
+"""Well under the server's five, or it could close a connection just as a write is sent on it."""
+
+_CONNECT_SECONDS = 10
+_MAX_REFUSAL_BYTES = 64 * 1024
+_HINTS = {
+    401: "The gateway does not take the key. Check TOOLCRIB_KEY, or restart this server.",
+    404: "Check that the URL is a gateway's HTTP address.",
+}
+
+
+class NotTaken(ToolcribError):
+    """A message that the gateway certainly did not act on."""
+
+    def __init__(self, reason: str, status: int = 0, reply: Message | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reply = reply
+        """The gateway's own JSON-RPC error, if it sent one."""
+
+
+def cut_short(cause: str = "it ended early") -> UnavailableError:
+    return UnavailableError(
+        f"The gateway's answer did not arrive ({cause}). The call may have run, so check before "
+        "you repeat a write.",
+        outcome_unknown=True,
+    )
+
+
+class Wire:
+    def __init__(self, *, search: bool, proxied: bool) -> None:
+        self._query = {"mode": "search"} if search else {}
+        self._client = httpx2.AsyncClient(
+            headers={
+                "accept": "application/json, text/event-stream",
+                "accept-encoding": "identity",
+            },
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
+            trust_env=proxied,
+        )
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self, verb: str, route: Route, headers: Mapping[str, str], message: Message | None = None
+    ) -> AsyncIterator[httpx2.Response]:
+        """A successful response. Raises `NotTaken` or `UnavailableError`."""
+        headers = {**headers, "authorization": f"Bearer {route.key}"}
+        if route.session:
+            headers["toolcrib-session"] = route.session
+        if message:
+            headers["content-type"] = "application/json"
+        try:
+            async with self._client.stream(
+                verb,
+                route.url,
+                params=self._query,
+                headers=headers,
+                content=message.text if message else None,
+            ) as response:
+                if not response.is_success:
+                    raise await _refusal(route, response)
+                yield response
+        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
+            cause = str(error) or "no answer"
+            raise NotTaken(f"Cannot reach the gateway at {route.url}: {cause}.") from None
+        except httpx2.HTTPError as error:
+            raise cut_short(type(error).__name__) from None  # Its text can quote a header.
+
+
+async def read_messages(response: httpx2.Response, deliver: Deliver) -> None:
+    """Deliver each message of a response as it arrives. Raises `UnavailableError`."""
+    try:
+        if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            async for event in httpx2.EventSource(response, max_event_size=MAX_BYTES):
+                if event.event == "message" and event.data:
+                    await deliver(Message.read(event.data.encode()))
+        elif body := await _body(response, MAX_BYTES):
+            if len(body) > MAX_BYTES:
+                raise cut_short(f"it is larger than {describe_size(MAX_BYTES)}")
+            await deliver(Message.read(body))
+    except Malformed:
+        raise cut_short("what came is not MCP") from None
+
+
+async def _body(response: httpx2.Response, limit: int) -> bytes:
+    """All of it, or a start that is longer than the limit."""
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > limit:
+            break
+    return bytes(body)
+
+
+async def _refusal(route: Route, response: httpx2.Response) -> ToolcribError:
+    status, reply = response.status_code, None
+    with contextlib.suppress(Malformed):
+        reply = Message.read(await _body(response, _MAX_REFUSAL_BYTES))
+    if reply and not isinstance(member(reply.body, "error", "message"), str):
+        reply = None
+    if response.is_server_error and not reply:  # A proxy may have given up on a running call.
+        return cut_short(f"HTTP status {status}")
+    reason = f"{route.url} answered with HTTP status {status}. {_HINTS.get(status, '')}"
+    return NotTaken(reason.strip(), status, reply)

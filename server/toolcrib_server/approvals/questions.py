@@ -1,5 +1,7 @@
 """`ctx.elicit`. A question is kept in the store, so that its answer may reach any replica."""
 
+import asyncio
+import contextlib
 import secrets
 import time
 from typing import Any
@@ -15,7 +17,7 @@ from toolcrib_server.calls.asks import Method
 from toolcrib_server.calls.call import Call
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.store.database import Store, Transaction
-from toolcrib_server.store.tables import questions
+from toolcrib_server.store.tables import questions, users
 from toolcrib_server.store.text import storable
 from toolcrib_server.store.waiting import Waiting
 
@@ -50,12 +52,46 @@ class Questions:
             row = transaction.execute(sa.select(questions).where(this).with_for_update()).first()
             if row is None:
                 raise NotFoundError(f"No call of yours waits on {quote(question_id)}.")
-            content = _checked(self._question(row), content_json) if action == "accept" else None
+            content = checked(self._question(row), content_json) if action == "accept" else None
             sealed = self._seal(row.id, {"action": action, "content": content})
             transaction.execute(questions.update().where(this).values(answered=True, sealed=sealed))
             transaction.changed(TOPIC, row.id)
 
         await self._store.write(update, durable=False)
+
+    async def leave_sequel(
+        self, caller: Caller, question_id: str, sequel: bytes, seconds: float
+    ) -> None:
+        """Keep what a call came to after a question, for the replica that got the answer."""
+        row_id = _sequel_of(question_id)
+        values = {"id": row_id, "user_id": caller.id, "answered": True}
+        values |= {"expires_at": time.time() + seconds}
+        values |= {"sealed": self._store.sealer.seal(sequel, f"questions/{row_id}")}
+
+        def insert(transaction: Transaction) -> None:
+            if transaction.execute(sa.select(users.c.id).where(users.c.id == caller.id)).first():
+                transaction.execute(questions.insert(), values)
+                transaction.changed(TOPIC, row_id)
+
+        await self._store.write(insert, durable=False)
+
+    async def take_sequel(self, caller: Caller, question_id: str, wait: float) -> bytes | None:
+        """Wait up to `wait` seconds for what `leave_sequel` keeps. It is given once."""
+        row_id = _sequel_of(question_id)
+        this = (questions.c.id == row_id) & (questions.c.user_id == caller.id)
+
+        async def left() -> Any:
+            query = sa.select(questions.c.sealed).where(this)
+            return await self._store.read(lambda connection: connection.scalar(query))
+
+        if (sealed := await left()) is None and wait:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    sealed = await self._waiting.until(row_id, left)
+        if sealed is None:
+            return None
+        await self._delete(this)
+        return self._store.sealer.open(sealed, f"questions/{row_id}")
 
     async def purge(self) -> None:
         """Those that a gateway left behind when it died."""
@@ -106,6 +142,10 @@ class Questions:
         return Elicitation(**fields, schema_json=_json.dumps(schema) if schema else "")
 
 
+def _sequel_of(question_id: str) -> str:
+    return f"{question_id}.next"
+
+
 def _open_for(caller: Caller) -> sa.ColumnElement[bool]:
     live = questions.c.expires_at > time.time()
     return (questions.c.user_id == caller.id) & ~questions.c.answered & live
@@ -130,7 +170,8 @@ def _read_question(call: Call, params: dict[str, Any]) -> dict[str, Any]:
     return question
 
 
-def _checked(question: Elicitation, content_json: str) -> dict[str, Any] | None:
+def checked(question: Elicitation, content_json: str) -> dict[str, Any] | None:
+    """An answer's values. Raises `InvalidRequestError`."""
     if not question.schema_json:
         return None
     if utf8_size(content_json) > _MAX_ANSWER_BYTES:

@@ -83,8 +83,12 @@ class Collection:
     async def listed(
         self, caller: Caller, session_id: str, prefix: str, after: str, limit: int | None
     ) -> list[Entry]:
-        layers = [await shelf.entries() for shelf in await self.visible(caller, session_id)]
+        layers = await self.layers(caller, session_id)
         return await asyncio.to_thread(_merge, layers, normal(prefix), after, limit)
+
+    async def layers(self, caller: Caller, session_id: str) -> list[Entries]:
+        """What each visible shelf holds. Until one changes, they are the same objects."""
+        return [await shelf.entries() for shelf in await self.visible(caller, session_id)]
 
     async def _own(self, caller: Caller, session_id: str) -> list[StoredShelf]:
         owners = []

@@ -30,6 +30,7 @@ class Resources:
         self._collection = collection
         self._searcher = searcher
         self.remove = collection.remove
+        self.layers = collection.layers
 
     async def add(
         self, caller: Caller, session_id: str, resources: Sequence[Resource], scope: Scope | None
@@ -65,6 +66,7 @@ class Prompts:
     def __init__(self, collection: Collection) -> None:
         self._collection = collection
         self.remove = collection.remove
+        self.layers = collection.layers
 
     async def add(
         self, caller: Caller, session_id: str, prompt: Prompt, scope: Scope | None

@@ -22,7 +22,8 @@ from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1 import types_pb2
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.calls.call import Call, CallRequest
-from toolcrib_server.doors.grpc.handlers import Context, internal_error, parse
+from toolcrib_server.doors.admission import internal_error
+from toolcrib_server.doors.grpc.handlers import Context, parse
 from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 

@@ -5,13 +5,10 @@ request; a streaming one, or one that wants the deadline, also takes the gRPC co
 """
 
 import inspect
-import logging
 import re
-import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
@@ -21,9 +18,8 @@ from google.protobuf.message_factory import GetMessageClass
 from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError, ToolcribError
 from toolcrib._protocol import AS_USER_HEADER
 from toolcrib._status import to_status
+from toolcrib_server.doors.admission import end_user_id, internal_error
 from toolcrib_server.services import Services
-
-log = logging.getLogger(__name__)
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Method = Callable[..., Awaitable[Any]]
@@ -41,13 +37,6 @@ def parse(kind: Any, data: bytes) -> Any:
     except DecodeError:
         message = f"The request is not a {kind.DESCRIPTOR.full_name}. Regenerate your client."
         raise InvalidRequestError(message) from None
-
-
-def internal_error(where: str) -> ToolcribError:
-    """Log the exception being handled, and return one that gives nothing of it away."""
-    reference = secrets.token_hex(4)
-    log.exception("%s failed (reference %s)", where, reference)
-    return ToolcribError(f"The gateway failed. Its log has the cause, under {reference}.")
 
 
 def add_service(
@@ -70,13 +59,6 @@ def add_service(
     server.add_generic_rpc_handlers([generic])
 
 
-def _end_user_id(header: str) -> str:
-    try:
-        return unquote(header, errors="strict")  # Replacing bytes would make two ids one.
-    except UnicodeDecodeError:
-        raise InvalidRequestError(f"{AS_USER_HEADER} must be percent-encoded UTF-8.") from None
-
-
 def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Method:
     kind = GetMessageClass(rpc.input_type)
     wants_context = "context" in inspect.signature(method).parameters
@@ -89,7 +71,7 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
         try:
             caller = await identities.authenticate(authorization)
             if AS_USER_HEADER in metadata:  # Even empty: a lost id must not mean the backend.
-                as_user = _end_user_id(str(metadata[AS_USER_HEADER]))
+                as_user = end_user_id(str(metadata[AS_USER_HEADER]))
                 caller = await identities.end_user(caller, as_user)
             check = partial(identities.authenticate, authorization, as_user, again=True)
             with services.watch.over(caller, check):

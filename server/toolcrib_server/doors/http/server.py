@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Iterator
 
 import uvicorn
@@ -9,10 +11,14 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from toolcrib._channel import is_local
 from toolcrib_server.doors.binding import bind
+from toolcrib_server.doors.http.mcp import PATH as MCP_PATH
+from toolcrib_server.doors.http.mcp import McpEntrance
 from toolcrib_server.doors.http.oauth import oauth_routes
+from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 
@@ -31,22 +37,43 @@ class HttpDoor:
         self.address = Address(address.host, self._socket.getsockname()[1])
         if not services.vault.public_url and is_local(str(self.address)):
             services.vault.public_url = f"http://{self.address}"
+        self._mcp = McpEntrance(services, Origins(self.address, services.settings.public_url))
         probes = [Route("/healthz", self._live), Route("/readyz", self._ready)]
-        app = Starlette(routes=[*probes, *oauth_routes(services.vault)])
-        self._server = _Server(
-            uvicorn.Config(app, log_config=None, access_log=False, server_header=False, ws="none")
+        self._pages = Starlette(
+            routes=[*probes, *oauth_routes(services.vault), *self._mcp.metadata_routes()]
         )
+        config = uvicorn.Config(
+            self._serve,
+            interface="asgi3",
+            http="h11",  # With httptools, uvicorn puts no limit on a request's headers.
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+        )
+        self._server = _Server(config)
         self._serving: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         self._serving = asyncio.create_task(self._server.serve([self._socket]))
 
     async def stop(self, grace: float) -> None:
-        self._server.config.timeout_graceful_shutdown = int(grace)
+        """Take no new requests, and give the running ones `grace` seconds."""
+        deadline = time.monotonic() + grace
+        self._server.config.timeout_graceful_shutdown = math.ceil(grace)
         self._server.should_exit = True
+        self._mcp.drain()
         if self._serving:
             await self._serving
+        # uvicorn cancels the requests that are left, and does not wait for them.
+        await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
+        await self._mcp.close(max(deadline - time.monotonic(), 0))
         self._socket.close()
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._mcp if scope["path"].removesuffix("/") == MCP_PATH else self._pages
+        await app(scope, receive, send)
 
     async def _live(self, _: Request) -> Response:
         return PlainTextResponse("ok\n")

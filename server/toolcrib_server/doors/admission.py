@@ -1,0 +1,24 @@
+"""What every door does with a request's credentials, and with a failure of its own."""
+
+import logging
+import secrets
+from urllib.parse import unquote
+
+from toolcrib import InvalidRequestError, ToolcribError
+from toolcrib._protocol import AS_USER_HEADER
+
+log = logging.getLogger(__name__)
+
+
+def end_user_id(header: str) -> str:
+    try:
+        return unquote(header, errors="strict")  # Replacing bytes would make two ids one.
+    except UnicodeDecodeError:
+        raise InvalidRequestError(f"{AS_USER_HEADER} must be percent-encoded UTF-8.") from None
+
+
+def internal_error(where: str) -> ToolcribError:
+    """Log the exception being handled, and return one that gives nothing of it away."""
+    reference = secrets.token_hex(4)
+    log.exception("%s failed (reference %s)", where, reference)
+    return ToolcribError(f"The gateway failed. Its log has the cause, under {reference}.")

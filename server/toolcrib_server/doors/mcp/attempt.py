@@ -1,0 +1,81 @@
+"""One `tools/call` request on its way through the pipeline, in any revision."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from toolcrib import (
+    ErrorCode,
+    InvalidRequestError,
+    NotFoundError,
+    PermissionDeniedError,
+    ToolDefinition,
+    ToolEvent,
+    ToolResult,
+)
+from toolcrib_server.calls.call import Call, CallRequest
+from toolcrib_server.doors.mcp.events import Relay
+from toolcrib_server.doors.mcp.exchange import Exchange, Result
+from toolcrib_server.doors.mcp.forms import Question, action_in
+from toolcrib_server.doors.mcp.results import render
+from toolcrib_server.services import Services
+
+
+@dataclass(slots=True)
+class Attempt:
+    services: Services
+    exchange: Exchange
+    params: dict[str, Any]
+    path: str
+    arguments_json: str
+    listed: ToolDefinition | None
+    """The tool, unless the client reached it through `call_tool`."""
+    relay: Relay
+
+    def new_call(self, approval_id: str = "") -> Call:
+        request = CallRequest(
+            self.path,
+            self.arguments_json,
+            self.exchange.session_id,
+            approval_id=approval_id,
+            answers_questions=self.exchange.can_be_asked,
+        )
+        return self.services.pipeline.new_call(self.exchange.caller, request)
+
+    async def run(self, call: Call, on_event: Callable[[ToolEvent], Awaitable[None]]) -> ToolResult:
+        async def send(events: list[ToolEvent]) -> None:
+            for event in events:
+                await on_event(event)
+
+        if self.relay.wanted or self.exchange.can_be_asked:
+            return await self.services.pipeline.follow(call, send)
+        return await self.services.pipeline.run(call)
+
+    def render(self, result: ToolResult) -> Result:
+        return render(result, self.listed, self.exchange.version)
+
+    async def approval_to_ask(self, result: ToolResult) -> Question | None:
+        """The question to put, if the result waits for the person at this client."""
+        if result.error_code != ErrorCode.APPROVAL_REQUIRED or not self.exchange.can_be_asked:
+            return None
+        approval = await self.services.inbox.get(self.exchange.caller, result.approval_id or "")
+        return Question.about(approval) if approval.can_approve else None
+
+    async def decide(self, approval_id: str, response: dict[str, Any]) -> bool:
+        """False if the person dismissed the question, which leaves the approval open."""
+        if (action := action_in(response)) == "cancel":
+            return False
+        # If it was used or decided meanwhile, or is no longer theirs, the next call says so.
+        with contextlib.suppress(InvalidRequestError, NotFoundError, PermissionDeniedError):
+            await self.services.inbox.decide(
+                self.exchange.caller, approval_id, approve=action == "accept"
+            )
+        return True
+
+    async def answer(self, question: Question, response: dict[str, Any]) -> None:
+        action, content_json = action_in(response), question.content_json(response)
+        with contextlib.suppress(NotFoundError):  # It was answered elsewhere, or its call ended.
+            await self.services.questions.answer(
+                self.exchange.caller, question.id, action, content_json
+            )

@@ -1,0 +1,183 @@
+"""An HTTP request to `/mcp`, from its credentials to its method."""
+
+from collections import Counter
+from functools import partial
+from urllib.parse import parse_qsl
+
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, unsupported_protocol_version_rejection
+from mcp_types import (
+    DEFAULT_NEGOTIATED_VERSION,
+    HEADER_MISMATCH,
+    INVALID_REQUEST,
+    PROTOCOL_VERSION_META_KEY,
+)
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
+from toolcrib._protocol import AS_USER_HEADER
+from toolcrib_server.doors.admission import end_user_id, internal_error
+from toolcrib_server.doors.http.mcp import METADATA_PATH, PATH
+from toolcrib_server.doors.http.origins import Origins
+from toolcrib_server.doors.mcp import messages
+from toolcrib_server.doors.mcp.errors import RpcError
+from toolcrib_server.doors.mcp.exchange import Exchange
+from toolcrib_server.doors.mcp.listening import Listeners
+from toolcrib_server.doors.mcp.messages import Message
+from toolcrib_server.doors.mcp.methods import Methods
+from toolcrib_server.doors.mcp.reply import Reply
+from toolcrib_server.doors.mcp.rounds import Rounds
+from toolcrib_server.doors.mcp.sessions import Sessions
+from toolcrib_server.services import Services
+from toolcrib_server.tasks import Tasks
+
+_SESSION_HEADER = "toolcrib-session"
+
+
+class McpDoor:
+    def __init__(self, services: Services, origins: Origins) -> None:
+        self._services = services
+        self._origins = origins
+        self._sessions = Sessions(services.store.sealer)
+        self._listeners = Listeners(services)
+        self._rounds = Rounds(services)
+        self._methods = Methods(services, self._sessions, self._listeners, self._rounds)
+        self._chores = Tasks()
+        self._chores.repeat(600, self._sessions.sweep)
+
+    def drain(self) -> None:
+        """End what would otherwise keep the server from stopping."""
+        self._listeners.drain()
+        self._sessions.stop_asking()
+
+    async def close(self, grace: float) -> None:
+        await self._chores.close()
+        await self._rounds.close(grace)
+
+    async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        lines = scope["headers"]
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in lines}
+        accept = headers.get("accept", "*/*").lower()
+        reply = Reply(receive, send, may_stream="text/event-stream" in accept or "*/*" in accept)
+        authorization, identities = headers.get("authorization", ""), self._services.identities
+        caller, as_user = None, ""
+        try:
+            if len(headers) < len(lines):
+                _refuse_repeats(lines)
+            self._origins.check(headers.get("host", ""), headers.get("origin"))
+            caller = await identities.authenticate(authorization)
+            if AS_USER_HEADER in headers:  # Even empty: a lost id must not mean the backend.
+                as_user = end_user_id(headers[AS_USER_HEADER])
+                caller = await identities.end_user(caller, as_user)
+            recheck = partial(identities.authenticate, authorization, as_user, again=True)
+            version = headers.get(MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
+            exchange = Exchange(
+                caller,
+                recheck,
+                headers,
+                reply,
+                headers.get(_SESSION_HEADER, ""),
+                _search_mode(scope["query_string"]),
+                version,
+                stateless=version not in HANDSHAKE_PROTOCOL_VERSIONS,
+            )
+            with self._services.watch.over(caller, recheck):
+                return await self._route(exchange, scope["method"], receive)
+        except ClientDisconnect:
+            return await reply.empty(400)
+        except RpcError as error:
+            failure = error
+        except ToolcribError as error:
+            failure = RpcError.of(error)
+            if isinstance(error, AuthenticationError | PermissionDeniedError):
+                self._services.audit.refused(caller, "MCP", error)
+            if isinstance(error, AuthenticationError):
+                reply.headers.append((b"www-authenticate", self._challenge(headers).encode()))
+        except Exception:
+            failure = RpcError.of(internal_error("An MCP request"))
+        return await reply.error(failure)
+
+    def _challenge(self, headers: dict[str, str]) -> str:
+        challenge = 'Bearer realm="toolcrib"'
+        if "authorization" in headers:
+            challenge += ', error="invalid_token"'
+        if self._services.settings.oidc:
+            base_url = self._origins.base_url(headers.get("host", ""))
+            challenge += f', resource_metadata="{base_url}{METADATA_PATH}{PATH}"'
+        return challenge
+
+    async def _route(self, exchange: Exchange, verb: str, receive: Receive) -> None:
+        headers, reply = exchange.headers, exchange.reply
+        if headers.get(_SESSION_HEADER) == "":  # A lost id must not mean all that the user has.
+            raise RpcError(INVALID_REQUEST, "Toolcrib-Session is empty. Name one, or leave it out.")
+        if verb == "POST":
+            if headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
+                text = "Send `Content-Type: application/json`."
+                raise RpcError(INVALID_REQUEST, text, status=415)
+            message = await messages.read(receive, headers.get("content-length", ""))
+            return await self._take(exchange, message)
+        self._join_session(exchange)
+        if exchange.session and verb == "GET":
+            async with reply.while_wanted():
+                await self._listeners.stream(exchange, exchange.session)
+        elif exchange.session and verb == "DELETE":
+            exchange.session.end()
+            await reply.empty(200)
+        else:
+            reply.headers.append((b"allow", b"POST"))
+            text = "Use POST. Only a session of the 2025 revisions takes GET and DELETE."
+            raise RpcError(INVALID_REQUEST, text, status=405)
+        return None
+
+    def _join_session(self, exchange: Exchange) -> None:
+        if not exchange.stateless and (session_id := exchange.headers.get("mcp-session-id")):
+            exchange.session = self._sessions.find(exchange.caller, session_id)
+            exchange.version = exchange.session.version
+
+    async def _take(self, exchange: Exchange, message: Message) -> None:
+        reply, meta = exchange.reply, message.params.get("_meta")
+        if message.id is None or not message.method:
+            return await self._note(exchange, message)
+        reply.id = message.id
+        # Then a missing header is named as such, rather than read as an older revision.
+        exchange.stateless |= isinstance(meta, dict) and PROTOCOL_VERSION_META_KEY in meta
+        if message.method != "initialize":
+            self._join_session(exchange)
+        running = exchange.session.running if exchange.session else {}
+        if message.id in running:
+            raise RpcError(INVALID_REQUEST, "A request with this id is under way. Use a new id.")
+        running[message.id] = reply
+        try:
+            async with reply.while_wanted():
+                await self._methods.serve(exchange, message)
+        finally:
+            del running[message.id]
+        return None
+
+    async def _note(self, exchange: Exchange, message: Message) -> None:
+        """Take a notification, or the answer to a question. Both reach their own session alone."""
+        unsupported = unsupported_protocol_version_rejection
+        if exchange.stateless and (rejection := unsupported(exchange.version)):
+            raise RpcError.rejecting(rejection)
+        self._join_session(exchange)
+        if exchange.session and message.id is not None:
+            exchange.session.answer(message.id, message.params)
+        elif exchange.session and message.method == "notifications/cancelled":
+            exchange.session.cancel(message.params.get("requestId"))
+        await exchange.reply.empty(202)
+
+
+def _refuse_repeats(lines: list[tuple[bytes, bytes]]) -> None:
+    """A proxy that read the other copy would have judged another request."""
+    for name, count in Counter(name for name, _ in lines).items():
+        if count > 1 and name.startswith((b"authorization", b"origin", b"toolcrib-", b"mcp-")):
+            code = HEADER_MISMATCH if name.startswith(b"mcp-") else INVALID_REQUEST
+            raise RpcError(code, f"The header {name.decode()} was sent twice. Send one.")
+
+
+def _search_mode(query: bytes) -> bool:
+    mode = dict(parse_qsl(query.decode("latin-1"))).get("mode", "").lower() if query else ""
+    if mode not in ("", "search"):
+        raise RpcError(INVALID_REQUEST, "The only mode is `?mode=search`. Use it, or none.")
+    return bool(mode)

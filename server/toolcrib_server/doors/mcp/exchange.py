@@ -1,0 +1,46 @@
+"""One request, with who sent it and what their client can do."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import orjson
+from mcp_types import SERVER_INFO_META_KEY
+
+from toolcrib_server.access.caller import Caller
+from toolcrib_server.doors.mcp.reply import Reply
+from toolcrib_server.doors.mcp.sessions import Session
+
+SERVER_INFO = {"name": "toolcrib", "title": "Toolcrib", "version": version("toolcrib")}
+
+Result = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Exchange:
+    caller: Caller
+    recheck: Callable[[], Awaitable[Caller]]
+    """Authenticates the request again."""
+    headers: Mapping[str, str]
+    reply: Reply
+    session_id: str
+    """Toolcrib's session. Empty for the user's scope."""
+    search_mode: bool
+    version: str
+    stateless: bool
+    session: Session | None = None
+    can_be_asked: bool = False
+    log_level: str | None = None
+
+    def encode(self, result: Result, *, cacheable: bool = False) -> bytes:
+        """A result as this revision has it. What a caller sees is private, and may change."""
+        if self.stateless:
+            result.setdefault("resultType", "complete")
+            result.setdefault("_meta", {})[SERVER_INFO_META_KEY] = SERVER_INFO
+            if cacheable:
+                result |= {"ttlMs": 0, "cacheScope": "private"}
+        return orjson.dumps(result)
+
+    async def finish(self, result: Result, *, cacheable: bool = False) -> None:
+        await self.reply.result(self.encode(result, cacheable=cacheable))

@@ -1,0 +1,118 @@
+"""Reading a JSON-RPC message. A call's arguments stay the text that was sent."""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcp_types import INVALID_REQUEST, PARSE_ERROR
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from toolcrib import _json
+from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
+from toolcrib._suggest import quote
+from toolcrib_server.calls.call import INLINE_BYTES
+from toolcrib_server.doors.mcp.errors import RpcError
+
+RequestId = int | str
+
+_MAX_ID_CHARS = 256
+_MAX_MEMBERS = 1000
+_BODY_SECONDS = 60
+
+_OPENING = re.compile(r"[ \t\n\r]*\{[ \t\n\r]*(\})?")
+_COLON = re.compile(r"[ \t\n\r]*:[ \t\n\r]*")
+_AFTER_VALUE = re.compile(r"[ \t\n\r]*(?:(\})|,[ \t\n\r]*)")
+_next_value = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+"""Only finds where a value ends, so it converts no number."""
+
+
+@dataclass(slots=True)
+class Message:
+    """A request, a notification (no `id`), or the answer to one of our requests (no `method`)."""
+
+    id: RequestId | None
+    method: str
+    params: dict[str, Any] = field(default_factory=dict)
+    """Without a call's arguments. Of an answer, its result."""
+    arguments_json: str = field(default="", repr=False)
+
+
+def members(text: str) -> dict[str, str]:
+    """An object's members, each as the text that it was written with. Raises `JsonError`."""
+    found: dict[str, str] = {}
+    try:
+        step = _OPENING.match(text)
+        while step and not step[1] and len(found) < _MAX_MEMBERS:
+            key, at = _next_value(text, step.end())
+            if not (isinstance(key, str) and (colon := _COLON.match(text, at))):
+                break
+            if key in found:
+                raise _json.JsonError(f"the key {quote(key)} appears twice; keep one")
+            _, at = _next_value(text, colon.end())
+            found[_json.check_unicode(key)] = text[colon.end() : at]
+            step = _AFTER_VALUE.match(text, at)
+        if step and step[1] and not text[step.end() :].strip(" \t\n\r"):
+            return found
+    except (json.JSONDecodeError, RecursionError):
+        pass
+    _json.parse(text)  # It says best what is wrong.
+    raise _json.JsonError(f"it must be an object of up to {_MAX_MEMBERS:,} members")
+
+
+def decode(body: bytes) -> Message:
+    """Raises `RpcError`."""
+    try:
+        text = body.decode().removeprefix("\ufeff")
+        if text.lstrip().startswith("["):
+            raise RpcError(INVALID_REQUEST, "Batches are not supported. Send one message a POST.")
+        return _message(members(text))
+    except UnicodeDecodeError:
+        raise RpcError(PARSE_ERROR, "The message must be UTF-8.") from None
+    except _json.JsonError as error:
+        raise RpcError(PARSE_ERROR, f"The message is not valid JSON: {error}.") from None
+
+
+def _message(parts: dict[str, str]) -> Message:
+    params_json = parts.pop("params", "null")
+    head = {key: _json.parse(text) for key, text in parts.items()}
+    request_id, method = head.get("id"), head.get("method")
+    if "id" in head and (type(request_id) not in (int, str) or len(parts["id"]) > _MAX_ID_CHARS):
+        message = f"The id must be an integer or a string, of up to {_MAX_ID_CHARS} characters."
+        raise RpcError(INVALID_REQUEST, message)
+    if head.get("jsonrpc") == "2.0":
+        if method is None and "id" in head and ("result" in head or "error" in head):
+            result = head.get("result")
+            return Message(request_id, "", result if isinstance(result, dict) else {})
+        if method and isinstance(method, str) and params_json.startswith(("{", "null")):
+            given = {} if params_json == "null" else members(params_json)
+            arguments = given.pop("arguments", "") if method == "tools/call" else ""
+            params = {key: _json.parse(text) for key, text in given.items()}
+            return Message(request_id, method, params, "" if arguments == "null" else arguments)
+    message = 'A message needs "jsonrpc": "2.0" and a "method". Its "params" must be an object.'
+    raise RpcError(INVALID_REQUEST, message)
+
+
+async def read(receive: Receive, declared_size: str) -> Message:
+    """Raises `RpcError` or `ClientDisconnect`."""
+    body, more = bytearray(), True
+    declared = int(declared_size) if declared_size.isdigit() else 0
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            while more and max(declared, len(body)) <= MAX_MESSAGE_BYTES:
+                event = await receive()
+                if event["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                body += event.get("body", b"")
+                more = event.get("more_body", False)
+    except TimeoutError:
+        message = f"The message took more than {_BODY_SECONDS} s to arrive. Send it again."
+        raise RpcError(INVALID_REQUEST, message, status=408) from None
+    if max(declared, len(body)) > MAX_MESSAGE_BYTES:
+        message = f"A message may take {describe_size(MAX_MESSAGE_BYTES)}. Send less at a time."
+        raise RpcError(INVALID_REQUEST, message, status=413)
+    if len(body) > INLINE_BYTES:
+        return await asyncio.to_thread(decode, bytes(body))
+    return decode(bytes(body))

@@ -1,0 +1,88 @@
+"""`tools/list` and `tools/call`."""
+
+from mcp.shared.inbound import X_MCP_HEADER_KEY, validate_mcp_param_headers
+
+from toolcrib import _json
+from toolcrib_server.calls.call import CallRequest
+from toolcrib_server.catalog.entry import Target
+from toolcrib_server.catalog.listing import list_tools
+from toolcrib_server.catalog.view import View
+from toolcrib_server.doors.mcp import search
+from toolcrib_server.doors.mcp.asking import call_and_ask
+from toolcrib_server.doors.mcp.attempt import Attempt
+from toolcrib_server.doors.mcp.definitions import define
+from toolcrib_server.doors.mcp.errors import RpcError
+from toolcrib_server.doors.mcp.events import Relay
+from toolcrib_server.doors.mcp.exchange import Exchange
+from toolcrib_server.doors.mcp.messages import Message
+from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
+from toolcrib_server.doors.mcp.paging import page
+from toolcrib_server.doors.mcp.results import render
+from toolcrib_server.doors.mcp.rounds import Rounds
+from toolcrib_server.refusal import Refusal
+from toolcrib_server.services import Services
+
+
+class ToolMethods:
+    def __init__(self, services: Services, rounds: Rounds) -> None:
+        self._services = services
+        self._rounds = rounds
+
+    async def list_tools(self, exchange: Exchange, message: Message) -> None:
+        view = await self._services.views.of(exchange.caller, exchange.session_id)
+        names = names_in(view)
+        listed = [] if exchange.search_mode else await list_tools(view)
+        searchable = exchange.search_mode or len(listed) < len(names.visible)
+        result = page(
+            "tools",
+            [*(search.definitions(view) if searchable else ()), *listed],
+            message.params,
+            lambda item: define(names.of(item), item.tool) if isinstance(item, Target) else item,
+        )
+        await exchange.finish(result, cacheable=True)
+
+    async def call_tool(self, exchange: Exchange, message: Message) -> None:
+        view = await self._services.views.of(exchange.caller, exchange.session_id)
+        name, arguments_json = message.params["name"], message.arguments_json
+        direct = name != CALL
+        try:
+            if name in (SEARCH, READ):
+                found = await search.look_up(view, name, arguments_json)
+                return await exchange.finish(render(found, None, exchange.version))
+            if not direct:
+                name, arguments_json = search.unwrap_call(arguments_json)
+        except Refusal as refusal:
+            return await exchange.finish(render(refusal.result, None, exchange.version))
+        if (target := names_in(view).find(name)) is None:
+            return await self._refuse_unknown(exchange, view, name, arguments_json)
+        if direct and exchange.stateless:
+            _check_headers(exchange, target, arguments_json)
+        params, path, listed = message.params, target.path, target.tool if direct else None
+        relay = Relay(exchange, params, path)
+        attempt = Attempt(self._services, exchange, params, path, arguments_json, listed, relay)
+        if exchange.stateless and (exchange.can_be_asked or params.get("requestState")):
+            return await self._rounds.serve(attempt)
+        return await call_and_ask(attempt)
+
+    async def _refuse_unknown(
+        self, exchange: Exchange, view: View, name: str, arguments_json: str
+    ) -> None:
+        """The pipeline audits it, and never gets to resolve the name its own way."""
+        pipeline, request = self._services.pipeline, CallRequest(name, arguments_json)
+        request.session_id = exchange.session_id
+        with pipeline.new_call(exchange.caller, request) as call:
+            call.interrupt(search.unknown_tool(view, name))
+            await exchange.finish(render(await pipeline.run(call), None, exchange.version))
+
+
+def _check_headers(exchange: Exchange, target: Target, arguments_json: str) -> None:
+    """A proxy may have routed by the `Mcp-Param-*` headers, so they must tell the truth."""
+    if X_MCP_HEADER_KEY not in target.tool.input_schema_json or target.entry.objection(target.tool):
+        return
+    try:
+        schema = _json.parse_object(target.tool.input_schema_json)
+        arguments = _json.parse_object(arguments_json)
+    except _json.JsonError:
+        return  # The pipeline refuses the call, and says why.
+    if rejection := validate_mcp_param_headers(schema, arguments, exchange.headers):
+        raise RpcError.rejecting(rejection)

@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo test test-containers chaos corpus lint format proto proto-check pins clean
+.PHONY: demo test test-containers chaos conformance corpus lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -21,6 +21,9 @@ test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs
 
 chaos: $(READY) ## Kill workers and their host under load. Takes ARGS="--calls N --seed N". For Linux.
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+conformance: $(READY) ## Run the official MCP conformance suite. Installs Node.js 22 if it must.
+	$(BIN)/python -m tests.conformance
 
 corpus: $(READY) ## Check against the public files in the folder CORPUS.
 	$(if $(CORPUS),,$(error Name the folder that holds the files: make corpus CORPUS=DIR))

@@ -1,5 +1,6 @@
 """What toolkits, configurations and tools may be called."""
 
+import hashlib
 import re
 
 MAX_SEGMENT_CHARS = 64
@@ -16,6 +17,9 @@ TOOL_NAME_RULE = (
 MCP_NAME_RULE = "use up to 64 ASCII letters, digits, underscores, hyphens and dots"
 SCOPE_RULE = "use up to 256 printable ASCII characters, without spaces, quotes or backslashes"
 
+_MAX_FLAT_CHARS = 64
+_DIGEST_CHARS = 12
+
 _SEGMENT = "[a-z][a-z0-9_]*"
 _NAME = re.compile(_SEGMENT)
 _TOOL_NAME = re.compile(rf"{_SEGMENT}(\.{_SEGMENT})*")
@@ -31,6 +35,18 @@ def is_name(text: str) -> bool:
 def is_tool_name(text: str) -> bool:
     """Whether this may follow a configuration's name in a tool's path."""
     return len(text) <= MAX_TOOL_NAME_CHARS and _TOOL_NAME.fullmatch(text) is not None
+
+
+def flat_name(path: str) -> str:
+    """A tool's name for a model: no dots, and at most 64 characters.
+
+    It depends on the path alone, so no other tool can change it or take it: no path has a hyphen.
+    """
+    name = path.replace(".", "__")
+    if len(name) <= _MAX_FLAT_CHARS and "__" not in path and "_." not in path:
+        return name
+    digest = hashlib.sha256(path.encode()).hexdigest()[:_DIGEST_CHARS]
+    return f"{name[: _MAX_FLAT_CHARS - _DIGEST_CHARS - 1]}-{digest}"
 
 
 def is_mcp_name(text: str) -> bool:

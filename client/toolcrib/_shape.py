@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
+from urllib.parse import unquote
 
 _BOOLEANS = {
     **dict.fromkeys(("1", "on", "t", "true", "y", "yes"), True),
@@ -20,6 +21,21 @@ _TYPE_NAMES = {bool: "boolean", int: "integer", str: "string", list: "array", di
 def type_name(value: object) -> str:
     """The JSON type of a parsed value."""
     return "null" if value is None else _TYPE_NAMES.get(type(value), "number")
+
+
+def follow(root: Any, reference: object) -> Any:
+    """What a `$ref` points at, if it is a JSON pointer into `root`. Otherwise None."""
+    if not (isinstance(reference, str) and (reference == "#" or reference.startswith("#/"))):
+        return None
+    node = root
+    for step in unquote(reference).split("/")[1:]:
+        if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
+            node = node[int(step)]
+        elif isinstance(node, dict):
+            node = node.get(step.replace("~1", "/").replace("~0", "~"))
+        else:
+            return None
+    return node
 
 
 def _fold(name: str) -> str:
@@ -40,18 +56,9 @@ class Shape:
             node = pending.pop(0)
             if isinstance(node, dict) and not any(node is seen for seen in self._nodes):
                 self._nodes.append(node)
-                pending.append(self._follow(node.get("$ref")))
+                pending.append(follow(self._root, node.get("$ref")))
                 for keyword in ("anyOf", "oneOf", "allOf"):
                     pending.extend(node.get(keyword, ()))
-
-    def _follow(self, reference: object) -> Any:
-        if not (isinstance(reference, str) and reference.startswith("#")):
-            return None
-        node = self._root
-        for step in reference.split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            node = node.get(key) if isinstance(node, dict) else None
-        return node
 
     def _all(self, keyword: str) -> list[Any]:
         return [node[keyword] for node in self._nodes if keyword in node]

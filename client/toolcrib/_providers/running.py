@@ -1,0 +1,92 @@
+"""Making the calls of one reply at once."""
+
+import asyncio
+import contextvars
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from toolcrib._client.aio import AsyncSession
+from toolcrib._client.blocking import Session
+from toolcrib._errors import InvalidRequestError, UnavailableError
+from toolcrib._models import ToolResult
+from toolcrib._providers.table import Request
+
+Step = Request | ToolResult
+"""A call to make, or the result of one that is not worth making."""
+
+
+def check_session(crib: object) -> None:
+    if not isinstance(crib, Session | AsyncSession):
+        raise InvalidRequestError(
+            f"The first argument must be a Toolcrib client or session, not {type(crib).__name__}."
+        )
+
+
+@dataclass(frozen=True)
+class Batch:
+    steps: list[Step]
+    timeout: float | None
+    concurrency: int = 1
+
+    def run(self, crib: Session) -> list[ToolResult]:
+        def make(step: Step) -> ToolResult | Exception:
+            if isinstance(step, ToolResult):
+                return step
+            try:
+                return crib.tools.call(step.path, step.arguments_json, timeout=self.timeout)
+            except Exception as error:
+                return error
+
+        if (threads := min(self.concurrency, len(self.steps))) <= 1:
+            return self._settled(list(map(make, self.steps)))
+        pool = ThreadPoolExecutor(threads, thread_name_prefix="toolcrib-call")
+        try:
+            calls = [pool.submit(contextvars.copy_context().run, make, step) for step in self.steps]
+            return self._settled([call.result() for call in calls])
+        finally:
+            pool.shutdown(cancel_futures=True)  # After an interrupt, no further call starts.
+
+    async def run_async(self, crib: AsyncSession) -> list[ToolResult]:
+        places = asyncio.Semaphore(self.concurrency)
+
+        async def make(step: Step) -> ToolResult | Exception:
+            if isinstance(step, ToolResult):
+                return step
+            try:
+                async with places:
+                    return await crib.tools.call(
+                        step.path, step.arguments_json, timeout=self.timeout
+                    )
+            except Exception as error:
+                return error
+
+        async with asyncio.TaskGroup() as group:
+            calls = [group.create_task(make(step)) for step in self.steps]
+        return self._settled([call.result() for call in calls])
+
+    def _settled(self, outcomes: list[ToolResult | Exception]) -> list[ToolResult]:
+        """A lost gateway raises only if nothing ran: else the model must hear what did."""
+        made = [o for step, o in zip(self.steps, outcomes, strict=True) if o is not step]
+        nothing_ran = all(isinstance(o, UnavailableError) and o.retryable for o in made)
+        results = []
+        for step, outcome in zip(self.steps, outcomes, strict=True):
+            if isinstance(outcome, ToolResult):
+                results.append(outcome)
+            elif isinstance(outcome, UnavailableError) and not nothing_ran:
+                assert isinstance(step, Request)
+                results.append(_lost(step, outcome))
+            else:
+                raise outcome
+        return results
+
+
+def _lost(request: Request, error: UnavailableError) -> ToolResult:
+    return ToolResult(
+        success=False,
+        tool_name=request.path,
+        error="The connection to the tools was lost.",
+        error_code=error.reason,
+        retryable=error.retryable,
+        outcome_unknown=error.outcome_unknown,
+        call_id=error.call_id,
+    )

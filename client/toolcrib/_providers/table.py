@@ -1,0 +1,125 @@
+"""The tools that a model was shown, by the names that it knows them by."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toolcrib import _json
+from toolcrib._client.calls import to_json
+from toolcrib._errors import InvalidRequestError
+from toolcrib._models import ErrorCode, ToolDefinition, ToolResult
+from toolcrib._names import flat_name
+from toolcrib._providers import answers, arguments, schemas
+from toolcrib._providers.answers import Answer
+from toolcrib._providers.keywords import Schema
+from toolcrib._providers.outline import Outline
+from toolcrib._suggest import did_you_mean, quote
+
+
+@dataclass(frozen=True)
+class Export:
+    """One tool, as the model sees it."""
+
+    name: str
+    path: str
+    description: str
+    schema: Schema
+    strict: bool
+    outline: Outline
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """A call as the model made it."""
+
+    name: str
+    arguments: Any
+    """JSON text, or what an SDK has parsed."""
+    id: str = ""
+    cut_short: bool = False
+    """The model ran out of tokens in it, so arguments that look whole may lack the last ones."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A call as the gateway takes it."""
+
+    path: str
+    arguments_json: str
+
+
+def checked(tools: Iterable[ToolDefinition]) -> list[ToolDefinition]:
+    """The tools, each path once."""
+    given = list(tools) if isinstance(tools, Iterable) else [tools]
+    if not all(isinstance(tool, ToolDefinition) for tool in given):
+        raise InvalidRequestError(
+            "The tools must be a list of ToolDefinition, such as `crib.tools.list()` returns"
+            " (awaited, for an AsyncClient)."
+        )
+    return list({tool.path or tool.name: tool for tool in given}.values())
+
+
+class Table:
+    def __init__(
+        self,
+        tools: Iterable[ToolDefinition],
+        dialect: Callable[[Outline], Schema],
+        *,
+        strict: bool = False,
+        max_result_chars: int,
+        media: Collection[str],
+        refused_media: Collection[str] = (),
+    ) -> None:
+        if not isinstance(max_result_chars, int) or max_result_chars < 1:
+            raise InvalidRequestError(
+                f"max_result_chars must be 1 or more, not {max_result_chars!r}."
+            )
+        kinds = [media] if isinstance(media, str) else media
+        if not isinstance(kinds, Collection) or any(kind not in answers.MEDIA for kind in kinds):
+            raise InvalidRequestError(f"media must list some of: {', '.join(answers.MEDIA)}.")
+        self._max_chars = max_result_chars
+        self._mime_types = {m for kind in kinds for m in answers.MEDIA[kind]} - set(refused_media)
+        exports = (_export(tool, dialect, strict) for tool in checked(tools))
+        self.exports = {export.name: export for export in exports}
+
+    def request(self, call: ModelCall) -> Request | ToolResult:
+        """What to send, or why not. A name that the model was not shown goes no further."""
+        if (export := self.exports.get(call.name)) is None:
+            hint = did_you_mean(call.name, self.exports) or " Call one of those that you have."
+            return _refusal(call.name, ErrorCode.UNKNOWN_TOOL, f"No tool {quote(call.name)}.{hint}")
+        if call.cut_short:
+            message = "Your reply ran out of tokens in this call, so it was not run. Make it again."
+            return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
+        try:
+            text = arguments.restore(to_json(call.arguments), export.outline, strict=export.strict)
+        except _json.JsonError as error:
+            message = f"The arguments are not valid JSON: {error}."
+            return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
+        return Request(export.path, text)
+
+    def answer(self, call: ModelCall, result: ToolResult) -> Answer:
+        export = self.exports.get(call.name)
+        if export and result.error and result.error_code == ErrorCode.INVALID_ARGUMENTS:
+            # The gateway speaks of the tool's own names, which the model may not use.
+            aliases = export.outline.aliases.items()
+            if named := [f"{new} for {quote(old)}" for old, new in aliases if old in result.error]:
+                result = replace(result, error=f"{result.error} Write {', '.join(named)}.")
+        return answers.answer(result, self._max_chars, self._mime_types)
+
+
+def _export(tool: ToolDefinition, dialect: Callable[[Outline], Schema], strict: bool) -> Export:
+    path = tool.path or tool.name
+    outline = Outline(tool.input_schema_json)
+    strict_schema = schemas.strict(outline) if strict else None
+    return Export(
+        name=flat_name(path),
+        path=path,
+        description=tool.description.strip() or tool.title or path,
+        schema=strict_schema or dialect(outline),
+        strict=strict_schema is not None,
+        outline=outline,
+    )
+
+
+def _refusal(tool: str, code: ErrorCode, message: str) -> ToolResult:
+    return ToolResult(success=False, tool_name=tool, error=message, error_code=code.value)

@@ -6,15 +6,15 @@ An editor whose stream ended would open another at once, and so undo every `tool
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 
 from toolcrib._bridge.messages import Message, member
 from toolcrib._bridge.upstream import Upstream
-from toolcrib._bridge.wire import Deliver, NotTaken
+from toolcrib._bridge.wire import Deliver, Refused
 from toolcrib._errors import ToolcribError
 
 _LISTS = ("tools", "prompts", "resources")
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
-_NOT_OFFERED = 405
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 
 
@@ -27,13 +27,17 @@ async def follow_conversation(upstream: Upstream, deliver: Deliver) -> None:
             if missed_some and member(upstream.handshake.capabilities, kind, "listChanged"):
                 await deliver(Message.of(method=f"notifications/{kind}/list_changed"))
 
+    async def pass_on(message: Message) -> None:
+        if message.method:  # An error here answers nothing that the editor asked.
+            await deliver(message)
+
     async def listen() -> None:
-        await upstream.listen(deliver, catch_up)
+        await upstream.listen(pass_on, catch_up)
 
     try:
         await listen()
     except ToolcribError as error:
-        if isinstance(error, NotTaken) and error.status == _NOT_OFFERED:
+        if isinstance(error, Refused) and error.status == HTTPStatus.METHOD_NOT_ALLOWED:
             return
     missed_some = True
     await _reopen_forever(upstream, listen)

@@ -66,8 +66,8 @@ class Database:
             return reply
         stand_in = {
             "name": self._stand_in,
-            "description": f"{self._problem} Tell the user. This tool tries again, and if it "
-            "connects, tools to query the database appear.",
+            "description": f"{self._problem}\n\nTell the user. This tool tries again, and if it "
+            "connects, tools to query the database appear. A new URL needs this server restarted.",
             "inputSchema": {"type": "object", "properties": {}},
             "annotations": {"readOnlyHint": True},
         }
@@ -80,6 +80,6 @@ class Database:
             cause, warnings = "" if reply.status == "ok" else reply.message, reply.warnings
         except ToolcribError as error:
             cause, warnings = str(error), []
-        self._problem = cause and f"The database is not connected. {cause.rstrip('.')}."
+        self._problem = cause and f"The database is not connected. {cause}"
         for line in filter(None, [self._problem, *warnings]):
             log.warning("%s", line)

@@ -1,10 +1,10 @@
 """What a gateway remembers of an editor under the 2025 revisions, and how to tell it again."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from toolcrib._bridge.gateway import Route
-from toolcrib._bridge.messages import CANCELLED, Id, Message, as_id, member
+from toolcrib._bridge.messages import Message, member
 from toolcrib._bridge.routing import header_value
 from toolcrib._bridge.wire import Deliver, Wire, read_messages
 from toolcrib._errors import UnavailableError
@@ -18,36 +18,7 @@ class Conversation:
 
     route: Route
     headers: dict[str, str]
-    number: int
     lost: bool = False
-    _questions: dict[Id | None, Id | None] = field(default_factory=dict)
-
-    def translating(self, deliver: Deliver) -> Deliver:
-        return lambda message: deliver(self.for_editor(message))
-
-    def for_editor(self, message: Message) -> Message:
-        """Keeps the ids of its questions apart from those of earlier conversations.
-
-        Each gateway counts them from the start, so a yes to a dialog that is still open could
-        otherwise approve another call.
-        """
-        if self.number > 1 and message.is_request:
-            self._questions[renamed := self._rename(message.id)] = message.id
-            return message.replace(id=renamed)
-        withdrawn = as_id(message.param("requestId")) if message.method == CANCELLED else None
-        if self.number > 1 and withdrawn is not None:
-            return message.replace(params=message.param() | {"requestId": self._rename(withdrawn)})
-        return message
-
-    def for_gateway(self, answer: Message) -> Message | None:
-        """None for an answer to another conversation's question."""
-        if self.number == 1:
-            return answer
-        original = self._questions.pop(answer.id, None)
-        return None if original is None else answer.replace(id=original)
-
-    def _rename(self, question: Id | None) -> str:
-        return f"{self.number}-{question}"
 
 
 class Handshake:
@@ -69,8 +40,7 @@ class Handshake:
                     headers = {"mcp-protocol-version": header_value(version)}
                     if session := response.headers.get("mcp-session-id"):
                         headers["mcp-session-id"] = session
-                    number = self.conversation.number + 1 if self.conversation else 1
-                    self.conversation = Conversation(route, headers, number)
+                    self.conversation = Conversation(route, headers)
                     self.capabilities = member(reply.body, "result", "capabilities")
                     self._initialize = initialize
                 await deliver(reply)

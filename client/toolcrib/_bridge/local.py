@@ -29,6 +29,7 @@ class LocalGateway:
         self._database = database
         self._attached: _Attached | None = None
         self._attaching: asyncio.Task[Route] | None = None
+        self._last_session = ""
         self._exit = AsyncExitStack()
 
     def is_up(self) -> bool:
@@ -88,7 +89,7 @@ class LocalGateway:
         from toolcrib import (
             AsyncClient,  # Not before a gateway is on its way: gRPC is slow to load.
         )
-        from toolcrib._bridge.users import own_key, refuse_admin
+        from toolcrib._bridge.users import close_session, own_key, refuse_admin
 
         if not gateway.http_url:
             raise UnavailableError(
@@ -98,9 +99,12 @@ class LocalGateway:
         # Kept from then on, so that revoking it shuts out the bridges that are running.
         self._key = key = self._key or await own_key(self._folder, gateway.address, self._user)
         await refuse_admin(gateway.address, key)
+        if self._last_session:
+            await close_session(gateway.address, key, self._last_session)
         crib = AsyncClient(gateway.address, key, session=False, reconnect_timeout=0)
         await self._exit.enter_async_context(crib)
         session = await self._exit.enter_async_context(crib.session(inherit=not self._database))
+        self._last_session = session.id
         if self._database:
             self._database.connect_in(session)
             self._exit.push_async_callback(self._database.close)

@@ -8,8 +8,8 @@ from typing import Any, Self
 from toolcrib import _json
 from toolcrib._limits import MIB
 
-MAX_BYTES = 40 * MIB
-"""A result of 16 MiB travels twice in one message: as structured content, and as text."""
+MAX_BYTES = 64 * MIB
+"""A result of 16 MiB travels twice in one message: as structured content, and escaped as text."""
 
 PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
 CANCELLED = "notifications/cancelled"

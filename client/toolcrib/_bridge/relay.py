@@ -43,6 +43,8 @@ class Relay:
         self._streams: set[Task] = set()
         """The tasks that never end by themselves."""
         self._conversation_stream: Task | None = None
+        self._questions: dict[Id | None, Id | None] = {}
+        """The gateway's open questions to the editor, each with the request that it is part of."""
         self._in_line: Task | None = None
         """The last message that later ones must not overtake."""
         self._connections = asyncio.Semaphore(_MAX_CONNECTIONS)
@@ -103,6 +105,11 @@ class Relay:
         def forget(task: Task) -> None:
             if self._requests.get(request.id) is task:
                 del self._requests[request.id]
+            # A call that was cancelled or cut short must not leave its dialog open.
+            for question in [q for q, part_of in self._questions.items() if part_of == request.id]:
+                del self._questions[question]
+                withdrawal = Message.of(method=CANCELLED, params={"requestId": question})
+                self._start(self._editor.write(withdrawal))
 
         task = self._requests[request.id] = self._start(self._answer(request, self._in_line))
         task.add_done_callback(forget)
@@ -113,6 +120,8 @@ class Relay:
         return None
 
     def _take_notice(self, message: Message) -> None:
+        if not message.method:
+            self._questions.pop(message.id, None)
         # Closing its connection is what cancels a stateless request.
         if message.method == CANCELLED and (
             task := self._requests.get(as_id(message.param("requestId")))
@@ -150,14 +159,20 @@ class Relay:
             raise
 
     async def _ask(self, request: Message) -> None:
-        database, write = self._database, self._editor.write
-        if database is None:
-            return await self._upstream.ask(request, write)
-        if database.is_called_by(request):
+        database = self._database
+
+        async def deliver(message: Message) -> None:
+            if message.is_request:
+                self._questions[message.id] = request.id
+            elif message.method == CANCELLED:
+                self._questions.pop(as_id(message.param("requestId")), None)
+            await self._editor.write(database.amend(request, message) if database else message)
+
+        if database and database.is_called_by(request):
             await self._gateway.route()
             if reply := await database.answer(request):
-                return await write(reply)
-        return await self._upstream.ask(request, lambda m: write(database.amend(request, m)))
+                return await deliver(reply)
+        return await self._upstream.ask(request, deliver)
 
 
 async def _after(earlier: Task | None) -> None:

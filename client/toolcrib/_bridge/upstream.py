@@ -2,15 +2,14 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 
 from toolcrib._bridge.gateway import Gateway
 from toolcrib._bridge.handshake import Handshake
 from toolcrib._bridge.messages import Message
 from toolcrib._bridge.routing import RoutingHeaders
-from toolcrib._bridge.wire import Deliver, NotTaken, Wire, cut_short, read_messages
+from toolcrib._bridge.wire import Deliver, NotTaken, Refused, Wire, cut_short, read_messages
 from toolcrib._errors import ToolcribError
-
-_UNKNOWN_SESSION = 404
 
 
 class Upstream:
@@ -28,7 +27,7 @@ class Upstream:
             nonlocal answered
             if not message.method:
                 answered = True
-                if message.id is None:
+                if message.id is None:  # It was refused before its id was read.
                     message = message.replace(id=request.id)
                 if "result" in message.body:
                     self.handshake.remember(request)
@@ -38,10 +37,10 @@ class Upstream:
 
         try:
             await self._exchange(request, note)
-        except NotTaken as refusal:
+        except Refused as refusal:
             if refusal.reply is None:
                 raise
-            await note(refusal.reply.replace(id=request.id))
+            await note(refusal.reply)
         except ToolcribError:
             if not answered:
                 raise
@@ -57,9 +56,8 @@ class Upstream:
         conversation = self.handshake.conversation
         if conversation is None or not self.gateway.is_current(route := conversation.route):
             return
-        if passed := message if message.method else conversation.for_gateway(message):
-            async with self._wire.open("POST", route, conversation.headers, passed) as response:
-                await response.aread()
+        async with self._wire.open("POST", route, conversation.headers, message) as response:
+            await response.aread()
 
     async def leave(self) -> None:
         """End the conversation, and with it the calls that still run."""
@@ -94,11 +92,10 @@ class Upstream:
                 async with self._wire.open(verb, route, headers, request) as response:
                     if on_open:
                         await on_open()
-                    translated = conversation.translating(deliver) if conversation else deliver
-                    return await read_messages(response, translated)
+                    return await read_messages(response, deliver)
             except NotTaken as refusal:
                 forgotten = False
-                if conversation and refusal.status == _UNKNOWN_SESSION:
+                if conversation and refusal.status == HTTPStatus.NOT_FOUND:
                     forgotten = conversation.lost = "mcp-session-id" in conversation.headers
                 if is_last or not (await self.gateway.has_lapsed(route) or forgotten):
                     raise

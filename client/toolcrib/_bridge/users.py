@@ -1,12 +1,20 @@
-"""The key with which the bridge calls a local gateway. It is never an admin's."""
+"""The user as which the bridge calls a local gateway. It is never an admin."""
 
 import contextlib
 import os
 from pathlib import Path
 
+import grpc
+
 from toolcrib import AsyncClient, AuthenticationError, NotFoundError, PermissionDeniedError
 from toolcrib._bridge.launching import ADMIN_KEY_VARIABLE, our_turn, read_line
+from toolcrib._channel import channel_options
+from toolcrib._client.rpc import path_of
 from toolcrib._local import KEY_FILE
+from toolcrib._protocol import bearer
+from toolcrib.v1.gateway_pb2 import CloseSessionRequest
+
+_CLOSE_SECONDS = 5
 
 
 async def own_key(folder: Path, address: str, user: str) -> str:
@@ -32,6 +40,16 @@ async def refuse_admin(address: str, key: str) -> None:
         "The key is an admin's, and a model must not have an admin's rights. Unset TOOLCRIB_KEY, "
         "or give its user another role with `toolcrib users set-role`."
     )
+
+
+async def close_session(address: str, key: str, session_id: str) -> None:
+    """A session outlives a restart, but the client that opened it knows only the old address."""
+    request = CloseSessionRequest(session_id=session_id)
+    async with grpc.aio.insecure_channel(address, channel_options(address)) as channel:
+        close: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
+        close = channel.unary_unary(path_of(request.DESCRIPTOR))
+        with contextlib.suppress(grpc.RpcError):  # Then it expires.
+            await close(request.SerializeToString(), metadata=bearer(key), timeout=_CLOSE_SECONDS)
 
 
 async def _works(address: str, key: str) -> bool:

@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from http import HTTPStatus
 
 import httpx2
 
 from toolcrib._bridge.gateway import Route
 from toolcrib._bridge.messages import MAX_BYTES, Malformed, Message, member
-from toolcrib._errors import ToolcribError, UnavailableError
-from toolcrib._limits import describe_size
+from toolcrib._errors import SessionExpiredError, ToolcribError, UnavailableError
+from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
 
 Deliver = Callable[[Message], Awaitable[None]]
 
@@ -23,14 +24,18 @@ _HINTS = {
 }
 
 
-class NotTaken(ToolcribError):
-    """A message that the gateway certainly did not act on."""
+class Refused(ToolcribError):
+    """A request that got no further than HTTP."""
 
     def __init__(self, reason: str, status: int = 0, reply: Message | None = None) -> None:
         super().__init__(reason)
         self.status = status
         self.reply = reply
         """The gateway's own JSON-RPC error, if it sent one."""
+
+
+class NotTaken(Refused):
+    """It found no gateway or no session, and so it certainly did not run."""
 
 
 def cut_short(cause: str = "it ended early") -> UnavailableError:
@@ -61,7 +66,10 @@ class Wire:
     async def open(
         self, verb: str, route: Route, headers: Mapping[str, str], message: Message | None = None
     ) -> AsyncIterator[httpx2.Response]:
-        """A successful response. Raises `NotTaken` or `UnavailableError`."""
+        """A successful response. Raises `Refused` or `UnavailableError`."""
+        if message and len(message.text) > MAX_MESSAGE_BYTES:
+            # The gateway would hang up halfway, which looks like a call that was cut short.
+            raise Refused(f"A request may take {describe_size(MAX_MESSAGE_BYTES)}. Send less.")
         headers = {**headers, "authorization": f"Bearer {route.key}"}
         if route.session:
             headers["toolcrib-session"] = route.session
@@ -86,7 +94,7 @@ class Wire:
 
 
 async def read_messages(response: httpx2.Response, deliver: Deliver) -> None:
-    """Deliver each message of a response as it arrives. Raises `UnavailableError`."""
+    """Deliver each message of a response as it arrives. Raises `ToolcribError`."""
     try:
         if response.headers.get("content-type", "").lower().startswith("text/event-stream"):
             async for event in httpx2.EventSource(response, max_event_size=MAX_BYTES):
@@ -95,7 +103,10 @@ async def read_messages(response: httpx2.Response, deliver: Deliver) -> None:
         elif body := await _body(response, MAX_BYTES):
             if len(body) > MAX_BYTES:
                 raise cut_short(f"it is larger than {describe_size(MAX_BYTES)}")
-            await deliver(Message.read(body))
+            reply = Message.read(body)
+            if member(reply.body, "error", "data", "reason") == SessionExpiredError.reason:
+                raise NotTaken("The session has ended.", response.status_code, reply)
+            await deliver(reply)
     except Malformed:
         raise cut_short("what came is not MCP") from None
 
@@ -119,4 +130,5 @@ async def _refusal(route: Route, response: httpx2.Response) -> ToolcribError:
     if response.is_server_error and not reply:  # A proxy may have given up on a running call.
         return cut_short(f"HTTP status {status}")
     reason = f"{route.url} answered with HTTP status {status}. {_HINTS.get(status, '')}"
-    return NotTaken(reason.strip(), status, reply)
+    kind = NotTaken if status == HTTPStatus.NOT_FOUND else Refused
+    return kind(reason.strip(), status, reply)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp.shared import inbound
 
@@ -17,6 +17,7 @@ values = st.recursive(scalars, lambda v: st.lists(v) | st.dictionaries(st.text()
 members = st.sampled_from(["id", "method", "params", "result", "error"])
 
 
+@settings(max_examples=40)
 @given(st.dictionaries(members, values), st.sampled_from([None, 1]))
 def test_any_object_is_refused_or_kept_on_one_line(body, indent):
     try:

@@ -89,6 +89,8 @@ class Wire:
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             cause = str(error) or "no answer"
             raise NotTaken(f"Cannot reach the gateway at {route.url}: {cause}.") from None
+        except httpx2.InvalidURL:
+            raise Refused("The gateway's URL is not valid. Check --url or TOOLCRIB_URL.") from None
         except httpx2.HTTPError as error:
             raise cut_short(type(error).__name__) from None  # Its text can quote a header.
 

@@ -270,7 +270,7 @@ class Worker:
             raise ProtocolError("it sent an event past the size limit")
         flight.credit -= cost
         event = decode_event(message)
-        if event is None or flight.result.done():
+        if event is None or event.kind == "elicit" or flight.result.done():  # Questions are asks.
             flight.repay(cost)
             return
         flight.movable = False

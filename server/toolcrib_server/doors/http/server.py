@@ -22,6 +22,9 @@ from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 
+_KEEP_ALIVE_SECONDS = 75
+"""Longer than clients and proxies keep an idle connection, so that no call meets one closing."""
+
 
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
@@ -49,7 +52,9 @@ class HttpDoor:
             lifespan="off",
             log_config=None,
             access_log=False,
+            proxy_headers=False,
             server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             ws="none",
         )
         self._server = _Server(config)

@@ -1,5 +1,7 @@
 """An HTTP request to `/mcp`, from its credentials to its method."""
 
+import asyncio
+import contextlib
 from collections import Counter
 from functools import partial
 from urllib.parse import parse_qsl
@@ -8,6 +10,7 @@ from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, unsupported_protocol
 from mcp_types import (
     DEFAULT_NEGOTIATED_VERSION,
     HEADER_MISMATCH,
+    INTERNAL_ERROR,
     INVALID_REQUEST,
     PROTOCOL_VERSION_META_KEY,
 )
@@ -33,6 +36,8 @@ from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 
 _SESSION_HEADER = "toolcrib-session"
+_FAREWELL_SECONDS = 1
+_STOPPED = "The gateway stopped. A write may have run: check before you repeat it."
 
 
 class McpDoor:
@@ -86,6 +91,11 @@ class McpDoor:
                 return await self._route(exchange, scope["method"], receive)
         except ClientDisconnect:
             return await reply.empty(400)
+        except asyncio.CancelledError:  # The drain is over. Raising would only log a traceback.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    await reply.error(RpcError(INTERNAL_ERROR, _STOPPED))
+            return None
         except RpcError as error:
             failure = error
         except ToolcribError as error:

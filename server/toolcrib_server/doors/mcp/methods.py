@@ -69,16 +69,16 @@ class Methods:
         name, params = message.method, message.params
         if exchange.stateless:
             _check_envelope(exchange, message)
-        # In the 2025 revisions an HTTP error means that the connection is at fault.
-        status = 0 if exchange.stateless else 200
         if name not in self._by_name or (name, exchange.version) not in CLIENT_REQUESTS:
             text = f"This server has no method {quote(name)} in MCP {exchange.version}."
-            raise RpcError(METHOD_NOT_FOUND, text, status=status)
+            raise RpcError(METHOD_NOT_FOUND, text, status=404 if exchange.stateless else 200)
         try:
             validate_client_request(name, exchange.version, params)
         except ValidationError as error:
-            text = f"Invalid {name} request. {summarise(problems_of(error)[:3])}"
-            raise RpcError(INVALID_PARAMS, text, status=status) from None
+            problems = problems_of(error)[:3]
+            in_envelope = exchange.stateless and problems[0].field.startswith("params._meta")
+            text = f"Invalid {name} request. {summarise(problems)}"
+            raise RpcError(INVALID_PARAMS, text, status=400 if in_envelope else 200) from None
         if exchange.stateless:
             meta = params["_meta"]
             exchange.can_be_asked = takes_forms(meta[CLIENT_CAPABILITIES_META_KEY])

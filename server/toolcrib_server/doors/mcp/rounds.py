@@ -123,7 +123,11 @@ class _Run:
             questions, text = self.attempt.services.questions, exchange.encode(step)
             await questions.leave_sequel(exchange.caller, previous, text, _LATE_SECONDS)
         elif not waiter.done():
-            await exchange.finish(step)
+            try:
+                await exchange.finish(step)
+            except BaseException:
+                self._waiter = self._waiter or waiter  # So that `_fail` can still tell it.
+                raise
             if not waiter.done():
                 waiter.set_result(None)
 

@@ -19,6 +19,7 @@ def environment(gateway, database, key=None):
     return os.environ | {
         "TOOLCRIB_URL": gateway.address,
         "TOOLCRIB_KEY": key or gateway.admin_key,
+        "MCP_URL": f"{gateway.http_url}/mcp",
         "DATABASE_URL": database.url,
     }
 

@@ -45,6 +45,15 @@ class Node:
     required: frozenset[str] = frozenset()
     rest: "Node | bool | None" = True
     """An object's other members. None if the schema declares some and is silent on the rest."""
+    takes_null: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.takes_null = self.type == "null" or any(one.takes_null for one in self.options)
+
+    @property
+    def target(self) -> "Node":
+        """The node that it stands for, which is itself unless it has a single option."""
+        return self.options[0] if len(self.options) == 1 else self
 
     @property
     def children(self) -> list["Node"]:
@@ -65,8 +74,8 @@ class Node:
     @cached_property
     def size(self) -> int:
         """About how many characters it takes to write, without its children."""
-        names = sum(map(len, self.properties))
-        return len(_json.dumps(self.keywords)) + names + _NODE_COST * (1 + len(self.children))
+        keys = sum(map(len, self.properties))
+        return len(_json.dumps(self.keywords)) + keys + _NODE_COST * (1 + len(self.children))
 
 
 class Outline:

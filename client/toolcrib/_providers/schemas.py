@@ -63,12 +63,8 @@ def _strict_can_say(node: Node, depth: int) -> bool:
 
 def _tells_null_from_nothing(node: Node) -> bool:
     """Whether null may mean something of its own, as when it clears a field in an update."""
-    about = node.options[0].keywords | node.keywords if len(node.options) == 1 else node.keywords
-    return about.get("default", ...) is not None and _takes_null(node)
-
-
-def _takes_null(node: Node) -> bool:
-    return any(leaf.type == "null" for leaf in node.leaves)
+    about = node.target.keywords | node.keywords
+    return node.takes_null and about.get("default", ...) is not None
 
 
 def _within_strict_limits(schema: Schema) -> bool:
@@ -185,7 +181,7 @@ class _Writer:
             words = []
             for name, member in form.properties.items():
                 alias = self._outline.alias(name)
-                fixed = [value for leaf in member.leaves for value in _values(leaf)]
+                fixed = member.target.keywords.get("enum", ())
                 if member is not self._outline.root.properties[name] and len(fixed) == 1:
                     words.append(f"{alias}={_json.dumps(fixed[0])}")
                 elif name in form.required:
@@ -195,12 +191,6 @@ class _Writer:
             sets.append(f"({', '.join(words) or 'nothing more'})")
         distinct = dict.fromkeys(sets)
         return f"Give one of these sets: {' or '.join(distinct)}." if len(distinct) > 1 else ""
-
-
-def _values(leaf: Node) -> list[Any]:
-    """The first two values that it allows, with `...` for those that are not listed."""
-    values: list[Any] = leaf.keywords.get("enum", [..., ...])
-    return values[:2]
 
 
 def _plain(value: Any) -> Any:
@@ -274,7 +264,7 @@ class _Strict(_Referring):
             self._optional += [
                 schema["properties"][self._outline.alias(name)]
                 for name, member in node.properties.items()
-                if name not in node.required and not _takes_null(member)
+                if name not in node.required and not member.takes_null
             ]
 
     def _refer(self, schema: Schema, reference: Schema) -> None:

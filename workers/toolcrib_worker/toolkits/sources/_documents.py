@@ -1,0 +1,75 @@
+"""A source's description, such as an OpenAPI document, from a file or a URL."""
+
+import asyncio
+import json
+import stat
+from pathlib import Path
+from typing import Annotated, Any
+
+import httpx2
+from pydantic import AfterValidator, Field
+
+from toolcrib_worker import ConfigError, SetupContext, ToolError
+from toolcrib_worker.toolkits.sources._settings import MIB, check_url
+from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
+
+MAX_DOCUMENT_BYTES = 64 * MIB
+
+
+def _file_or_url(text: str) -> str:
+    if "://" in text:
+        return check_url(text)
+    if not text.startswith("/"):
+        raise ValueError("must be a URL, or a file's absolute path")
+    return text
+
+
+FileOrUrl = Annotated[
+    str, Field(max_length=4096, json_schema_extra={"x-path": "read"}), AfterValidator(_file_or_url)
+]
+
+
+async def read_document(
+    setup: SetupContext[Any], upstream: Upstream, field: str, *, api_url: str = ""
+) -> str:
+    """The text that the setting `field` names. Credentials go only to the host of `api_url`."""
+    place: str = getattr(setup.config, field)
+    if not place.startswith("/"):
+        raw = await _fetch(upstream, httpx2.URL(place), field, api_url)
+    elif setup.trusted:
+        raw = await asyncio.to_thread(_read, Path(place), field)
+    else:
+        raise ConfigError("Only the operator or an admin may name a file. Give a URL.", field=field)
+    if len(raw) > MAX_DOCUMENT_BYTES:
+        limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
+        raise ConfigError(f"The document is larger than {limit}. Split it.", field=field)
+    try:
+        return raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"Line {line} is not UTF-8. Save it as UTF-8.", field=field) from None
+
+
+def _read(path: Path, field: str) -> bytes:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ConfigError(f"{path} is not a file. Name the document itself.", field=field)
+        with path.open("rb") as file:
+            return file.read(MAX_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.", field=field) from None
+
+
+async def _fetch(upstream: Upstream, url: httpx2.URL, field: str, api_url: str) -> bytes:
+    signed = same_origin(httpx2.URL(api_url), url)
+    request, most = httpx2.Request("GET", url), MAX_DOCUMENT_BYTES + 1
+    try:
+        reply = await upstream.send(None, request, safe=True, signed=signed, max_bytes=most)
+    except ToolError as error:
+        raise ConfigError(str(error), field=field) from None
+    if reply.status != 200:
+        hint = "Check the URL."
+        if reply.status in (401, 403) and not signed:
+            hint = "Credentials go only to the API's own host: name it, or save the document."
+        raise ConfigError(f"The server answered HTTP {reply.status}. {hint}", field=field)
+    return reply.body

@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo test test-containers chaos conformance corpus lint format proto proto-check pins clean
+.PHONY: demo test test-containers chaos conformance corpus bench lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -30,6 +30,10 @@ corpus: $(READY) ## Check against the public files in the folder CORPUS.
 	$(if $(CORPUS),,$(error Name the folder that holds the files: make corpus CORPUS=DIR))
 	$(BIN)/python -m tests.support.programs initdb psql
 	$(BIN)/python -m tests.corpus "$(CORPUS)"
+
+bench: $(READY) .tools/toolbox/.ready .tools/fastmcp/.ready ## Measure beside peers. See ARGS=--help.
+	$(BIN)/python -m tests.support.programs initdb
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 lint: $(READY) ## Check style, types and import rules.
 	$(BIN)/ruff check .
@@ -70,4 +74,9 @@ $(READY): pyproject.toml pins/dev.txt
 $(PROTOC_ENV)/.ready: pins/proto.txt
 	$(PYTHON) -m venv --clear $(PROTOC_ENV)
 	$(PROTOC_ENV)/bin/python -m pip install --quiet -r pins/proto.txt
+	touch $@
+
+.tools/toolbox/.ready .tools/fastmcp/.ready: .tools/%/.ready: pins/%.txt | $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/$*
+	$(BIN)/uv pip install --quiet --python .tools/$*/bin/python -r $<
 	touch $@

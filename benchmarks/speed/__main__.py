@@ -1,0 +1,108 @@
+"""Toolcrib beside its peers, in turn, on loopback. Run it with `make bench`.
+
+It prints Markdown tables, and fails if a ratio that must be reached is not.
+"""
+
+import argparse
+import contextlib
+import functools
+import sys
+from collections import defaultdict
+from statistics import median
+
+import uvloop
+
+from benchmarks.speed import servers, table
+from benchmarks.speed import targets as t
+from benchmarks.speed.crowd import crowded
+from benchmarks.speed.streams import DbStream, PsycopgLoop
+from tests.support.postgres import temporary_cluster
+
+
+def starters(database, enter):
+    """How to get each server. One that no chosen case needs is never started."""
+    ours = functools.cache(lambda: enter(servers.toolcrib(database)))
+    return {
+        t.CLIENT: ours,
+        t.UNARY: lambda: ours().unary,
+        t.MCP: lambda: ours().mcp,
+        t.STREAM: lambda: DbStream(ours()),
+        t.FULL: lambda: enter(crowded(enter(servers.toolcrib(database)))),
+        t.TOOLBOX: lambda: enter(servers.toolbox(database)),
+        t.FASTMCP: lambda: enter(servers.fastmcp(database)),
+        t.RELAY: lambda: enter(servers.relay()),
+        t.PGBENCH: lambda: servers.Pgbench(database),
+        t.LOOP: lambda: PsycopgLoop(database),
+    }
+
+
+def run(chosen, rounds, seconds):
+    samples = defaultdict(list)
+    with temporary_cluster() as cluster, contextlib.ExitStack() as stack:
+        cluster.server.run(table.CREATE)
+        start = starters(cluster.server, stack.enter_context)
+        running = {name: start[name]() for name in dict.fromkeys(name for _, name in chosen)}
+        # Round by round, so that a slow minute on the machine falls on all servers alike.
+        for number in range(rounds):
+            print(f"Round {number + 1} of {rounds}", file=sys.stderr)
+            for case, name in chosen:
+                work, callers, _ = t.CASES[case]
+                samples[case, name].append(uvloop.run(running[name].sample(work, callers, seconds)))
+    return samples
+
+
+def row(*cells):
+    print("|", " | ".join(cells), "|")
+
+
+def heading(*cells):
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def figure(number):
+    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}" if number else ""
+
+
+def report(samples):
+    """Returns whether every ratio that must be reached was."""
+    heading("Work", "Server", "A second", "Spread", "p50 ms", "p99 ms", "CPU µs", "PSS MB")
+    rates = {}
+    for (case, name), taken in samples.items():
+        rate, *others = (
+            median(column) for column in zip(*(vars(s).values() for s in taken), strict=True)
+        )
+        spread = (max(s.rate for s in taken) - min(s.rate for s in taken)) / rate
+        row(case, name, figure(rate), f"{spread:.0%}", *map(figure, others))
+        rates[case, name] = rate
+    heading("Work", "Toolcrib", "Against", "Ratio", "Must", "Aim")
+    met = True
+    for case, ours, theirs, *bounds in t.TARGETS:
+        if (case, ours) in rates and (case, theirs) in rates:
+            ratio = rates[case, ours] / rates[case, theirs]
+            verdicts = [f"{b:g}{'' if ratio >= b else ', missed'}" if b else "" for b in bounds]
+            row(case, ours.removeprefix("Toolcrib, "), theirs, f"{ratio:.2f}", *verdicts)
+            met &= ratio >= (bounds[0] or 0)
+    return met
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=2, help="for one server in one round")
+    parser.add_argument("--case", action="append", help="only the work whose name has this text")
+    parser.add_argument("--server", action="append", help="only the servers whose names end in it")
+    options = parser.parse_args()
+    chosen = [
+        (case, name)
+        for case in t.CASES
+        for name in t.CASES[case].servers
+        if any(text in case for text in options.case or [""])
+        and any(name.endswith(text) for text in options.server or [""])
+    ]
+    sys.exit(not report(run(chosen, options.rounds, options.seconds)))
+
+
+if __name__ == "__main__":
+    main()

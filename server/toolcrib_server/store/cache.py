@@ -1,6 +1,7 @@
 """Rows that are read once and kept until a transaction changes them."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -21,9 +22,13 @@ class Cache(Generic[V]):
         self._load = load
         self.entries: dict[str, V] = {}
         self._loading: dict[str, asyncio.Event] = {}
+        self._changes = store.changes
         store.changes.listen(topic, self.forget)
+        store.changes.on_gap += [self.entries.clear, self._loading.clear]
 
     async def get(self, key: str) -> V:
+        if time.monotonic() > self._changes.trusted_until:
+            await self._changes.catch_up()
         while (value := self.entries.get(key)) is None:
             if loading := self._loading.get(key):
                 await loading.wait()

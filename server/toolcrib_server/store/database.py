@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
@@ -17,6 +18,9 @@ from toolcrib_server.store.changes import Change, Changes
 from toolcrib_server.store.engines import Backend
 from toolcrib_server.store.sealing import SECRET_KEY_VARIABLE, Sealer, SealError
 from toolcrib_server.tasks import Tasks
+
+if TYPE_CHECKING:
+    from toolcrib_server.store.replicas import Replicas
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +59,8 @@ class Store:
         self.changes = Changes()
         self._backend = backend
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
-        self._writers = ThreadPoolExecutor(backend.writers, "store-write")
+        self._writers = ThreadPoolExecutor(1, "store-write")
+        self._replicas: Replicas | None = None
         self._commits = Tasks()
         self._waiting = 0
         self._last_failure = ""
@@ -71,9 +76,16 @@ class Store:
             ) from None
         except UnavailableError:
             raise StartupError(f"Cannot open the store: {self._last_failure}") from None
+        if self._backend.conninfo:
+            from toolcrib_server.store.replicas import Replicas
+
+            self._replicas = Replicas(self._backend.conninfo, self.changes)
+            await self._replicas.join()
 
     async def close(self) -> None:
         await self._commits.wait()
+        if self._replicas:
+            await self._replicas.leave()
         self._readers.shutdown()
         self._writers.shutdown()
         self._backend.engine.dispose()
@@ -86,25 +98,16 @@ class Store:
         return await self._on(self._readers, run)
 
     async def write(self, work: Callable[[Transaction], T], *, durable: bool = True) -> T:
-        """Run `work` all or nothing. Once it returns, no cache holds what it changed.
+        """Run `work` all or nothing. Once it returns, no replica serves what it changed.
 
         A write that is not `durable` survives the gateway's death, but not the machine's.
         """
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
 
-        def run() -> tuple[T, list[Change]]:
-            with self._backend.engine.connect() as connection:
-                self._backend.begin(connection, durable=durable)
-                transaction = Transaction(connection)
-                value = work(transaction)
-                connection.commit()
-                return value, transaction.changes
-
         # A task of its own: if the caller goes away, the commit still happens and must be told.
         async def commit() -> None:
             try:
-                value, changes = await self._on(self._writers, run)
-                await self.changes.announce(changes)
+                value = await self._commit(work, durable)
             except Exception as error:
                 if not outcome.done():
                     outcome.set_exception(error)
@@ -114,6 +117,26 @@ class Store:
 
         self._commits.start(commit())
         return await outcome
+
+    async def _commit(self, work: Callable[[Transaction], T], durable: bool) -> T:
+        replicas = self._replicas
+
+        def run() -> tuple[T, list[Change]]:
+            with self._backend.engine.connect() as connection:
+                self._backend.begin(connection, durable=durable)
+                transaction = Transaction(connection)
+                value = work(transaction)
+                if replicas and transaction.changes:
+                    replicas.publish(notice, connection, transaction.changes)
+                connection.commit()
+                return value, transaction.changes
+
+        with replicas.notice() if replicas else nullcontext(0) as notice:
+            value, changes = await self._on(self._writers, run)
+            self.changes.announce(changes)
+            if replicas and changes:
+                await replicas.until_heard(notice)
+        return value
 
     async def _on(self, threads: Executor, run: Callable[[], T]) -> T:
         if self._waiting >= _MAX_WAITING:

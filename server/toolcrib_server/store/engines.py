@@ -9,18 +9,28 @@ import sqlalchemy as sa
 
 from toolcrib._errors import StartupError
 
+_WRITERS_LOCK = int.from_bytes(b"toolcrib")
+_POSTGRES_DEFAULTS = {
+    "application_name": "toolcrib",
+    "client_encoding": "UTF8",
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "tcp_user_timeout": "10000",
+}
+
 
 class Backend(Protocol):
     engine: sa.Engine
-    writers: int
-    """How many transactions may write at once."""
+    conninfo: str
+    """For LISTEN. Empty if no other gateway can use the store."""
 
     def begin(self, connection: sa.Connection, *, durable: bool) -> None:
-        """Start a transaction that writes."""
+        """Start a transaction that writes. It is the only one until it ends."""
 
 
 class Sqlite:
-    writers = 1
+    conninfo = ""
 
     def __init__(self, path: Path) -> None:
         # SQLite gives its journal files the mode of the database.
@@ -44,7 +54,38 @@ class Sqlite:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
+class Postgres:
+    def __init__(self, url: str) -> None:
+        # Imported here, since most gateways need neither its time nor its memory.
+        import psycopg
+        from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+        try:
+            given = conninfo_to_dict(url)
+        except psycopg.Error:  # Its message would quote the password.
+            raise StartupError(
+                "`store` must be like postgresql://USER:PASSWORD@HOST/DATABASE, with any of "
+                "@ / ? % in the password percent-encoded."
+            ) from None
+        self.conninfo = make_conninfo("", **(_POSTGRES_DEFAULTS | given))
+        self.engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=lambda: psycopg.connect(self.conninfo),
+            isolation_level="READ COMMITTED",
+            pool_pre_ping=True,
+            hide_parameters=True,
+        )
+
+    def begin(self, connection: sa.Connection, *, durable: bool) -> None:
+        # Writers take turns, as in SQLite: limits that are counted hold, nothing deadlocks, and
+        # audit ids rise in the order of their commits. A replica that freezes loses its turn.
+        connection.exec_driver_sql(
+            "SET LOCAL idle_in_transaction_session_timeout = '15s';"
+            f"{'' if durable else 'SET LOCAL synchronous_commit = off;'}"
+            f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        )
+
+
 def backend_for(url: str, default: Path) -> Backend:
-    if url:
-        raise StartupError("`store` is not supported. Leave it out to use SQLite.")
-    return Sqlite(default)
+    """Raises `StartupError`."""
+    return Postgres(url.strip()) if url.strip() else Sqlite(default)

@@ -10,13 +10,14 @@ from toolcrib_server.store.changes import Changes
 T = TypeVar("T")
 
 _LOOK_AGAIN_SECONDS = 5
-"""Time alone can change what a row means, and a notice can be lost with a connection."""
+"""Time alone can change what a row means."""
 
 
 class Waiting:
     def __init__(self, changes: Changes, topic: str) -> None:
         self._waiters: dict[str, set[asyncio.Event]] = {}
         changes.listen(topic, self._wake)
+        changes.on_gap.append(self._wake_all)
 
     async def until(self, key: str, look: Callable[[], Awaitable[T | None]]) -> T:
         """Call `look` now and after each change of `key`, until it finds something."""
@@ -38,3 +39,7 @@ class Waiting:
     def _wake(self, key: str) -> None:
         for changed in self._waiters.get(key, ()):
             changed.set()
+
+    def _wake_all(self) -> None:
+        for key in self._waiters:
+            self._wake(key)

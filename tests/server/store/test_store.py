@@ -8,41 +8,11 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.server.store.facts import KEY, get, put
 from toolcrib._errors import StartupError
 from toolcrib_server.store import tables
 from toolcrib_server.store.cache import Cache
-from toolcrib_server.store.database import Store
-from toolcrib_server.store.engines import backend_for
 from toolcrib_server.store.sealing import Sealer, SealError, new_secret_key
-
-KEY = new_secret_key()
-
-
-@pytest.fixture
-async def open_store(tmp_path):
-    opened = []
-
-    async def open_store(key=KEY):
-        opened.append(Store(backend_for("", tmp_path / "store.db"), Sealer(key)))
-        await opened[-1].open()
-        return opened[-1]
-
-    yield open_store
-    for store in opened:
-        await store.close()
-
-
-def put(value):
-    def work(transaction):
-        transaction.execute(tables.facts.delete().where(tables.facts.c.name == "n"))
-        transaction.execute(tables.facts.insert(), {"name": "n", "sealed": value})
-        transaction.changed("fact", "n")
-
-    return work
-
-
-def get(connection, name="n"):
-    return connection.scalar(sa.select(tables.facts.c.sealed).where(tables.facts.c.name == name))
 
 
 async def test_the_migrations_build_the_declared_tables(open_store):

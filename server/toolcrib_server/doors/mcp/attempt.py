@@ -19,6 +19,7 @@ from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, Result
 from toolcrib_server.doors.mcp.forms import Question, action_in
 from toolcrib_server.doors.mcp.results import render
+from toolcrib_server.refusal import Refusal
 from toolcrib_server.services import Services
 
 
@@ -32,6 +33,8 @@ class Attempt:
     listed: ToolDefinition | None
     """The tool, unless the client reached it through `call_tool`."""
     relay: Relay
+    refusal: Refusal | None = None
+    """Set if the person declined, and their approval was past being denied."""
 
     def new_call(self, approval_id: str = "") -> Call:
         request = CallRequest(
@@ -41,7 +44,10 @@ class Attempt:
             approval_id=approval_id,
             answers_questions=self.exchange.can_be_asked,
         )
-        return self.services.pipeline.new_call(self.exchange.caller, request)
+        call = self.services.pipeline.new_call(self.exchange.caller, request)
+        if self.refusal:
+            call.interrupt(self.refusal)
+        return call
 
     async def run(self, call: Call, on_event: Callable[[ToolEvent], Awaitable[None]]) -> ToolResult:
         async def send(events: list[ToolEvent]) -> None:
@@ -66,11 +72,14 @@ class Attempt:
         """False if the person dismissed the question, which leaves the approval open."""
         if (action := action_in(response)) == "cancel":
             return False
-        # If it was used or decided meanwhile, or is no longer theirs, the next call says so.
-        with contextlib.suppress(InvalidRequestError, NotFoundError, PermissionDeniedError):
-            await self.services.inbox.decide(
-                self.exchange.caller, approval_id, approve=action == "accept"
-            )
+        caller = self.exchange.caller
+        try:
+            await self.services.inbox.decide(caller, approval_id, approve=action == "accept")
+        except (InvalidRequestError, NotFoundError, PermissionDeniedError):
+            # It was used meanwhile, or has expired. After a yes the next call says so, but after
+            # a no it might find another approval, and run.
+            if action == "decline":
+                self.refusal = Refusal(ErrorCode.APPROVAL_DENIED, f"{caller.name} denied the call.")
         return True
 
     async def answer(self, question: Question, response: dict[str, Any]) -> None:

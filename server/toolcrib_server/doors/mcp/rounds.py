@@ -30,9 +30,13 @@ from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 
 _LATE_SECONDS = 600
-"""How long after its call has timed out an answer is still told so."""
+"""How long what a call came to is kept for an answer that is late."""
 
 _SLACK_SECONDS = 10
+_NOT_THIS_CALLS = (
+    "The requestState is not for this call, or is from an earlier session. "
+    "Call without it, but if the tool had begun, first check what it did."
+)
 
 
 def _digest(arguments_json: str) -> str:
@@ -152,13 +156,13 @@ class Rounds:
             return await self._start(attempt)
         facts = unseal(self._services.store.sealer, state, await _binding(attempt))
         if facts is None:
-            raise InvalidRequestError("The requestState is not for this call. Call without it.")
+            raise InvalidRequestError(_NOT_THIS_CALLS)
         kind, asked_id, key, deadline = facts
-        if time.time() > deadline + (_LATE_SECONDS if kind == "question" else 0):
-            raise InvalidRequestError("The requestState has expired. Call again without it.")
         response = _responses(attempt).get(key)
         if kind == "question":
             return await self._resume(attempt, asked_id, response, deadline)
+        if time.time() > deadline:
+            raise InvalidRequestError("The requestState has expired. Call again without it.")
         if response is not None and not await attempt.decide(asked_id, response):
             attempt.exchange.can_be_asked = False  # The result then says where to approve.
         return await self._start(attempt, asked_id)

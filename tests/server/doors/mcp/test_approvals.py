@@ -56,9 +56,7 @@ def test_a_yes_counts_only_with_the_state_of_that_very_call(wire, user, me, tag,
             client.call("studio__wipe", arguments, inputResponses=YES, requestState=state + "="),
             client.call("studio__wipe", arguments, inputResponses=YES, requestState="é"),
         ]
-    assert {refusal["message"] for refusal in refusals} == {
-        "The requestState is not for this call. Call without it."
-    }
+    assert all("requestState is not for this call" in refusal["message"] for refusal in refusals)
     for partial in ({"inputResponses": YES}, {"requestState": state}):
         assert client.call("studio__wipe", arguments, **partial)["resultType"] == "input_required"
     assert count() == 0
@@ -79,3 +77,17 @@ def test_only_the_session_that_was_asked_can_answer(wire, user, tag, count):
         client.tell(id=question["id"], error={"code": -32603, "message": "No dialog."})
         assert next(events)["result"]["content"][0]["text"].startswith("APPROVAL_REQUIRED")
     assert count() == 0
+
+
+async def test_a_no_stands_even_if_an_equal_call_has_used_the_approval(connect, me, tag, count):
+    async def person(context, params):
+        (shared,) = me.approvals.list()
+        me.approvals.approve(shared.id)
+        assert me.tools.call("studio.wipe", {"tag": tag}).success
+        me.approvals.approve(me.tools.call("studio.wipe", {"tag": tag}).approval_id)
+        return await Person("decline")(context, params)
+
+    async with connect(elicitation_callback=person) as client:
+        result = await client.call_tool("studio__wipe", {"tag": tag})
+    assert text_of(result) == f"APPROVAL_DENIED: {me.name} denied the call."
+    assert count() == 1

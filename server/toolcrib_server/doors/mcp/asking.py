@@ -53,6 +53,8 @@ async def _put(attempt: Attempt, question: Question) -> None:
 async def _ask(exchange: Exchange, params: dict[str, Any]) -> dict[str, Any]:
     session, reply = exchange.session, exchange.reply
     assert session is not None
+    if not session.can_be_asked:  # The gateway has begun to stop since the call came.
+        return {}
     request_id = f"ask_{secrets.token_hex(8)}"
     answered = session.asked[request_id] = asyncio.Future[dict[str, Any]]()
     try:

@@ -74,9 +74,10 @@ class Sessions:
         return session
 
     def stop_asking(self) -> None:
-        """Dismiss the open questions, since a gateway that is stopping cannot hear answers."""
+        """Dismiss open and later questions: a gateway that is stopping cannot hear answers."""
         for sessions in self._by_user.values():
             for session in sessions.values():
+                session.can_be_asked = False
                 for request_id in session.asked:
                     session.answer(request_id, {})
 

@@ -169,11 +169,13 @@ def test_another_gateway_takes_over_a_session_and_an_approval_and_drains(
     session.url = stateless.url
 
     stateless.call("studio__interview", {"tag": tag, "forms": [None]})
+    twice = {"tag": tag, "forms": [None, None]}
     with (
         ThreadPoolExecutor() as threads,
         stateless.listen() as subscription,
         session.listen() as stream,
         session.stream("tools/call", name="studio__wipe", arguments={"tag": tag}) as asking,
+        session.stream("tools/call", name="studio__interview", arguments=twice) as interview,
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         running = threads.submit(
@@ -184,6 +186,8 @@ def test_another_gateway_takes_over_a_session_and_an_approval_and_drains(
             assert "result" in list(events_in(subscription))[-1]
             assert list(events_in(stream)) == []
             assert "APPROVAL_REQUIRED" in str(list(events_in(asking))[-1])
+            answers = list(events_in(interview))[-1]["result"]["structuredContent"]
+            assert answers == {"result": [["cancel", None]] * 2}
         assert running.result()["isError"] is False
         assert stopping.result() == 0
     assert "Traceback" not in replica.log

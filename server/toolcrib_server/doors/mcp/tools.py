@@ -71,7 +71,12 @@ class ToolMethods:
         pipeline, request = self._services.pipeline, CallRequest(name, arguments_json)
         request.session_id = exchange.session_id
         with pipeline.new_call(exchange.caller, request) as call:
-            call.interrupt(search.unknown_tool(view, name))
+            try:
+                pipeline.rates.spend(exchange.caller)
+            except Refusal as refusal:
+                call.interrupt(refusal)
+            else:
+                call.interrupt(search.unknown_tool(view, name))
             await exchange.finish(render(await pipeline.run(call), None, exchange.version))
 
 

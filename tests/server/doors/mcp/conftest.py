@@ -13,6 +13,7 @@ from toolcrib_worker.testing import LocalGateway
 ROLES = {
     "owner": {"allow": "*", "approval": "self"},
     "adder": {"allow": "studio.add"},
+    "rationed": {"allow": "*", "rate_limit": "1/hour"},
     "backend": {"allow": "*", "act_as": "owner"},
 }
 _numbers = itertools.count(1)

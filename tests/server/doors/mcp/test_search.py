@@ -67,3 +67,10 @@ def test_an_unknown_mode_is_refused(wire):
     client = wire()
     client.url += "?mode=serch"
     assert "mode=search" in client.post("tools/list").json()["error"]["message"]
+
+
+def test_a_call_to_an_unknown_tool_counts_against_the_rate_limit(wire, user):
+    client = wire(key=user("rationed").key)
+    results = [client.call("call_tool", {"name": "absent"}), client.call("absent")]
+    codes = [result["_meta"]["toolcrib/call"]["error_code"] for result in results]
+    assert codes == ["UNKNOWN_TOOL", "RATE_LIMITED"]

@@ -1,29 +1,16 @@
 """What tools are called over MCP. A name leads back to its tool by table, and only to one."""
 
-import hashlib
 import operator
 from collections import defaultdict
 from functools import cached_property
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from toolcrib._names import is_mcp_name
+from toolcrib._names import flat_name, is_mcp_name
 from toolcrib_server.catalog.entry import Entry, Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.offers import ToolSet
 
 SEARCH, READ, CALL = "search_tools", "read_tool", "call_tool"
-
-_MAX_CHARS = 64
-_DIGEST_CHARS = 12
-
-
-def usual_name(path: str) -> str:
-    """It depends on the path alone, so no other tool can change it or take it."""
-    name = path.replace(".", "__")
-    if len(name) <= _MAX_CHARS and "__" not in path and "_." not in path:
-        return name
-    digest = hashlib.sha256(path.encode()).hexdigest()[:_DIGEST_CHARS]
-    return f"{name[: _MAX_CHARS - _DIGEST_CHARS - 1]}-{digest}"
 
 
 def _may_be_asked_for(name: str) -> bool:
@@ -35,7 +22,7 @@ class _Part:
     """One configuration's names. Every view that has the configuration shares them."""
 
     def __init__(self, configuration: str, tools: ToolSet) -> None:
-        self.usual = {usual_name(f"{configuration}.{name}"): name for name in tools.by_name}
+        self.usual = {flat_name(f"{configuration}.{name}"): name for name in tools.by_name}
         self.asking = [tool for tool in tools.by_name.values() if _may_be_asked_for(tool.mcp_name)]
 
 
@@ -70,7 +57,7 @@ class Names:
         return all(map(operator.is_, self._tools, [entry.tools for entry in self._entries]))
 
     def of(self, target: Target) -> str:
-        return self._granted_to.get(target.path) or usual_name(target.path)
+        return self._granted_to.get(target.path) or flat_name(target.path)
 
     def find(self, name: str) -> Target | None:
         """The role may still object to it."""

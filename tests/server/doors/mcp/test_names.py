@@ -3,7 +3,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from toolcrib_server.doors.mcp.names import usual_name
+from toolcrib._names import flat_name
 
 _segments = st.builds(str.__add__, st.sampled_from(["a", "b" * 30]), st.text("a_", max_size=3))
 _paths = st.lists(_segments, min_size=2, max_size=4).map(".".join)
@@ -12,7 +12,7 @@ _paths = st.lists(_segments, min_size=2, max_size=4).map(".".join)
 @given(st.sets(_paths, min_size=2, max_size=30))
 @example({"a.b_c", "a_b.c", "a.b.c", "a__b.c", "a.b__c", "a_.b", "a.b"})
 def test_every_path_has_a_name_of_its_own_that_providers_accept(paths):
-    names = {usual_name(path) for path in paths}
+    names = {flat_name(path) for path in paths}
     assert len(names) == len(paths)
     assert all(re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", name) for name in names)
 

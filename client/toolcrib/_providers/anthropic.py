@@ -6,7 +6,7 @@ from toolcrib._providers.adapter import Adapter, listed, member
 from toolcrib._providers.answers import PDF, SOUNDS, Answer, Attachment
 from toolcrib._providers.table import Export, ModelCall
 
-_RAN_OUT = ("max_tokens", "model_context_window_exceeded")
+_CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")
 
 
 class AnthropicTools(Adapter):
@@ -28,13 +28,13 @@ class AnthropicTools(Adapter):
         if content is not reply and isinstance(content, str):
             return []
         blocks = listed(content)
-        ran_out = member(reply, "stop_reason") in _RAN_OUT
+        stopped = member(reply, "stop_reason") in _CUT_SHORT
         calls = []
         for block in blocks:
             kind = member(block, "type")
             if kind == "tool_use":
                 name, arguments = member(block, "name"), member(block, "input")
-                cut = ran_out and block is blocks[-1]
+                cut = stopped and block is blocks[-1]
                 calls.append(self._call(reply, member(block, "id"), name, arguments, cut))
             elif kind in (None, "function", "function_call"):
                 raise self._unreadable(reply)  # It is another API's.

@@ -106,13 +106,13 @@ class OpenAIChatTools(_OpenAI):
         message = member(choice, "message") or choice
         is_message = member(message, "role") and not member(message, "type", "parts")
         items = listed(member(message, "tool_calls") if is_message else message)
-        ran_out = member(choice, "finish_reason") == "length"
+        stopped = member(choice, "finish_reason") in ("length", "content_filter")
         calls = []
         for item in items:
             if member(item, "type") != "custom":
                 function = member(item, "function")
                 name, arguments = member(function, "name"), member(function, "arguments")
-                cut = ran_out and item is items[-1]
+                cut = stopped and item is items[-1]
                 calls.append(self._call(reply, member(item, "id"), name, arguments, cut))
         return calls
 

@@ -37,7 +37,7 @@ class ModelCall:
     """JSON text, or what an SDK has parsed."""
     id: str = ""
     cut_short: bool = False
-    """The model ran out of tokens in it, so arguments that look whole may lack the last ones."""
+    """The reply was stopped in it, so arguments that look whole may lack the last ones."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Table:
             hint = did_you_mean(call.name, self.exports) or " Call one of those that you have."
             return _refusal(call.name, ErrorCode.UNKNOWN_TOOL, f"No tool {quote(call.name)}.{hint}")
         if call.cut_short:
-            message = "Your reply ran out of tokens in this call, so it was not run. Make it again."
+            message = "Your reply was cut short in this call, so it was not run."
             return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
         try:
             text = arguments.restore(to_json(call.arguments), export.outline, strict=export.strict)

@@ -147,16 +147,19 @@ def test_an_approval_is_text_and_the_same_call_then_goes_through(crib, ask):
     assert ask("gemini", call) == ["Shredded Emma"]
 
 
-def test_a_call_in_which_the_model_ran_out_of_tokens_is_not_run(crib, tools):
+@pytest.mark.parametrize(
+    ("chat", "anthropic"), [("length", "max_tokens"), ("content_filter", "refusal")]
+)
+def test_a_call_in_which_the_reply_was_cut_short_is_not_run(crib, tools, chat, anthropic):
     calls = [("exported__defaulted", {})] * 2
     made = {provider: reply(provider, *calls) for provider in FAMILIES[:3]}
     made["openai-responses"]["output"][-1]["status"] = "incomplete"
-    made["openai-chat"]["choices"][0]["finish_reason"] = "length"
-    made["anthropic"]["stop_reason"] = "max_tokens"
+    made["openai-chat"]["choices"][0]["finish_reason"] = chat
+    made["anthropic"]["stop_reason"] = anthropic
     for provider, cut in made.items():
         whole, last = texts(provider, ADAPTERS[provider](tools).run(crib, cut))
         assert whole == "5"
-        assert "ran out of tokens" in last
+        assert "cut short" in last
 
 
 @pytest.mark.parametrize("provider", FAMILIES)

@@ -14,7 +14,7 @@ from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
 Deliver = Callable[[Message], Awaitable[None]]
 
 _IDLE_SECONDS = 2
-"""Well under the server's five, or it could close a connection just as a write is sent on it."""
+"""Less than proxies allow, or one could close a connection just as a write is sent on it."""
 
 _CONNECT_SECONDS = 10
 _MAX_REFUSAL_BYTES = 64 * 1024

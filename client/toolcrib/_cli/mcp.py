@@ -34,7 +34,10 @@ def mcp(
         typer.Option("--name", metavar="NAME", help="Starts its tools' names. Default: postgres."),
     ] = None,
     allow_writes: Annotated[
-        bool, typer.Option("--allow-writes", help="Offer tools that write. You approve each call.")
+        bool,
+        typer.Option(
+            "--allow-writes", help="Offer tools that write. You approve each destructive call."
+        ),
     ] = False,
     search: Annotated[
         bool, typer.Option("--search", help="Offer three tools that find and call the others.")

@@ -1,1 +1,5 @@
 """Toolkits whose tools come from their settings: `openapi`, `mcp` and `graphql`."""
+
+from toolcrib_worker.toolkits.sources.graphql import toolkit as graphql_toolkit
+
+__all__ = ["graphql_toolkit"]

@@ -4,36 +4,22 @@ import asyncio
 import json
 import stat
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import httpx2
-from pydantic import AfterValidator, Field
 
 from toolcrib_worker import ConfigError, SetupContext, ToolError
-from toolcrib_worker.toolkits.sources._settings import MIB, check_url
+from toolcrib_worker.toolkits.sources._settings import MIB
 from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
 
 MAX_DOCUMENT_BYTES = 64 * MIB
-
-
-def _file_or_url(text: str) -> str:
-    if "://" in text:
-        return check_url(text)
-    if not text.startswith("/"):
-        raise ValueError("must be a URL, or a file's absolute path")
-    return text
-
-
-FileOrUrl = Annotated[
-    str, Field(max_length=4096, json_schema_extra={"x-path": "read"}), AfterValidator(_file_or_url)
-]
 
 
 async def read_document(
     setup: SetupContext[Any], upstream: Upstream, field: str, *, api_url: str = ""
 ) -> str:
     """The text that the setting `field` names. Credentials go only to the host of `api_url`."""
-    place: str = getattr(setup.config, field)
+    place: str = setup.config.model_dump(by_alias=True)[field]
     if not place.startswith("/"):
         raw = await _fetch(upstream, httpx2.URL(place), field, api_url)
     elif setup.trusted:

@@ -48,6 +48,14 @@ def check_url(text: str) -> str:
     return text
 
 
+def _file_or_url(text: str) -> str:
+    if "://" in text:
+        return check_url(text)
+    if not text.startswith("/"):
+        raise ValueError("must be a URL, or a file's absolute path")
+    return text
+
+
 def _header_name(text: str) -> str:
     if not _HEADER_NAME.fullmatch(text):
         raise ValueError("must be a name without spaces, colons or brackets")
@@ -70,6 +78,9 @@ def _folded(value: Any) -> Any:
 
 
 Url = Annotated[str, AfterValidator(check_url)]
+FileOrUrl = Annotated[
+    str, Field(max_length=4096, json_schema_extra={"x-path": "read"}), AfterValidator(_file_or_url)
+]
 Words = Annotated[list[Annotated[str, Field(max_length=512)]], BeforeValidator(_listed)]
 _HeaderName = Annotated[str, AfterValidator(_header_name)]
 _HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]

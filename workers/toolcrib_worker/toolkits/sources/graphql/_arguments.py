@@ -1,0 +1,184 @@
+"""A field's arguments as a JSON Schema of bounded size."""
+
+from collections import deque
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from graphql import GraphQLSyntaxError, language, parse_const_value
+
+from toolcrib_worker import to_json
+from toolcrib_worker.toolkits.sources._importing import Unimportable
+from toolcrib_worker.toolkits.sources.graphql._schema import Member, Schema, Type, is_name
+
+MAX_SCHEMA_BYTES = 60_000
+"""Of 64 KB, so as to leave room for `selection`."""
+USUAL_SCHEMA_BYTES = 16_000
+"""Only the arguments' own types may go past this. A filter can reach every table of a database."""
+
+_MAX_DESCRIPTION_CHARS = 400
+_MAX_NOTE_CHARS = 150
+_SCALARS = {
+    "Boolean": ["boolean"],
+    "Float": ["number"],
+    "ID": ["string", "integer"],
+    "Int": ["integer"],
+    "String": ["string"],
+}
+
+Json = dict[str, Any]
+
+
+class _Definition(NamedTuple):
+    schema: Json
+    size: int
+    reaches: list[str]
+
+
+def brief(text: str, limit: int) -> str:
+    text = " ".join(text[: 4 * limit].split())
+    return text if len(text) <= limit else text[: limit - 3].rstrip() + "..."
+
+
+def describe(member: Member, limit: int) -> str:
+    said = brief(member.description, limit)
+    if member.deprecation is None:
+        return said
+    reason = brief(member.deprecation, _MAX_NOTE_CHARS).removesuffix(".")
+    return f"Deprecated{': ' if reason else ''}{reason}. {said}".rstrip()
+
+
+class Arguments:
+    def __init__(self, schema: Schema) -> None:
+        self._types = schema.types
+        self._definitions: dict[tuple[str, str], _Definition] = {}
+
+    def schema_of(self, field: Member) -> Json:
+        """Raises `Unimportable`."""
+        for name, argument in field.arguments.items():
+            found = self._types.get(argument.type_name)
+            if not (is_name(name) and is_name(argument.type_name)):
+                raise Unimportable(f'the argument "{name}" has no valid name or type')
+            if found and found.is_composite:
+                raise Unimportable(f'the argument "{name}" takes {found.name}, an output type')
+        own = Type("", "INPUT_OBJECT", members=field.arguments)
+        for detail in ("described", "bare"):
+            root = self._define(own, detail)
+            size = root.size + sum(self._definition(name, "open").size for name in root.reaches)
+            if size <= MAX_SCHEMA_BYTES:
+                definitions = self._fit(root.reaches, size)
+                return root.schema | ({"$defs": definitions} if definitions else {})
+        raise Unimportable(f"its arguments alone take more than {MAX_SCHEMA_BYTES:,} bytes")
+
+    def _fit(self, nearest: list[str], size: int) -> Json:
+        """Nearest first, spell out the types that fit, and then add what descriptions fit."""
+        details = dict.fromkeys(nearest, "open")
+        pending = deque(nearest)
+
+        def improve(name: str, detail: str, limit: int) -> None:
+            nonlocal size
+            better = self._definition(name, detail)
+            growth = better.size - self._definition(name, details[name]).size
+            if size + growth > limit:
+                return
+            new = [other for other in better.reaches if other not in details]
+            growth += sum(self._definition(other, "open").size for other in new)
+            if size + growth <= limit:
+                size += growth
+                details.update({name: detail} | dict.fromkeys(new, "open"))
+                pending.extend(new)
+
+        while pending:
+            name = pending.popleft()
+            improve(name, "bare", MAX_SCHEMA_BYTES if name in nearest else USUAL_SCHEMA_BYTES)
+        for name in [name for name, detail in details.items() if detail == "bare"]:
+            improve(name, "described", USUAL_SCHEMA_BYTES)
+        return {name: self._definition(name, detail).schema for name, detail in details.items()}
+
+    def _definition(self, name: str, detail: str) -> _Definition:
+        if (name, detail) not in self._definitions:
+            self._definitions[name, detail] = self._define(self._types[name], detail)
+        return self._definitions[name, detail]
+
+    def _define(self, of: Type, detail: str) -> _Definition:
+        schema: Json = {"type": "string" if of.kind == "ENUM" else "object"}
+        notes = [brief(of.description, _MAX_DESCRIPTION_CHARS)] if detail == "described" else []
+        reaches: list[str] = []
+        if detail == "open" or (of.kind == "ENUM" and not of.members):
+            notes = [f"GraphQL's {of.name}."]
+        elif of.kind == "ENUM":
+            schema["enum"] = list(of.members)
+            notes += _meanings(of) if detail == "described" else ()
+        else:
+            schema |= self._object(of, detail == "described")
+            notes += ["Give exactly one."] if of.one_of else []
+            names = dict.fromkeys(member.type_name for member in of.members.values())
+            reaches = [name for name in names if self._is_defined_apart(name)]
+        if description := " ".join(filter(None, notes)):
+            schema["description"] = description
+        return _Definition(schema, len(to_json({of.name: schema}).encode()), reaches)
+
+    def _object(self, of: Type, described: bool) -> Json:
+        properties = {}
+        for name, member in of.members.items():
+            written = member.type.removesuffix("!") + "!" if of.one_of else member.type
+            schema = properties[name] = self._value(written)
+            about = describe(member, _MAX_DESCRIPTION_CHARS) if described else ""
+            if about := f"{about} {self._scalar_note(member.type_name, described)}".strip():
+                schema["description"] = about
+            if (default := _default(member)) is not None:
+                schema["default"] = default
+        schema = {"properties": properties, "additionalProperties": False}
+        if required := [name for name, member in of.members.items() if member.required]:
+            schema["required"] = required
+        return schema | ({"minProperties": 1, "maxProperties": 1} if of.one_of else {})
+
+    def _value(self, written: str) -> Json:
+        inner = written.removesuffix("!")
+        null = ["null"] if inner == written else []
+        if self._is_defined_apart(inner):
+            reference = {"$ref": f"#/$defs/{inner}"}
+            return {"anyOf": [reference, {"type": "null"}]} if null else reference
+        if inner.startswith("["):
+            return {
+                "type": ["array", *null] if null else "array",
+                "items": self._value(inner[1:-1]),
+            }
+        if inner in _SCALARS:
+            kinds = _SCALARS[inner] + null
+            return {"type": kinds if len(kinds) > 1 else kinds[0]}
+        return {}  # Only the server knows what a scalar of its own takes.
+
+    def _scalar_note(self, name: str, described: bool) -> str:
+        if name in _SCALARS or self._is_defined_apart(name):
+            return ""
+        about = self._types[name].description if described and name in self._types else ""
+        return f"({name}: {brief(about, _MAX_NOTE_CHARS)})" if about else f"({name})"
+
+    def _is_defined_apart(self, name: str) -> bool:
+        return name in self._types and self._types[name].kind in ("ENUM", "INPUT_OBJECT")
+
+
+def _meanings(enum: Type) -> list[str]:
+    said = {name: describe(value, _MAX_NOTE_CHARS) for name, value in enum.members.items()}
+    lines = [f"{name}: {text.removesuffix('.')}." for name, text in said.items() if text]
+    return lines if sum(map(len, lines)) <= 4 * _MAX_DESCRIPTION_CHARS else []
+
+
+def _default(member: Member) -> Any:
+    """It is only shown, since the server applies it. So one that cannot be read is left out."""
+    if not member.default or len(member.default) > _MAX_DESCRIPTION_CHARS:
+        return None
+    try:
+        return _as_json(parse_const_value(member.default, no_location=True))
+    except (GraphQLSyntaxError, RecursionError):
+        return None
+
+
+def _as_json(node: Any) -> Any:
+    if isinstance(node, language.ObjectValueNode):
+        return {each.name.value: _as_json(each.value) for each in node.fields}
+    if isinstance(node, language.ListValueNode):
+        return [_as_json(each) for each in node.values]
+    if isinstance(node, language.IntValueNode | language.FloatValueNode):
+        return Decimal(node.value)
+    return getattr(node, "value", None)

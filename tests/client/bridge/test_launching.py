@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.client.bridge.editors import LEGACY, Editor
+from tests.support.plugins import without_built_ins
 from tests.support.waiting import eventually
 from toolcrib._local import gateway_pid
 from toolcrib_server.stopping import stop_gateway
@@ -40,7 +41,7 @@ def test_two_editors_share_a_gateway_that_stops_and_comes_back(
 ):
     with ExitStack() as stack:
         busy = stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-        unused = [{"name": name, "enabled": False} for name in ("files", "resources")]
+        unused = without_built_ins(but=["postgres"])
         settings = {"listen": str(busy), "http": str(busy), "plugins": unused}
         (folder / "toolcrib.yaml").write_text(json.dumps(settings))
         (tmp_path / "toolcrib.yaml").write_text("a stray file: [")

@@ -8,8 +8,11 @@ import pytest
 
 from tests.client.bridge.editors import LEGACY, Editor
 from tests.support.proxy import Proxy
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
+from toolcrib import PermissionDeniedError
+from toolcrib._bridge.local import LocalGateway
 from toolcrib._limits import MAX_MESSAGE_BYTES
+from toolcrib._local import READER
 from toolcrib._protocol import bearer
 from toolcrib.v1.gateway_pb2 import CloseSessionRequest
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
@@ -65,9 +68,9 @@ def test_a_session_that_has_expired_is_made_anew(reader, gateway):
     assert session() not in ("", None, old)
 
 
-def test_an_admins_key_is_refused(gateway):
-    with Editor("--data-dir", gateway.data_dir, env={"TOOLCRIB_KEY": gateway.admin_key}) as editor:
-        assert "an admin's" in editor.reply_to(editor.begin("tools/list"))["error"]["message"]
+async def test_an_admins_key_is_refused(gateway):
+    with pytest.raises(PermissionDeniedError, match="an admin's"):
+        await LocalGateway(gateway.data_dir, READER, gateway.admin_key, None).route()
 
 
 def test_a_database_that_is_down_says_so_and_is_tried_again(gateway, database, tmp_path):
@@ -120,5 +123,6 @@ def test_a_remote_gateway_is_searched_and_a_broken_call_is_not_sent_again(gatewa
 
         editor.begin("tools/call", name="probe__wait", arguments={"gate": "last"})
         eventually(lambda: "last started" in counts())
-        assert editor.close() == 0
+        editor.process.terminate()
+        assert editor.process.wait(PATIENCE) == 0
         eventually(lambda: "last cancelled" in counts())

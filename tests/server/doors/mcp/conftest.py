@@ -7,6 +7,7 @@ import pytest
 
 from tests.server.access.issuer import AUDIENCE, LocalIssuer
 from tests.server.doors.mcp.clients import REVISIONS, STUDIO, Wire, connected
+from tests.support.plugins import without_built_ins
 from toolcrib import Client
 from toolcrib_worker.testing import LocalGateway
 
@@ -32,6 +33,7 @@ def gateway(issuer):
         "roles": ROLES,
         "oidc": {"issuer": issuer.url, "audience": AUDIENCE},
         "toolkits": [{"toolkit": "studio"}],
+        "plugins": without_built_ins(but=["resources"]),
     }
     with LocalGateway(plugins=[STUDIO], config=config) as started:
         yield started

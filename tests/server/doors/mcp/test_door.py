@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.server.doors.mcp.clients import HANDSHAKE, REVISIONS, STATELESS, STUDIO, events_in
+from tests.support.plugins import without_built_ins
 from tests.support.waiting import eventually
 from toolcrib import PermissionDeniedError
 from toolcrib._limits import MAX_MESSAGE_BYTES
@@ -153,7 +154,7 @@ def replica(gateway, tmp_path):
     (tmp_path / STORE_FILE).symlink_to(gateway.data_dir / STORE_FILE)
     secret_key = (gateway.data_dir / SECRET_KEY_FILE).read_text().strip()
     env = {"TOOLCRIB_SECRET_KEY": secret_key, "TOOLCRIB_ADMIN_KEY": gateway.admin_key}
-    config = gateway.config | {"limits": {"drain_seconds": 600}}
+    config = gateway.config | {"limits": {"drain_seconds": 600}, "plugins": without_built_ins()}
     with LocalGateway(plugins=[STUDIO], config=config, env=env, data_dir=tmp_path) as started:
         yield started
 

@@ -400,17 +400,21 @@ class PathGrant(google.protobuf.message.Message):
 
     PATH_FIELD_NUMBER: builtins.int
     WRITE_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
     path: builtins.str
-    """An absolute path on the host."""
+    """An absolute path on the host, or with `run` also the name of a program on its PATH."""
     write: builtins.bool
     """Whether it may be changed as well as read."""
+    run: builtins.bool
+    """It is a word of a command, so the code that it needs to run may be read too."""
     def __init__(
         self,
         *,
         path: builtins.str = ...,
         write: builtins.bool = ...,
+        run: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["path", b"path", "write", b"write"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["path", b"path", "run", b"run", "write", b"write"]) -> None: ...
 
 global___PathGrant = PathGrant
 
@@ -797,8 +801,13 @@ class ToolList(google.protobuf.message.Message):
 
     TOOLS_FIELD_NUMBER: builtins.int
     MORE_FIELD_NUMBER: builtins.int
+    COMPLETED_BY_FIELD_NUMBER: builtins.int
     more: builtins.bool
     """The list goes on in the next ToolList frame."""
+    completed_by: builtins.str
+    """In the last frame of a list that may lack tools: a read tool without arguments that completes
+    it. The gateway keeps the tools that it knew, and runs this one before any other.
+    """
     @property
     def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.ToolDefinition]:
         """Tools, with `name` set."""
@@ -808,8 +817,9 @@ class ToolList(google.protobuf.message.Message):
         *,
         tools: collections.abc.Iterable[toolcrib.v1.types_pb2.ToolDefinition] | None = ...,
         more: builtins.bool = ...,
+        completed_by: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["more", b"more", "tools", b"tools"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["completed_by", b"completed_by", "more", b"more", "tools", b"tools"]) -> None: ...
 
 global___ToolList = ToolList
 

@@ -49,19 +49,37 @@ async def _attempt(pool: Pool, call: Call, target: Target) -> ToolResult:
     slot = pool.slot(target.entry.spec)
     slot.follow(target.entry.configuration)
     worker = await slot.worker()
+    if worker.tools.completed_by not in ("", target.tool.name):
+        if not (listing := await _complete_tools(worker, call, target)).success:
+            return _answered(call, target, worker, listing)
+        worker = await slot.worker()
     if _terms(worker.tools.by_name.get(target.tool.name)) != _terms(target.tool):
         slot.worker_changed(worker)  # Its room is somebody else's.
         message = f"{target.path} has just changed or gone. List the tools, and call again."
         raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
     # A read that has moved once stays, even if this worker is blocked: it may be the cause.
     movable = target.tool.read_only and call.flight is None
-    flight = call.flight = worker.send(_order(call, target), call, movable=movable)
+    result = await _send(worker, call, _order(call, target), movable=movable)
+    return _answered(call, target, worker, result)
+
+
+async def _send(worker: Worker, call: Call, order: worker_pb2.Call, *, movable: bool) -> ToolResult:
+    flight = call.flight = worker.send(order, call, movable=movable)
     try:
-        result = await flight.result
+        return await flight.result
     except (asyncio.CancelledError, WorkerFailure):
         worker.abandon(flight)
         raise
-    return _answered(call, target, worker, result)
+
+
+async def _complete_tools(worker: Worker, call: Call, target: Target) -> ToolResult:
+    """A worker can ask for its owner's token only within a call, so this one stands in."""
+    order = _order(call, target)
+    order.tool, order.arguments_json, order.wants_events = worker.tools.completed_by, "{}", False
+    try:
+        return await _send(worker, call, order, movable=False)
+    finally:
+        call.flight = None  # The call's own tool has not been sent.
 
 
 def _terms(tool: ToolDefinition | None) -> tuple[object, ...] | None:

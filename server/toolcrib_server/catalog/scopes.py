@@ -119,6 +119,9 @@ class Scopes:
         """Note the tools that a configuration's worker has, so that listing needs no worker."""
         if (offer := self._hosts.toolkits.get(configuration.toolkit)) is None:
             return
+        if tools.completed_by:  # It only adds to what is known.
+            known = configuration.tools(offer).by_name
+            tools = ToolSet((known | tools.by_name | known).values())
         changes = ToolChanges.between(offer.tools, tools)
         if changes != configuration.changes:
             configuration.changes = changes

@@ -34,9 +34,11 @@ class ToolSet:
 
     def __init__(self, tools: Iterable[ToolDefinition]) -> None:
         self.by_name = {tool.name: tool for tool in tools}
+        self.completed_by = ""
+        """If the set may lack tools, the read tool that has its worker list them all."""
 
     @classmethod
-    def checked(cls, tools: Iterable[ToolDefinition]) -> "ToolSet":
+    def checked(cls, tools: Iterable[ToolDefinition], completed_by: str = "") -> "ToolSet":
         """The set for definitions that came from a plugin. Raises `DefinitionError`."""
         found = cls(replace(tool, path="", toolkit="") for tool in tools)
         if len(found.by_name) > MAX_TOOLS:
@@ -44,6 +46,10 @@ class ToolSet:
         for name in found.by_name:
             if not is_tool_name(name):
                 raise DefinitionError(f"A tool cannot be called {quote(name)}: {TOOL_NAME_RULE}.")
+        completer = found.by_name.get(completed_by)
+        if completed_by and not (completer and completer.read_only):
+            raise DefinitionError(f"{quote(completed_by)} is no tool that changes nothing.")
+        found.completed_by = completed_by
         return found
 
 

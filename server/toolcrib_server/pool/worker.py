@@ -295,7 +295,7 @@ class Worker:
             return
         listing, self._listing, self._listing_bytes = self._listing, [], 0
         try:
-            self.tools = ToolSet.checked(listing)
+            self.tools = ToolSet.checked(listing, part.completed_by)
         except DefinitionError as error:
             raise ProtocolError(f"its tool list was refused: {error}") from None
         if self.state is State.READY:

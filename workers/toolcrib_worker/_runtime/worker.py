@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import threading
 import time
 
 import grpc
@@ -49,6 +50,7 @@ async def _serve(toolkit: Toolkit, order: Order) -> None:
 class _Worker:
     def __init__(self, toolkit: Toolkit) -> None:
         self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
         self._instance = Instance(toolkit, on_tools_changed=self._tools_changed)
         self._outbox: Outbox[WorkerFrame] = Outbox()
         self._calls: dict[int, RunningCall] = {}
@@ -116,7 +118,9 @@ class _Worker:
             await self._instance.close()
 
     def _tools_changed(self) -> None:
-        if self._configured:
+        if self._configured and threading.get_ident() == self._loop_thread:
+            self._send_tools()  # Ahead of the result of the call that changed them.
+        elif self._configured:
             self._loop.call_soon_threadsafe(self._send_tools)
 
     def _send_tools(self) -> None:
@@ -127,7 +131,7 @@ class _Worker:
                 part, size = worker_pb2.ToolList(more=True), 0
             part.tools.append(encode_tool(tool))
             size += part.tools[-1].ByteSize()
-        part.more = False
+        part.more, part.completed_by = False, self._instance.completed_by
         self._outbox.put(WorkerFrame(tools=part), size)
 
     def _start(self, number: int, start: worker_pb2.Call) -> None:

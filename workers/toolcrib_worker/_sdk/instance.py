@@ -9,7 +9,7 @@ from typing import Any
 
 from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
 from toolcrib._suggest import quote
-from toolcrib_worker._sdk.context import Context
+from toolcrib_worker._sdk.context import Context, plugin_log
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.invoke import invoke
 from toolcrib_worker._sdk.link import CallFacts, CallLink
@@ -37,7 +37,9 @@ class Instance:
         self._objects: dict[Tool, Any] = {}
         self._teardown = contextlib.AsyncExitStack()
         self._threads = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="tool")
+        self._is_open = False
         self.warnings: list[str] = []
+        self.completed_by = ""
 
     @property
     def tools(self) -> list[ToolDefinition]:
@@ -56,7 +58,7 @@ class Instance:
             self._config,
             trusted=trusted,
             network=network,
-            warn=self.warnings.append,
+            warn=self._warn,
             set_tools=self._set_tools,
         )
         if lifespan := self._toolkit._lifespan:
@@ -68,6 +70,7 @@ class Instance:
                 self._teardown.push_async_callback(
                     asyncio.to_thread, managed.__exit__, None, None, None
                 )
+        self._is_open = True
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False)
@@ -98,12 +101,20 @@ class Instance:
     def _setup_arguments(self, function: Callable[..., Any]) -> list[SetupContext[Any]]:
         return [self._setup] if inspect.signature(function).parameters else []
 
-    def _set_tools(self, tools: list[Tool]) -> None:
+    def _warn(self, message: str) -> None:
+        if self._is_open:
+            plugin_log.warning("%s", message)
+        else:
+            self.warnings.append(message)
+
+    def _set_tools(self, tools: list[Tool], completed_by: str) -> None:
         merged = dict(self._declared)
         for tool in tools:
             if merged.setdefault(tool.spec.name, tool) is not tool:
                 raise PluginError(f'Two tools are called "{tool.spec.name}". Rename one.')
-        self._tools = merged
+        if completed_by and not (completed_by in merged and merged[completed_by].spec.read_only):
+            raise PluginError("`completed_by` must name one of the tools that change nothing.")
+        self._tools, self.completed_by = merged, completed_by
         self._on_tools_changed()
 
 

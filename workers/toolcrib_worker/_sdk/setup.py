@@ -20,7 +20,7 @@ class SetupContext(Generic[Config]):
         trusted: bool,
         network: Network,
         warn: Callable[[str], None],
-        set_tools: Callable[[list["Tool"]], None],
+        set_tools: Callable[[list["Tool"], str], None],
     ) -> None:
         self.config = config
         """The validated settings."""
@@ -34,12 +34,17 @@ class SetupContext(Generic[Config]):
         self._set_tools = set_tools
 
     def warn(self, message: str) -> None:
-        """Add a warning to the reply that whoever configures will see."""
+        """Add a warning to the reply that whoever configures will see. After set-up, log it."""
         self._warn(message)
 
-    def set_tools(self, tools: Iterable["Tool"]) -> None:
+    def set_tools(self, tools: Iterable["Tool"], *, completed_by: str = "") -> None:
         """Give this configuration these tools beside the declared ones.
 
         Calling it again, also after set-up, replaces them.
+
+        Args:
+            completed_by: For a list that only a caller's token can complete: the name of a `read`
+                tool without arguments that does so, by calling `set_tools` again. Until then the
+                gateway keeps the tools that it knew, and runs that tool before any other.
         """
-        self._set_tools(list(tools))
+        self._set_tools(list(tools), completed_by)

@@ -8,10 +8,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from tests.corpus import sql
+from tests.corpus import graphql, sql
 from toolcrib_worker.testing import LocalGateway
 
-KINDS = {"sql": sql}
+KINDS = {"graphql": graphql, "sql": sql}
 
 
 def main():

@@ -1,8 +1,7 @@
 """A field's arguments as a JSON Schema of bounded size."""
 
-from collections import deque
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from graphql import GraphQLSyntaxError, language, parse_const_value
 
@@ -12,8 +11,10 @@ from toolcrib_worker.toolkits.sources.graphql._schema import Member, Schema, Typ
 
 MAX_SCHEMA_BYTES = 60_000
 """Of 64 KB, so as to leave room for `selection`."""
-USUAL_SCHEMA_BYTES = 16_000
-"""Only the arguments' own types may go past this. A filter can reach every table of a database."""
+MAX_EXTRA_BYTES = 12_000
+"""For descriptions, and types beyond the essential: a filter can reach all of a database."""
+MAX_EXTRA_BYTES_IN_ALL = 6_000_000
+"""Shared out among the tools, so that thousands of them still import quickly."""
 
 _MAX_DESCRIPTION_CHARS = 400
 _MAX_NOTE_CHARS = 150
@@ -26,6 +27,8 @@ _SCALARS = {
 }
 
 Json = dict[str, Any]
+_Detail = Literal["open", "bare", "described"]
+"""How much of a type is told. An open one takes any members, and the server checks them."""
 
 
 class _Definition(NamedTuple):
@@ -48,9 +51,10 @@ def describe(member: Member, limit: int) -> str:
 
 
 class Arguments:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, tool_count: int) -> None:
         self._types = schema.types
-        self._definitions: dict[tuple[str, str], _Definition] = {}
+        self._extra_bytes = min(MAX_EXTRA_BYTES, MAX_EXTRA_BYTES_IN_ALL // max(tool_count, 1))
+        self._definitions: dict[tuple[str, _Detail], _Definition] = {}
 
     def schema_of(self, field: Member) -> Json:
         """Raises `Unimportable`."""
@@ -70,36 +74,44 @@ class Arguments:
         raise Unimportable(f"its arguments alone take more than {MAX_SCHEMA_BYTES:,} bytes")
 
     def _fit(self, nearest: list[str], size: int) -> Json:
-        """Nearest first, spell out the types that fit, and then add what descriptions fit."""
-        details = dict.fromkeys(nearest, "open")
-        pending = deque(nearest)
+        """Spell out the types that fit, the nearest first, and then add what descriptions fit."""
+        details: dict[str, _Detail] = dict.fromkeys(nearest, "open")
 
-        def improve(name: str, detail: str, limit: int) -> None:
+        def improve(name: str, detail: _Detail, limit: int) -> list[str]:
+            """Returns the types that it brought within reach."""
             nonlocal size
             better = self._definition(name, detail)
-            growth = better.size - self._definition(name, details[name]).size
-            if size + growth > limit:
-                return
             new = [other for other in better.reaches if other not in details]
+            growth = better.size - self._definition(name, details[name]).size
             growth += sum(self._definition(other, "open").size for other in new)
-            if size + growth <= limit:
-                size += growth
-                details.update({name: detail} | dict.fromkeys(new, "open"))
-                pending.extend(new)
+            if size + growth > limit:
+                return []
+            size += growth
+            details[name] = detail
+            details.update(dict.fromkeys(new, "open"))
+            return new
 
-        while pending:
-            name = pending.popleft()
-            improve(name, "bare", MAX_SCHEMA_BYTES if name in nearest else USUAL_SCHEMA_BYTES)
+        # The essential ones are the arguments' own, and what those require.
+        essential = list(nearest)
+        for name in essential:
+            improve(name, "bare", MAX_SCHEMA_BYTES)
+            needed = {m.type_name: None for m in self._types[name].members.values() if m.required}
+            essential += [other for other in needed if other in details and other not in essential]
+        limit = min(size + self._extra_bytes, MAX_SCHEMA_BYTES)
+        level = [name for name in details if name not in essential]
+        while level:
+            level.sort(key=lambda name: self._definition(name, "bare").size)
+            level = [new for name in level for new in improve(name, "bare", limit)]
         for name in [name for name, detail in details.items() if detail == "bare"]:
-            improve(name, "described", USUAL_SCHEMA_BYTES)
+            improve(name, "described", limit)
         return {name: self._definition(name, detail).schema for name, detail in details.items()}
 
-    def _definition(self, name: str, detail: str) -> _Definition:
+    def _definition(self, name: str, detail: _Detail) -> _Definition:
         if (name, detail) not in self._definitions:
             self._definitions[name, detail] = self._define(self._types[name], detail)
         return self._definitions[name, detail]
 
-    def _define(self, of: Type, detail: str) -> _Definition:
+    def _define(self, of: Type, detail: _Detail) -> _Definition:
         schema: Json = {"type": "string" if of.kind == "ENUM" else "object"}
         notes = [brief(of.description, _MAX_DESCRIPTION_CHARS)] if detail == "described" else []
         reaches: list[str] = []

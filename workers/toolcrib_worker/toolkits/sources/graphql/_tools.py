@@ -41,12 +41,15 @@ async def import_tools(setup: SetupContext[Any], upstream: Upstream) -> None:
         message = "The schema has no query or mutation. Give all of it, with its root types."
         raise ConfigError(message, field="schema" if setup.config.document else "endpoint")
     names = settle({key: f"{verb}.{segment(field.name)}" for key, (verb, field) in fields.items()})
-    found, maker = Import(setup), _Maker(schema, endpoint)
+    found, kept = Import(setup), {}
     for key, (verb, field) in fields.items():
         known_as = [names[key], names[key].partition(".")[2], key, field.name]
         if found.filter.keeps(known_as, changes_nothing=verb == "query"):
-            with found.operation(key):
-                found.tools.append(maker.tool(names[key], verb, field))
+            kept[key] = verb, field
+    maker = _Maker(schema, endpoint, len(kept))
+    for key, (verb, field) in kept.items():
+        with found.operation(key):
+            found.tools.append(maker.tool(names[key], verb, field))
     found.finish()
 
 
@@ -58,10 +61,10 @@ async def _read_schema(setup: SetupContext[Any], upstream: Upstream) -> Schema:
 
 
 class _Maker:
-    def __init__(self, schema: Schema, endpoint: Endpoint) -> None:
+    def __init__(self, schema: Schema, endpoint: Endpoint, tool_count: int) -> None:
         self._schema = schema
         self._endpoint = endpoint
-        self._arguments = Arguments(schema)
+        self._arguments = Arguments(schema, tool_count)
         self._selecting = functools.cache(self._selection_for)
 
     def tool(self, name: str, verb: str, field: Member) -> Tool:

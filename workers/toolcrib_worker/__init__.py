@@ -4,7 +4,17 @@ from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
 from toolcrib_worker._sdk.network import Network
-from toolcrib_worker._sdk.output import Audio, File, Image, Link, Output, RawJson, Text, to_json
+from toolcrib_worker._sdk.output import (
+    Audio,
+    File,
+    Image,
+    Link,
+    Output,
+    RawJson,
+    Text,
+    from_json,
+    to_json,
+)
 from toolcrib_worker._sdk.settings import OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.setup import SetupContext
 from toolcrib_worker._sdk.tool import Tool
@@ -30,5 +40,6 @@ __all__ = [
     "Tool",
     "ToolError",
     "Toolkit",
+    "from_json",
     "to_json",
 ]

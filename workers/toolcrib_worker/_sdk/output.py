@@ -81,6 +81,14 @@ def to_json(value: Any) -> str:
     return _json.dumps(value, convert=_convert, non_finite=_spell_out)
 
 
+def from_json(text: str) -> Any:
+    """Read JSON so that `to_json` writes each number with the same digits. Raises `ValueError`."""
+    try:
+        return _json.loads(text)
+    except RecursionError:
+        raise _json.JsonError("it is nested too deeply") from None
+
+
 def split(value: Any) -> tuple[Any, list[Content]]:
     """A returned value as its data and its content."""
     if isinstance(value, Output):

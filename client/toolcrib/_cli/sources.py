@@ -1,5 +1,6 @@
 """`toolcrib sources`: configurations of the toolkits whose tools come from an upstream."""
 
+import os
 import re
 import shlex
 from enum import StrEnum
@@ -14,6 +15,7 @@ from toolcrib._cli.configure import SavedScope, SettingsFile, gather_settings, r
 from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._client.blocking import Client
+from toolcrib._command_words import anchored
 from toolcrib._errors import NotFoundError
 from toolcrib._models import ConfigurationInfo
 from toolcrib._suggest import did_you_mean, quote
@@ -30,7 +32,7 @@ class Kind(StrEnum):
 
 
 _UPSTREAM = {Kind.OPENAPI: "spec", Kind.MCP: "url", Kind.GRAPHQL: "endpoint"}
-_FILES = ("spec", "schema")
+_FILES = ("spec", "schema", "cwd", "home", "read", "write")
 _PAIR = re.compile(r"[\w.-]+=")
 
 
@@ -97,9 +99,7 @@ def add(
     pairs = values.split_pairs(settings)
     with connect(url, data_dir) as crib:
         config = gather_settings(crib, kind, pairs, file) | command
-        for key in _FILES:
-            if isinstance(path := config.get(key), str) and "://" not in path:
-                config[key] = str(Path(path).expanduser().absolute())
+        config = {key: _anchored(key, value) for key, value in config.items()}
         reply = crib.toolkits.configure(kind, config, name=name, scope=scope.value)
     report(reply, as_json)
     if not as_json:
@@ -114,12 +114,33 @@ def _read(kind: Kind, words: list[str]) -> tuple[list[str], dict[str, Any]]:
         if _PAIR.match(word):
             settings.append(word)
         elif kind is Kind.MCP and "://" not in word:
-            return settings, {"command": word, "args": words[at + 1 :]}
+            return settings, _command(words[at:])
         elif any(each.startswith(f"{key}=") for each in settings):
             raise UsageError("Give one upstream, and the other settings as KEY=VALUE.")
         else:
             settings.append(f"{key}={'@' * word.startswith('@')}{word}")
     return settings, {}
+
+
+def _command(words: list[str]) -> dict[str, Any]:
+    """A command that was quoted as a whole is taken apart as a shell would."""
+    if len(words) == 1 and len(words[0].split()) > 1 and not os.access(words[0], os.F_OK):
+        try:
+            words = shlex.split(words[0])
+        except ValueError:
+            raise UsageError("A quote in the command is not closed.") from None
+    return {"command": words[0], "args": words[1:]}
+
+
+def _anchored(key: str, value: Any) -> Any:
+    """A worker has a folder of its own, so no path may depend on this one."""
+    if isinstance(value, list):
+        return [_anchored(key, item) for item in value]
+    if isinstance(value, str) and key in ("command", "args"):
+        return anchored(value, Path.cwd(), is_program=key == "command")
+    if isinstance(value, str) and key in _FILES and "://" not in value:
+        return str(Path(value).expanduser().absolute())
+    return value
 
 
 @app.command()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toolcrib import ErrorCode, _json
+from toolcrib._command_words import anchored
 from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._shape import Shape
@@ -154,6 +155,8 @@ def _as_meant(shape: Shape, value: Any, folder: Path) -> Any:
         return [_as_meant(shape.items, item, folder) for item in value]
     if isinstance(value, int | float) and shape.types - {"null"} == {"string"}:
         value = _json.dumps(value)
+    if isinstance(value, str) and shape.get("x-path") in ("program", "argument"):
+        return anchored(value, folder, is_program=shape.get("x-path") == "program")
     if isinstance(value, str) and value and shape.get("x-path"):
         # Some such settings also take a URL, or the file's own text.
         path = os.path.join(folder, os.path.expanduser(value))  # noqa: PTH111, PTH118

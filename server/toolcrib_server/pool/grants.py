@@ -15,5 +15,7 @@ def grants_in(shape: Shape, value: Any) -> Iterator[worker_pb2.PathGrant]:
     elif isinstance(value, list):
         for item in value:
             yield from grants_in(shape.items, item)
-    elif isinstance(value, str) and value.startswith("/") and (access := shape.get("x-path")):
-        yield worker_pb2.PathGrant(path=value, write=access == "write")
+    elif isinstance(value, str) and "\0" not in value and (access := shape.get("x-path")):
+        run = access in ("program", "argument")
+        if value.startswith("/") or (access == "program" and "/" not in value):
+            yield worker_pb2.PathGrant(path=value, write=access == "write", run=run)

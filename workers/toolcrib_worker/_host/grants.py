@@ -7,6 +7,7 @@ from pathlib import Path
 
 from toolcrib_worker._host.discovery import OWN_DISTRIBUTION, Candidate
 from toolcrib_worker._host.environment import base_environment
+from toolcrib_worker._host.programs import code_for, find_program
 from toolcrib_worker._sandbox.landlock import Access, Rule
 from toolcrib_worker._sdk.errors import PluginError
 
@@ -49,6 +50,18 @@ class Grants:
         rules += [self.chosen(path, "write") for path in plugin.settings.write]
         return list(dict.fromkeys(rules))
 
+    def for_command(self, word: str, plugin: Candidate) -> list[Rule]:
+        """The rules for a program, or a path among its arguments. Raises `PluginError`."""
+        search_path = (base_environment() | plugin.settings.variables()).get("PATH", os.defpath)
+        path = Path(word) if word.startswith("/") else find_program(word, search_path)
+        if path is None:
+            return []
+        rules = [self.chosen(str(path), "read")]
+        rules += [rule for code in code_for(path, search_path) for rule in self._around(code)]
+        if path.suffix == ".py":
+            rules.append((str(path.resolve().parent), "list"))  # Or it could import nothing there.
+        return rules
+
     def chosen(self, path: str, access: Access) -> Rule:
         """The rule for a path that the operator or an admin named. Raises `PluginError`."""
         real = Path(path).resolve()
@@ -80,7 +93,7 @@ def _readable(plugin: Candidate) -> Iterator[Path]:
     inherited = base_environment()
     yield from map(Path, _SYSTEM)
     yield from (Path("/etc", name) for name in _IN_ETC)
-    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH"):
+    for variable in ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "LD_LIBRARY_PATH"):
         yield from (Path(p) for p in inherited.get(variable, "").split(os.pathsep) if p[:1] == "/")
     installed = [Path(prefix, name) for prefix in python.prefixes for name in _IN_A_PREFIX]
     yield from installed

@@ -51,8 +51,7 @@ class Launcher:
         self, start: worker_pb2.StartWorker, gateway: str, on_output: OnOutput
     ) -> Child:
         """Start a worker. Raises `PluginError` or `OSError`."""
-        chosen = self._site.grants.chosen
-        extra = [chosen(grant.path, "write" if grant.write else "read") for grant in start.grants]
+        extra = list(dict.fromkeys(rule for grant in start.grants for rule in self._granted(grant)))
         order = Order(role="worker", toolkit=start.toolkit, gateway=gateway, token=start.token)
         if self._forks and self._granted_files != self._file_identities():
             self._template.close()  # A rule holds a file, and does not follow its replacement.
@@ -65,6 +64,11 @@ class Launcher:
     def close(self) -> None:
         """End the template. Workers live on."""
         self._template.close()
+
+    def _granted(self, grant: worker_pb2.PathGrant) -> list[Rule]:
+        if grant.run:
+            return self._site.grants.for_command(grant.path, self.plugin)
+        return [self._site.grants.chosen(grant.path, "write" if grant.write else "read")]
 
     async def _revive_template(self) -> Process:
         process, description = await self._import()

@@ -1,5 +1,6 @@
 """Toolkits whose tools come from their settings: `openapi`, `mcp` and `graphql`."""
 
 from toolcrib_worker.toolkits.sources.graphql import toolkit as graphql_toolkit
+from toolcrib_worker.toolkits.sources.mcp import toolkit as mcp_toolkit
 
-__all__ = ["graphql_toolkit"]
+__all__ = ["graphql_toolkit", "mcp_toolkit"]

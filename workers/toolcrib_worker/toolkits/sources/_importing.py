@@ -32,10 +32,10 @@ class Import:
             # A document can be malformed in more ways than any importer can name.
             self._skip(label, f"its description is malformed ({type(error).__name__}: {error})")
 
-    def finish(self) -> None:
+    def finish(self, *, completed_by: str = "") -> None:
         """Offer the tools, and tell whoever configures what was left out."""
         setup = self._setup
-        setup.set_tools(self.tools)
+        setup.set_tools(self.tools, completed_by=completed_by)
         for line in self._skipped[:MAX_REPORTED]:
             setup.warn(line)
         for line in self._skipped[MAX_REPORTED:]:

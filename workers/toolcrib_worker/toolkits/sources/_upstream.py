@@ -18,9 +18,12 @@ from toolcrib_worker.toolkits.sources._settings import SourceSettings
 MAX_REDIRECTS = 5
 MAX_RETRIES = 2
 MAX_RETRY_WAIT_SECONDS = 10
+CONNECT_SECONDS = 10
+NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 
-_CONNECT_SECONDS = 10
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2)
+"""Many servers close an idle connection after five seconds, maybe just as a write is sent on it."""
+
 _HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "toolcrib"}
 _HARMLESS_HEADERS = {*_HEADERS, "accept-language", "range"}
 """What follows a redirect to another host."""
@@ -40,8 +43,9 @@ class Reply:
 async def open_upstream(setup: SetupContext[Any]) -> AsyncIterator["Upstream"]:
     # One worker may serve many callers, so a cookie that one is given must not reach the next.
     no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    timeout = httpx2.Timeout(setup.config.timeout_seconds, connect=_CONNECT_SECONDS)
-    async with setup.network.http_client(cookies=no_cookies, timeout=timeout) as client:
+    timeout = httpx2.Timeout(setup.config.timeout_seconds, connect=CONNECT_SECONDS)
+    options = {"cookies": no_cookies, "timeout": timeout, "limits": _LIMITS}
+    async with setup.network.http_client(**options) as client:
         yield Upstream(setup.config, client)
 
 
@@ -76,7 +80,7 @@ class Upstream:
                     if fresh.secret != stamp.secret:
                         reply = await exchange.run(request, fresh)
                 return reply
-        except _NEVER_SENT as error:
+        except NEVER_SENT as error:
             cause = str(error) or type(error).__name__
             message = f"Cannot connect to {host}: {cause}. Check the address, or try again later."
             raise ToolError(message, retryable=True) from None

@@ -1,0 +1,36 @@
+"""Reading a server's list of tools, a page at a time."""
+
+from typing import Any
+
+from toolcrib_worker import Context, to_json
+from toolcrib_worker.toolkits.sources._settings import MIB
+from toolcrib_worker.toolkits.sources.mcp._messages import NotTaken, as_id, member
+from toolcrib_worker.toolkits.sources.mcp._session import Session
+
+MAX_PAGES = 1000
+MAX_TOOLS = 10_000
+MAX_LIST_BYTES = 64 * MIB
+
+
+async def list_tools(session: Session, ctx: Context | None) -> list[Any]:
+    """Their descriptions, each once. Raises `ToolError`."""
+    tools: dict[str, Any] = {}
+    cursors: set[object] = {None, ""}
+    params: dict[str, Any] = {}
+    size = 0
+    for _ in range(MAX_PAGES):
+        response = await session.request("tools/list", params, ctx)
+        if not isinstance(page := member(response.result, "tools") or [], list):
+            raise NotTaken("The MCP server's list of tools is not a list.")
+        tools |= {to_json(tool): tool for tool in page}
+        size += response.size
+        if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
+            break
+        if (cursor := as_id(member(response.result, "nextCursor"))) in cursors:
+            return list(tools.values())
+        cursors.add(cursor)
+        params = {"cursor": cursor}
+    raise NotTaken(
+        f"The MCP server's list is past {MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or "
+        f"{MAX_LIST_BYTES // MIB} MiB. Have it offer fewer tools."
+    )

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack, get_args
 from toolcrib import ToolDefinition, _json
 from toolcrib._models import ReplayPolicy, SideEffects
 from toolcrib._names import MCP_NAME_RULE, TOOL_NAME_RULE, is_mcp_name, is_tool_name
-from toolcrib._schema import SchemaError, validator_for
+from toolcrib._schema import SchemaError, Validator
 from toolcrib._wire import default_replay_policy
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.signature import Arguments, Signature, read_docstring, unwrapped
@@ -146,7 +146,7 @@ def _schema_text(which: str, schema: Mapping[str, Any]) -> str:
         raise PluginError('Arguments are named, so its input schema needs `"type": "object"`.')
     try:
         text = _json.dumps(schema)
-        validator_for(text)
+        Validator(text)  # Not through the cache: the gateway checks arguments, and this is large.
     except (SchemaError, _json.JsonError) as error:
         raise PluginError(f"Its {which} schema is not valid: {error}.") from None
     return text

@@ -16,7 +16,7 @@ from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._client.blocking import Client
 from toolcrib._command_words import anchored
-from toolcrib._errors import NotFoundError
+from toolcrib._errors import NotFoundError, PermissionDeniedError
 from toolcrib._models import ConfigurationInfo
 from toolcrib._suggest import did_you_mean, quote
 
@@ -32,7 +32,7 @@ class Kind(StrEnum):
 
 
 _UPSTREAM = {Kind.OPENAPI: "spec", Kind.MCP: "url", Kind.GRAPHQL: "endpoint"}
-_FILES = ("spec", "schema", "cwd", "home", "read", "write")
+_FILES = ("spec", "spec_folder", "schema", "cwd", "home", "read", "write")
 _PAIR = re.compile(r"[\w.-]+=")
 
 
@@ -100,7 +100,15 @@ def add(
     with connect(url, data_dir) as crib:
         config = gather_settings(crib, kind, pairs, file) | command
         config = {key: _anchored(key, value) for key, value in config.items()}
-        reply = crib.toolkits.configure(kind, config, name=name, scope=scope.value)
+        for held in crib.toolkits.configurations():
+            if (held.name, held.scope) == (name, scope) and held.toolkit not in _UPSTREAM:
+                raise UsageError(
+                    f'"{name}" is a configuration of "{held.toolkit}". Choose another name.'
+                )
+        try:
+            reply = crib.toolkits.configure(kind, config, name=name, scope=scope.value)
+        except PermissionDeniedError as error:
+            raise PermissionDeniedError(f"{error} For yourself, add --scope user.") from None
     report(reply, as_json)
     if not as_json:
         output.note(f"See its tools with: toolcrib tools {shlex.quote(name)}")

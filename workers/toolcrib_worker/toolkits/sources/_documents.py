@@ -15,11 +15,18 @@ from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
 MAX_DOCUMENT_BYTES = 64 * MIB
 
 
+class Unreachable(ConfigError):
+    """The document's host did not serve it this time, and may the next."""
+
+
 async def read_document(
-    setup: SetupContext[Any], upstream: Upstream, field: str, *, api_url: str = ""
+    setup: SetupContext[Any], upstream: Upstream, field: str, *, api_url: str = "", place: str = ""
 ) -> str:
-    """The text that the setting `field` names. Credentials go only to the host of `api_url`."""
-    place: str = setup.config.model_dump(by_alias=True)[field]
+    """The text that the setting `field` names, or the further part of it that is at `place`.
+
+    Credentials go only to the host of `api_url`.
+    """
+    place = place or setup.config.model_dump(by_alias=True)[field]
     if not place.startswith("/"):
         raw = await _fetch(upstream, httpx2.URL(place), field, api_url)
     elif setup.trusted:
@@ -52,10 +59,11 @@ async def _fetch(upstream: Upstream, url: httpx2.URL, field: str, api_url: str) 
     try:
         reply = await upstream.send(None, request, safe=True, signed=signed, max_bytes=most)
     except ToolError as error:
-        raise ConfigError(str(error), field=field) from None
+        raise Unreachable(str(error), field=field) from None
     if reply.status != 200:
         hint = "Check the URL."
         if reply.status in (401, 403) and not signed:
             hint = "Credentials go only to the API's own host: name it, or save the document."
-        raise ConfigError(f"The server answered HTTP {reply.status}. {hint}", field=field)
+        failure = Unreachable if reply.status == 429 or reply.status >= 500 else ConfigError
+        raise failure(f"The server answered HTTP {reply.status}. {hint}", field=field)
     return reply.body

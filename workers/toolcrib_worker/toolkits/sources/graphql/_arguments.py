@@ -9,10 +9,10 @@ from toolcrib_worker import to_json
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources.graphql._schema import Member, Schema, Type, is_name
 
-MAX_SCHEMA_BYTES = 60_000
+MAX_SCHEMA_BYTES = 59_000
 """Of 64 KB, so as to leave room for `selection`."""
 MAX_EXTRA_BYTES = 12_000
-"""For descriptions, and types beyond the essential: a filter can reach all of a database."""
+"""For descriptions, and types beyond the arguments' own: a filter can reach all of a database."""
 MAX_EXTRA_BYTES_IN_ALL = 6_000_000
 """Shared out among the tools, so that thousands of them still import quickly."""
 
@@ -77,31 +77,32 @@ class Arguments:
         """Spell out the types that fit, the nearest first, and then add what descriptions fit."""
         details: dict[str, _Detail] = dict.fromkeys(nearest, "open")
 
-        def improve(name: str, detail: _Detail, limit: int) -> list[str]:
-            """Returns the types that it brought within reach."""
+        def improve(name: str, detail: _Detail, limit: int) -> bool:
             nonlocal size
             better = self._definition(name, detail)
             new = [other for other in better.reaches if other not in details]
             growth = better.size - self._definition(name, details[name]).size
             growth += sum(self._definition(other, "open").size for other in new)
-            if size + growth > limit:
-                return []
-            size += growth
-            details[name] = detail
-            details.update(dict.fromkeys(new, "open"))
-            return new
+            if fits := size + growth <= limit:
+                size += growth
+                details[name] = detail
+                details.update(dict.fromkeys(new, "open"))
+            return fits
 
-        # The essential ones are the arguments' own, and what those require.
-        essential = list(nearest)
-        for name in essential:
-            improve(name, "bare", MAX_SCHEMA_BYTES)
-            needed = {m.type_name: None for m in self._types[name].members.values() if m.required}
-            essential += [other for other in needed if other in details and other not in essential]
-        limit = min(size + self._extra_bytes, MAX_SCHEMA_BYTES)
-        level = [name for name in details if name not in essential]
-        while level:
-            level.sort(key=lambda name: self._definition(name, "bare").size)
-            level = [new for name in level for new in improve(name, "bare", limit)]
+        def spell_out(name: str, limit: int) -> None:
+            """With the types that it requires, since it is of no use without them."""
+            if details[name] == "open" and improve(name, "bare", limit):
+                for member in self._types[name].members.values():
+                    if member.required and member.type_name in details:
+                        spell_out(member.type_name, MAX_SCHEMA_BYTES)
+
+        for name in nearest:
+            spell_out(name, MAX_SCHEMA_BYTES)
+        limit, tried = min(size + self._extra_bytes, MAX_SCHEMA_BYTES), len(nearest)
+        while level := list(details)[tried:]:
+            tried += len(level)
+            for name in sorted(level, key=lambda name: self._definition(name, "bare").size):
+                spell_out(name, limit)
         for name in [name for name, detail in details.items() if detail == "bare"]:
             improve(name, "described", limit)
         return {name: self._definition(name, detail).schema for name, detail in details.items()}

@@ -1,13 +1,12 @@
 """Sending an operation, and what its response means for the caller."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import httpx2
 
-from toolcrib_worker import Context, RawJson, ToolError, to_json
+from toolcrib_worker import Context, ToolError, from_json, to_json
 from toolcrib_worker.toolkits.sources._upstream import Reply, Upstream
 
 _HEADERS = {
@@ -23,12 +22,12 @@ _UNKNOWN = "The mutation may or may not have happened: check before you repeat i
 
 
 def read_json(text: str) -> Any:
-    """None if it is not JSON. Fractions keep their digits when `to_json` writes them again."""
+    """None if it is not JSON."""
     # JavaScript writes half of a pair when it cuts a string short, and UTF-8 cannot hold that.
     whole = _SURROGATES.sub(lambda found: found[1] or r"\ufffd", text)
     try:
-        return json.loads(whole, parse_float=RawJson, strict=False)
-    except (RecursionError, ValueError):
+        return from_json(whole)
+    except ValueError:
         return None
 
 
@@ -80,8 +79,8 @@ class Response:
         if self.is_graphql and not self.errors and self.status < 300:
             return self.data
         message, unknown = self.complaint, False
-        if not safe and any(len(_path_of(error)) > 1 for error in self.errors):
-            message += " The mutation ran, and this arose within its result: do not just repeat it."
+        if not safe and isinstance(self.data, dict) and any(self.data.values()):
+            message += " The mutation ran, and the data has its result: do not just repeat it."
         elif not safe and self._may_have_run:
             message, unknown = f"{message} {_UNKNOWN}", True
         text = self._reply.stamp.scrub(self._text)
@@ -97,15 +96,17 @@ class Response:
 
     @property
     def _may_have_run(self) -> bool:
-        return self.status >= 500 or (not self.is_graphql and self.status < 304)
+        # A failure within a result can turn all of it to null.
+        within = any(len(_path_of(error)) > 1 for error in self.errors)
+        return within or self.status >= 500 or (not self.is_graphql and self.status < 304)
 
 
 def _path_of(error: Any) -> list[Any]:
     path = error.get("path") if isinstance(error, dict) else None
     if not isinstance(path, list):
         return []
-    # graphql-ruby also gives a path when it refuses a document, starting with the operation.
-    return [] if path and str(path[0]).partition(" ")[0] in ("query", "mutation") else path
+    # graphql-ruby also gives a path when it refuses a document, starting with `mutation NAME`.
+    return [] if path and " " in str(path[0]) else path
 
 
 class Endpoint:

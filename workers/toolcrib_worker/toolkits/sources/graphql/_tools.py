@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import dataclass
 from typing import Any
 
 from toolcrib_worker import ConfigError, Context, SetupContext, Tool
@@ -130,35 +131,28 @@ def _is_group(field: Member, result: Type) -> bool:
     return takes_input or _GROUP.search(result.name) is not None
 
 
+@dataclass(frozen=True)
 class _Operation:
-    def __init__(
-        self,
-        schema: Schema,
-        endpoint: Endpoint,
-        verb: str,
-        field: Member,
-        parameter: str,
-        default: str,
-    ) -> None:
-        self._schema = schema
-        self._endpoint = endpoint
-        self._verb = verb
-        self._field = field
-        self._parameter = parameter
-        self._default = f"{{ {default} }}" if default else ""
+    schema: Schema
+    endpoint: Endpoint
+    verb: str
+    field: Member
+    parameter: str
+    """The name of the argument that replaces the default selection."""
+    default: str
 
     async def run(self, ctx: Context, arguments: dict[str, Any]) -> Any:
-        field, selection = self._field, self._default
-        if (own := arguments.pop(self._parameter, "")).strip():
-            selection = checked_selection(self._schema, self._schema.types[field.type_name], own)
+        field, selection = self.field, self.default and f"{{ {self.default} }}"
+        if (own := arguments.pop(self.parameter, "")).strip():
+            selection = checked_selection(self.schema, self.schema.types[field.type_name], own)
         # Only what was given is declared, so that the server applies its own defaults.
         given = [argument for name, argument in field.arguments.items() if name in arguments]
         declared = ", ".join(f"${each.name}: {each.type}" for each in given)
         passed = ", ".join(f"{each.name}: ${each.name}" for each in given)
         declared, passed = (f"({declared})", f"({passed})") if given else ("", "")
-        document = f"{self._verb} {field.name}{declared} {{ {field.name}{passed} {selection} }}"
-        safe = self._verb == "query"
-        response = await self._endpoint.post(ctx, document, arguments, safe=safe)
+        document = f"{self.verb} {field.name}{declared} {{ {field.name}{passed} {selection} }}"
+        safe = self.verb == "query"
+        response = await self.endpoint.post(ctx, document, arguments, safe=safe)
         return response.result(safe=safe)
 
 

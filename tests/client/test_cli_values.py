@@ -54,6 +54,10 @@ def test_a_value_takes_the_type_that_the_schema_gives_it(word, expected):
     assert _json.dumps(read(word)) == expected
 
 
+def test_a_repeated_key_makes_a_list():
+    assert read("ids=1", "ids=[2, 3]", "IDS=a") == {"ids": [1, 2, 3, "a"]}
+
+
 @given(texts)
 def test_text_stays_text_where_a_string_is_allowed(text):
     assert read("text=" + "@" * text.startswith("@") + text) == {"text": text}

@@ -99,6 +99,7 @@ def read_pairs(
 ) -> dict[str, Any]:
     """The object that `key=value` pairs describe. `a.b=1` sets a member of the object `a`.
 
+    A key that is repeated makes a list, where the schema takes one.
     `trim_files` drops the line break that ends a file, as a saved password has.
     """
     result: dict[str, Any] = {}
@@ -112,10 +113,20 @@ def read_pairs(
             if not isinstance(holder, dict):
                 raise UsageError(f"{quote(head)} is given both whole and in parts. Keep one.")
         name = inner.spelling(rest)
-        if name in holder:
+        member = inner.member(name)
+        if name in holder and member.types - {"null"} != {"array"}:
             raise UsageError(f"{quote(key)} is given twice. Keep one.")
-        holder[name] = typed(_expand(key, text, trim_files), inner.member(name))
+        value = typed(_expand(key, text, trim_files), member)
+        if name in holder:
+            value = [*_items(holder[name], member), *_items(value, member)]
+        holder[name] = value
     return result
+
+
+def _items(value: Any, shape: Shape) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [typed(value, shape.items) if isinstance(value, str) else value]
 
 
 def _expand(key: str, text: str, trim: bool) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,9 @@ _PATIENCE_SECONDS = 10
 """How long a start waits for the checks. They go on in the background."""
 
 _LONGEST_DELAY = 30.0
+
+_FILE_NAME = re.compile(r"(?!.*://).*\.\w+")
+"""Taken for a path even if there is no such file, so that the error says that it is missing."""
 
 
 class FileConfigurations:
@@ -160,6 +164,7 @@ def _as_meant(shape: Shape, value: Any, folder: Path) -> Any:
     if isinstance(value, str) and value and shape.get("x-path"):
         # Some such settings also take a URL, or the file's own text.
         path = os.path.join(folder, os.path.expanduser(value))  # noqa: PTH111, PTH118
-        if shape.get("x-operator-only") or os.path.exists(path):  # noqa: PTH110
+        meant = shape.get("x-operator-only") or _FILE_NAME.fullmatch(value)
+        if meant or os.path.exists(path):  # noqa: PTH110
             return os.path.normpath(path)
     return value

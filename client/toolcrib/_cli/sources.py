@@ -96,9 +96,12 @@ def add(
     Other users of this machine can see a command line, so give a secret as KEY=@FILE or KEY=@-.
     """
     settings, command = _read(kind, words or [])
+    if command:
+        settings.append(f"command={'@' * command[0].startswith('@')}{command[0]}")
     pairs = values.split_pairs(settings)
     with connect(url, data_dir) as crib:
-        config = gather_settings(crib, kind, pairs, file) | command
+        config = gather_settings(crib, kind, pairs, file)
+        config |= {"args": command[1:]} if command[1:] else {}
         config = {key: _anchored(key, value) for key, value in config.items()}
         for held in crib.toolkits.configurations():
             if (held.name, held.scope) == (name, scope) and held.toolkit not in _UPSTREAM:
@@ -114,8 +117,8 @@ def add(
         output.note(f"See its tools with: toolcrib tools {shlex.quote(name)}")
 
 
-def _read(kind: Kind, words: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """The words as KEY=VALUE settings, and the settings for an MCP server's command."""
+def _read(kind: Kind, words: list[str]) -> tuple[list[str], list[str]]:
+    """The words as KEY=VALUE settings, and an MCP server's command."""
     settings: list[str] = []
     key = _UPSTREAM[kind]
     for at, word in enumerate(words):
@@ -127,17 +130,17 @@ def _read(kind: Kind, words: list[str]) -> tuple[list[str], dict[str, Any]]:
             raise UsageError("Give one upstream, and the other settings as KEY=VALUE.")
         else:
             settings.append(f"{key}={'@' * word.startswith('@')}{word}")
-    return settings, {}
+    return settings, []
 
 
-def _command(words: list[str]) -> dict[str, Any]:
+def _command(words: list[str]) -> list[str]:
     """A command that was quoted as a whole is taken apart as a shell would."""
     if len(words) == 1 and len(words[0].split()) > 1 and not os.access(words[0], os.F_OK):
         try:
-            words = shlex.split(words[0])
+            return shlex.split(words[0])
         except ValueError:
             raise UsageError("A quote in the command is not closed.") from None
-    return {"command": words[0], "args": words[1:]}
+    return words
 
 
 def _anchored(key: str, value: Any) -> Any:

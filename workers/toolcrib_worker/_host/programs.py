@@ -10,7 +10,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_IN_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl/cert.pem")
+_IN_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+_FOR_TLS = ("ssl/cert.pem", "ssl/cacert.pem", "ssl/openssl.cnf")
 _INSTALLATION_MARKS = ("pyvenv.cfg", "lib/node_modules", "lib/python3*")
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts")
 _CODE_FOLDERS = ("build", "dist", "lib", "src")
@@ -49,7 +50,7 @@ def code_for(word: Path, search_path: str) -> Iterator[Path]:
 def _installation_of(file: Path) -> Iterator[Path]:
     prefix = file.parent.parent
     if file.parent.name == "bin" and any(any(prefix.glob(mark)) for mark in _INSTALLATION_MARKS):
-        yield from (prefix / name for name in _IN_AN_INSTALLATION)
+        yield from (prefix / name for name in (*_IN_AN_INSTALLATION, *_FOR_TLS))
     elif file.parent.name == "shims" and (prefix / "versions").is_dir():
         yield prefix  # That of pyenv, or of one of its like.
 

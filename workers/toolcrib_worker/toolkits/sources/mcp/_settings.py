@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from toolcrib_worker import OperatorOnly, ServerPath, to_json
 from toolcrib_worker.toolkits.sources._settings import MIB, SourceSettings, Url
@@ -60,9 +60,15 @@ _Writable = Annotated[Path, ServerPath(write=True)]
 
 
 class McpSettings(SourceSettings):
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["url"]}, {"required": ["command"]}]}
+    )
+
     url: Url | None = Field(None, description="The server's Streamable HTTP endpoint.")
     command: Annotated[_Program | None, OperatorOnly] = Field(
-        None, description="In place of `url`: the program to start, by its name or its path."
+        None,
+        description="In place of `url`: the program to start, by its name or its path.",
+        json_schema_extra={"x-shorthand-for": ["url"]},
     )
     args: Annotated[_Arguments, OperatorOnly] = Field(
         [], max_length=1000, description="Its arguments. It may read those that are paths."

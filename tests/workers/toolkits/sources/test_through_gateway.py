@@ -8,14 +8,17 @@ import pytest
 from tests.client.test_cli import cli  # noqa: F401
 from tests.support.graphql import GraphqlServer
 from tests.support.oauth import LocalOAuth
-from tests.support.upstream import Answer
+from tests.support.upstream import Answer, Upstream
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError
 from toolcrib_worker.testing import LocalGateway
 
 SDL = "type Query { hello: String  me: String } type Mutation { reset: Int }"
 SECRET = "marker-3e8d02f6"
-DOWN = Answer(503, b"Back soon")
+PETS = {
+    "openapi": "3.0.3",
+    "paths": {"/pets": {verb: {"tags": ["pet"], "operationId": verb} for verb in ("get", "post")}},
+}
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +26,8 @@ def api():
     def me(request):
         return oauth.account_of(request.headers["authorization"].removeprefix("Bearer "))
 
-    with LocalOAuth() as oauth, GraphqlServer(SDL, me=me) as server, GraphqlServer(SDL) as late:
-        late.default = lambda request: DOWN
+    with LocalOAuth() as oauth, GraphqlServer(SDL, me=me) as server, Upstream() as late:
+        late.default = lambda request: Answer(503, b"Back soon")
         yield SimpleNamespace(oauth=oauth, server=server, late=late)
 
 
@@ -37,7 +40,7 @@ def gateway(api, tmp_path_factory):
         "providers": {"forge": api.oauth.provider()},
         "toolkits": [
             {"toolkit": "graphql", "name": "own", "config": own},
-            {"toolkit": "graphql", "name": "late", "config": {"endpoint": api.late.url}},
+            {"toolkit": "openapi", "name": "late", "config": {"spec": f"{api.late.url}/spec"}},
         ],
         "roles": {"builder": {"allow": ["*"], "hosts": [f"127.0.0.1:{api.server.port}"]}},
     }
@@ -69,15 +72,20 @@ def tools_of(crib, name):
 def test_an_upstream_that_is_down_at_start_hides_nothing_and_recovers(api, admin, run):
     assert (len(tools_of(admin, "own")), tools_of(admin, "late")) == (3, [])
     listing = run("sources", "list")
-    assert ["late", "graphql", "operator", "0", "broken", api.late.url] in listing.table
+    assert ["late", "openapi", "operator", "0", "broken", f"{api.late.url}/spec"] in listing.table
     assert "HTTP 503" in listing.err
-    early = admin.tools.call("late.query.hello")
+    early = admin.tools.call("late.pet.get")
     assert (early.error_code, early.retryable) == ("WORKER_UNAVAILABLE", True)
     assert "HTTP 503" in early.error
-    api.late.default = api.late.execute
+    api.late.default = lambda request: Answer(body=PETS if request.target == "/spec" else ["Rex"])
     eventually(lambda: tools_of(admin, "late"))
-    assert admin.tools.call("late.query.hello").data == {"hello": "text"}
-    assert run("sources").err == ""
+    assert "Rex" in admin.tools.call("late.pet.get").data_json
+    assert admin.tools.call("late.pet.post").success
+    assert [row.outcome for row in admin.runs.inspect(admin.id)][-3:-1] == [
+        "APPROVAL_REQUIRED",
+        "approved",
+    ]
+    assert [row[::4] for row in run("sources").table[1:]] == [["late", "on"], ["own", "on"]]
     assert "Change it there" in run("sources", "remove", "late").err
 
 
@@ -116,6 +124,13 @@ def test_a_user_attaches_a_source_for_one_turn_within_their_hosts(api, gateway, 
             with pytest.raises(InvalidRequestError, match=words), turn(**settings):
                 pass
         assert len(api.late.received) == before
+
+
+def test_adding_replaces_only_a_source_and_tells_a_user_of_their_scope(gateway, run, monkeypatch):
+    taken = run("sources", "add", "graphql", "resources", "http://127.0.0.1", "--scope=user")
+    assert 'is a configuration of "resources"' in taken.err
+    monkeypatch.setenv("TOOLCRIB_KEY", gateway.add_user("cy"))
+    assert "--scope user" in run("sources", "add", "graphql", "mine", "http://127.0.0.1").err
 
 
 def test_a_source_is_added_refreshed_kept_over_a_restart_and_removed(

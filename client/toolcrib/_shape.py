@@ -90,8 +90,11 @@ class Shape:
 
     def member(self, name: str) -> "Shape":
         """The shape of an object's member, declared or not."""
-        declared = self.properties.get(name)
-        return declared or Shape(*self._all("additionalProperties"), root=self._root)
+        if declared := self.properties.get(name):
+            return declared
+        # Whatever the name, or a secret in a dict whose keys have a pattern would go unmasked.
+        by_pattern = (each for group in self._all("patternProperties") for each in group.values())
+        return Shape(*self._all("additionalProperties"), *by_pattern, root=self._root)
 
     def spelling(self, key: str) -> str:
         """The declared name for a key that may be an alias or in another letter case."""

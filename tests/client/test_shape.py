@@ -66,3 +66,9 @@ def test_text_that_becomes_a_number_is_the_number_that_a_worker_reads(kind, anno
     value = Shape({"type": kind}).coerce(text)
     if value != text:
         assert annotation(value) == pydantic.TypeAdapter(annotation).validate_python(text)
+
+
+def test_a_member_of_a_dict_whose_keys_have_a_pattern_has_the_values_shape():
+    assert (
+        Shape({"patternProperties": {"^[A-Z]+$": {"writeOnly": True}}}).member("A").get("writeOnly")
+    )

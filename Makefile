@@ -24,7 +24,7 @@ chaos: $(READY) ## Kill workers and their host under load. Takes ARGS="--calls N
 
 conformance: $(READY) ## Run the official MCP conformance suite. Installs Node.js 22 if it must.
 	$(BIN)/python -m tests.conformance
-	$(BIN)/pytest -q tests/client/bridge/official_clients.py
+	$(BIN)/pytest -q tests/client/bridge/official_clients.py tests/workers/toolkits/sources/mcp/everything.py
 
 corpus: $(READY) ## Check against the public files in the folder CORPUS.
 	$(if $(CORPUS),,$(error Name the folder that holds the files: make corpus CORPUS=DIR))

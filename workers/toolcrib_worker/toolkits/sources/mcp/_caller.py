@@ -1,6 +1,7 @@
 """Passing what a server says during a call on to whoever made that call."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import secrets
@@ -20,8 +21,9 @@ _MAX_TEXT_CHARS = 4000
 def write_log(logger: logging.Logger, params: Any) -> None:
     level, data = _LEVELS.get(text_at(params, "level"), logging.ERROR), member(params, "data")
     if logger.isEnabledFor(level):
-        text = data if isinstance(data, str) else to_json(data)
-        logger.log(level, "%s", text[:_MAX_TEXT_CHARS])
+        with contextlib.suppress(ValueError):  # It is nested too deeply to be written.
+            text = data if isinstance(data, str) else to_json(data)
+            logger.log(level, "%s", text[:_MAX_TEXT_CHARS])
 
 
 class Caller:

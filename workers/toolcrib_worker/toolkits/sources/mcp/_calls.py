@@ -95,7 +95,6 @@ class _Call:
 
     async def _send(self, params: dict[str, Any]) -> Message:
         """Again only if it was turned away, or if it changes nothing."""
-        # After a read is lost with its process, the next request is what finds that process gone.
         turned_away, lost = 0, 0
         while True:
             try:

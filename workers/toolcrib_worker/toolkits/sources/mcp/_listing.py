@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from toolcrib_worker import Context, to_json
+from toolcrib_worker import Context
 from toolcrib_worker.toolkits.sources._settings import MIB
-from toolcrib_worker.toolkits.sources.mcp._messages import NotTaken, as_id, member
+from toolcrib_worker.toolkits.sources.mcp._messages import NotTaken, as_id, member, text_at
 from toolcrib_worker.toolkits.sources.mcp._session import Session
 
 MAX_PAGES = 1000
@@ -14,7 +14,8 @@ MAX_LIST_BYTES = 64 * MIB
 
 async def list_tools(session: Session, ctx: Context | None) -> list[Any]:
     """Their descriptions, each once. Raises `ToolError`."""
-    tools: dict[str, Any] = {}
+    tools: list[Any] = []
+    by_name: dict[str, Any] = {}
     cursors: set[object] = {None, ""}
     params: dict[str, Any] = {}
     size = 0
@@ -22,12 +23,15 @@ async def list_tools(session: Session, ctx: Context | None) -> list[Any]:
         response = await session.request("tools/list", params, ctx)
         if not isinstance(page := member(response.result, "tools") or [], list):
             raise NotTaken("The MCP server's list of tools is not a list.")
-        tools |= {to_json(tool): tool for tool in page}
+        for tool in page:
+            first = by_name.setdefault(text_at(tool, "name"), tool)
+            if first is tool or first != tool:  # A page may come twice.
+                tools.append(tool)
         size += response.size
         if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
             break
         if (cursor := as_id(member(response.result, "nextCursor"))) in cursors:
-            return list(tools.values())
+            return tools
         cursors.add(cursor)
         params = {"cursor": cursor}
     raise NotTaken(

@@ -111,7 +111,7 @@ class Session:
         if (error := member(response.body, "error")) is not None:
             refusal = Refused(error)
             if member(error, "code") in (-32000, -32001) and _CUT_SHORT.search(str(refusal)):
-                raise Unanswered(f"{refusal}".removesuffix(".") + ".")
+                raise Unanswered(str(refusal).removesuffix(".") + ".")
             raise refusal
         if not isinstance(response.result, dict):
             raise Unanswered("The MCP server's answer has no result.")

@@ -35,6 +35,12 @@ def _program(text: str) -> str:
     return text
 
 
+def _variable(name: str) -> str:
+    if not name or "=" in name or "\0" in name:
+        raise ValueError("must be a variable's name, without its value")
+    return name
+
+
 def _one_word(value: Any) -> Any:
     if isinstance(value, str) and len(value.split()) > 1:
         raise ValueError("must be a list, with one item for each word")
@@ -53,7 +59,7 @@ _Argument = Annotated[
     str, _marked("argument"), BeforeValidator(_as_text), AfterValidator(_without_nul)
 ]
 _Arguments = Annotated[list[_Argument], _marked("argument"), BeforeValidator(_one_word)]
-_Variable = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+_Variable = Annotated[str, AfterValidator(_variable)]
 _Value = Annotated[SecretStr, BeforeValidator(_as_text), AfterValidator(_without_nul)]
 _Readable = Annotated[Path, ServerPath()]
 _Writable = Annotated[Path, ServerPath(write=True)]

@@ -37,7 +37,7 @@ class Lines:
         self,
         on_line: Callable[[bytearray], None],
         on_too_long: Callable[[bytes, bytes], None],
-        limit: int = MAX_MESSAGE_BYTES,
+        limit: int,
     ) -> None:
         self._on_line = on_line
         self._on_too_long = on_too_long
@@ -85,7 +85,7 @@ class StdioTransport:
         self.revision = ""
         self._receive = receive
         self._waiting: dict[object, asyncio.Future[Message]] = {}
-        self._output = _Reader(Lines(self._take_line, self._take_long_line))
+        self._output = _Reader(Lines(self._take_line, self._take_long_line, MAX_MESSAGE_BYTES))
         self._errors = _Reader(Lines(self._print, self._print_long_line, _MAX_PRINTED_BYTES))
         self._tail: deque[str] = deque(maxlen=_TAIL_LINES)
         self._pipes: list[asyncio.BaseTransport] = []

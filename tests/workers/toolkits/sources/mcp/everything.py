@@ -1,14 +1,17 @@
-"""The reference server, through a gateway with its sandbox. `make conformance` runs this file."""
+"""Servers that are slow to start, in a gateway's sandbox. `make conformance` runs this file."""
 
 import base64
 import contextlib
 import gzip
 import subprocess
+import sys
 
 import pytest
 
 from tests.support import node
 from tests.support.probing import data
+from tests.workers.toolkits.sources.mcp import official
+from tests.workers.toolkits.sources.mcp.test_through_gateway import try_the_official_server
 from toolcrib_worker.testing import LocalGateway
 
 PROGRAM = "mcp-server-everything"
@@ -118,3 +121,15 @@ def test_progress_and_cancellation(crib):
     with crib.tools.stream(tool, {"duration": 60, "steps": 600}) as running:
         next(iter(running))
     assert said(crib, "echo", message="still there")
+
+
+def test_the_official_python_sdks_server_over_stdio(gateway):
+    def answer(question):
+        client.asked.append(question.message)
+        return {"colour": "blue"}
+
+    with gateway.client(on_elicit=answer) as client:
+        client.asked = []
+        settings = {"command": sys.executable, "args": [official.__file__]}
+        assert client.toolkits.configure("mcp", settings, name="new_stdio").status == "ok"
+        try_the_official_server(client, "new_stdio")

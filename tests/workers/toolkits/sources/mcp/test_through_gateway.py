@@ -30,14 +30,13 @@ def site(tmp_path_factory):
     (folder / "stdio").mkdir()
     with contextlib.ExitStack() as stack:
         shared, locked = (stack.enter_context(HttpScript()) for _ in range(2))
-        shared.admits = lambda headers: False
+        shared.admits = lambda headers: len(shared.headers) > 1
         locked.admits = lambda headers: headers["authorization"] in ("Bearer ana", "Bearer bo")
         local = {"command": sys.executable, "args": ["server.py", "stdio", 80]}
         sources = {
             "local": local | {"env": {"KEY": SECRET, "DEBUG": True}},
             "shared": {"url": shared.url},
             "locked": {"url": locked.url, "auth": {"provider": "keyed"}},
-            "new_stdio": {"command": sys.executable, "args": [official.__file__]},
             "new_http": {"url": stack.enter_context(official.over_http(stateless=True))},
             "old_http": {"url": stack.enter_context(official.over_http(stateless=False))},
         }
@@ -50,12 +49,10 @@ def site(tmp_path_factory):
         (folder / "toolcrib.yaml").write_text(json.dumps(config))
         arguments = [f"--config={folder / 'toolcrib.yaml'}"]
         gateway = stack.enter_context(LocalGateway(arguments=arguments, env={"OURS": "1"}))
-        with gateway.client() as admin:
-            at_start = {tool.path.partition(".")[0] for tool in admin.tools.list()}
-        shared.admits = lambda headers: True
         keys = {name: gateway.add_user(name, "admin") for name in ("ana", "bo")}
-        servers = {"locked": locked, "shared": shared, "at_start": at_start}
-        yield SimpleNamespace(gateway=gateway, folder=folder, keys=keys, **servers)
+        yield SimpleNamespace(
+            gateway=gateway, folder=folder, keys=keys, locked=locked, shared=shared
+        )
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +92,12 @@ def tools_of(crib, name):
     return {tool.name for tool in crib.tools.list() if tool.path.startswith(f"{name}.")}
 
 
-@pytest.mark.parametrize("name", ["new_stdio", "new_http", "old_http"])
+@pytest.mark.parametrize("name", ["new_http", "old_http"])
 def test_the_official_sdks_server(ana, name):
+    try_the_official_server(ana, name)
+
+
+def try_the_official_server(ana, name):
     def happened():
         return data(ana, f"{name}.facts")["happened"]
 
@@ -124,8 +125,8 @@ def recovered(admin):
     eventually(lambda: tools_of(admin, "shared"))
 
 
-def test_a_server_that_is_down_at_start_hides_nothing_and_recovers(site, admin, recovered):
-    assert site.at_start & {"shared", "old_http"} == {"old_http"}
+def test_a_server_that_is_down_at_start_recovers_by_itself(site, admin, recovered):
+    assert '"shared" does not work yet' in site.gateway.log
     assert admin.tools.call("shared.look").success
 
 

@@ -17,25 +17,29 @@ FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 BYTES = "application/octet-stream"
 MEDIA_TYPE = re.compile(r"[A-Za-z0-9!#$&^_.+*-]+/[A-Za-z0-9!#$&^_.+*-]+( *;[ -~]*)?")
+BINARY = re.compile(r"(image|audio|video|font)/|.*(octet-stream|pdf|zip|tar|protobuf|binary)$")
 
 _JSON_PATCH = "application/json-patch+json"
 _KINDS = ("json", "form", "multipart", "lines", "text", "xml", "bytes")
 """By preference."""
 _MAX_CHOICES = 20
-_BINARY = re.compile(r"(image|audio|video|font)/|.*(octet-stream|pdf|zip|tar|protobuf|binary)$")
 _LINES = re.compile(r"ndjson|jsonl|json-?lines")
 
 _TEXT = Node({"type": "string"})
 _BASE64 = Node({"type": "string", "contentEncoding": "base64"})
-_FILE_PARTS = {
-    "text": _TEXT,
-    "base64": _BASE64,
+_LABELS = {
     "filename": _TEXT,
     "content_type": Node({"type": "string", "pattern": f"^{MEDIA_TYPE.pattern}$"}),
 }
-_FILE_OBJECT = Node({"type": "object"}, {"properties": _FILE_PARTS, "additionalProperties": False})
+_LABELLED_FILES = [
+    Node(
+        {"type": "object", "required": [key], "additionalProperties": False},
+        {"properties": {key: content} | _LABELS},
+    )
+    for key, content in (("text", _TEXT), ("base64", _BASE64))
+]
 _ABOUT_FILE = "A file: its bytes in base64, or an object with either `text` or `base64`."
-_FILE = Node({"description": _ABOUT_FILE}, {"anyOf": [_BASE64, _FILE_OBJECT]}, "file")
+_FILE = Node({"description": _ABOUT_FILE}, {"anyOf": [_BASE64, *_LABELLED_FILES]}, "file")
 _PATCH_STEP = {
     "op": {"type": "string", "enum": ["add", "remove", "replace", "move", "copy", "test"]},
     "path": {"type": "string"},
@@ -172,7 +176,7 @@ def _kind(name: str, node: Node) -> str:
         return "multipart"
     if name.startswith("text/") and not has_members and not is_json(name):
         return "text"
-    if _is_binary(node) or (_BINARY.match(name) and not _is_encoded(node)):
+    if _is_binary(node) or (BINARY.match(name) and not _is_encoded(node)):
         return "bytes"
     if name == FORM:
         return "form"

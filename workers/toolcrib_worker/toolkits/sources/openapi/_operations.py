@@ -12,6 +12,7 @@ from toolcrib_worker.toolkits.sources.openapi._document import Document
 from toolcrib_worker.toolkits.sources.openapi._values import listed, mapping, text, word
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+MAX_PATH_CHARS = 2000
 
 _METHODS = (*SAFE_METHODS, "POST", "PUT", "PATCH", "DELETE", "TRACE", "QUERY")
 _PREAMBLE = re.compile(r"api|apis|rest|v\d[\w.-]*|[\d.-]+", re.IGNORECASE)
@@ -54,6 +55,8 @@ def operations_in(document: Document, imported: Import) -> list[Operation]:
             if path.startswith("x-"):
                 continue
             with imported.operation(path):
+                if len(path) > MAX_PATH_CHARS:
+                    raise Unimportable(f"its path has more than {MAX_PATH_CHARS:,} characters")
                 for method, own, path_item in _in_path_item(document, item):
                     with imported.operation(f"{method} {path}"):
                         if not isinstance(own, dict):

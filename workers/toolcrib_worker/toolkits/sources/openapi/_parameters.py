@@ -45,7 +45,7 @@ def declared_in(document: Document, operation: Operation) -> Declared:
                 declared[location, name.lower() if location == "header" else name] = said
             elif location == "body":
                 declared[location, ""] = said
-            else:
+            elif name or flag(said.get("required")):  # Exports from Postman have blank rows.
                 raise Unimportable(f'the parameter "{name}" needs a `name` and a known `in`')
     return declared
 

@@ -42,6 +42,8 @@ def parse(text: str, on_repeated_key: Callable[[str], None]) -> Any:
     try:
         return _Builder(on_repeated_key).build(_FORBIDDEN.sub("\ufffd", text))
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml has a limit too, and it reads ahead.
+            raise Unimportable(_TOO_DEEP) from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, [error.problem, error.context]))
         remedy = "Check the quotes, and indent with spaces"

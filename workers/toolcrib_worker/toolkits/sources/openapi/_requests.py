@@ -42,10 +42,9 @@ class Plan:
             headers["content-type"], content = encode(media, arguments["body"])
         server = urlsplit(self.server)
         path = server.path.rstrip("/") + self.route.fill(self._path(arguments), self.routes)
-        query = [server.query, *self.fixed_query, query_text(self._pairs("query", arguments))]
+        query = [*self.fixed_query, query_text(self._pairs("query", arguments))]
         url = server._replace(path=path, query="&".join(filter(None, query)), fragment="").geturl()
-        encoded = {name: value.encode() for name, value in headers.items()}
-        raw = [(name.encode(), value) for name, value in encoded.items()]
+        raw = [(name.encode(), value.encode()) for name, value in headers.items()]
         try:
             return httpx2.Request(self.route.method, url, headers=raw, content=content)
         except httpx2.InvalidURL as error:

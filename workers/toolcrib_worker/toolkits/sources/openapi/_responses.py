@@ -15,6 +15,7 @@ from toolcrib_worker import File, Output, RawJson, ToolError, to_json
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._upstream import Reply
 from toolcrib_worker.toolkits.sources.openapi._bodies import (
+    BINARY,
     BYTES,
     JSON,
     MEDIA_TYPE,
@@ -106,7 +107,7 @@ def _headers(reply: Reply, named: Collection[str], *, every: bool) -> dict[str, 
 def _text(reply: Reply, media_type: str, charset: str | None) -> str | None:
     """None if the body is not text."""
     body = reply.body
-    if body and not _TEXTUAL.match(media_type):
+    if body and not (_TEXTUAL.match(media_type) or (charset and not BINARY.match(media_type))):
         return None
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         charset = "utf-16"

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from urllib.parse import quote, unquote
 
@@ -22,13 +22,15 @@ def invalid(argument: str, cause: str) -> ToolError:
 class Route:
     """A key of `paths`. Some documents tell operations apart by a query or a fragment in it."""
 
-    def __init__(self, method: str, path: str, declared: Iterable[str] = ()) -> None:
-        """`declared` are the names of its path parameters, which may be written `:name`."""
+    def __init__(
+        self, method: str, path: str, declared: Collection[str] = (), more: str = ""
+    ) -> None:
+        """`declared` are its path parameters, which may be written `:name`. `more` is a query."""
         self.method = method
         path, _, query = _QUERY_EXPANSION.sub("", path.strip()).partition("#")[0].partition("?")
         path = _EXPRESS_VARIABLE.sub(lambda m: f"{{{m[1]}}}" if m[1] in declared else m[0], path)
         self.path = path if path.startswith("/") or not path else f"/{path}"
-        self.query = [pair for pair in query.split("&") if pair]
+        self.query = [pair for pair in f"{more}&{query}".split("&") if pair]
         self.variables: list[str] = list(dict.fromkeys(_VARIABLE.findall(self.path)))
         self._steps = [_VARIABLE.split(step) for step in self.path.split("/")]
         """Each segment's literals, with the names of its variables between them."""

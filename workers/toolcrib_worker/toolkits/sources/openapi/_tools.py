@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool
 from toolcrib_worker.toolkits.sources._documents import Unreachable, read_document
@@ -89,7 +90,7 @@ class _Importer:
         if self._servers.refusal and not imported.tools:
             cause = self._servers.refusal
             raise ConfigError(f"Nothing can be called: {cause}.", field="base_url")
-        if not self._operations:
+        if not (self._operations or self._document.root.get("paths")):
             yield "The document has no operations under `paths`."
         for fault, label in list(loosened.items())[:MAX_REPORTED]:
             yield f"In {label[:200]}, {fault[:500].removesuffix('.')}. That value is not checked."
@@ -102,7 +103,9 @@ class _Importer:
         document, server = self._document, self._servers.of(operation)
         declared = declared_in(document, operation)
         in_path = [name for location, name in declared if location == "path"]
-        route = Route(operation.method, operation.path, in_path)
+        route = Route(operation.method, operation.path, in_path, urlsplit(server).query)
+        if ".." in unquote(route.path).split("/"):
+            raise Unimportable("its path leads out of the server's")
         access = self._security.of(operation)
         body = body_of(document, self._schemas, operation, declared)
         for_body = body.arguments if body else {}

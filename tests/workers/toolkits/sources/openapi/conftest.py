@@ -24,8 +24,11 @@ def upstream(shared_server):
 
 
 @pytest.fixture
-async def attach(upstream, tmp_path):
+async def attach(upstream, tmp_path, monkeypatch):
     """Runs the toolkit on a document, which is a value, text or bytes. Calls go to `upstream`."""
+    # Loading the machine's certificates for each client would take most of these tests' time.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     async with AsyncExitStack() as stack:
 
         async def start(document=None, trusted=True, **settings):

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from decimal import Decimal
 
 import pytest
@@ -199,7 +200,7 @@ async def test_an_operation_that_cannot_be_imported_is_skipped_and_reported(atta
     }
     kit = await attach(document(broken | operation()["paths"] | {"x-note": 1}))
     assert [tool.name for tool in kit.tools] == ["t.op"]
-    assert sorted(line.partition(":")[0].split()[-1] for line in kit.warnings) == sorted(broken)
+    assert sorted(re.search(r"/[./\w]+", line)[0] for line in kit.warnings) == sorted(broken)
     assert 'Skipped GET /a: the reference "#/nope" leads nowhere.' in kit.warnings
 
 

@@ -127,7 +127,7 @@ class _Importer:
             name=name,
             title=shortened(" ".join(text(operation.own.get("summary")).split()), 200),
             description=_description(operation),
-            side_effects="read" if operation.safe else "external",
+            side_effects="read" if operation.safe else "write",
             idempotent=operation.safe or operation.method in ("PUT", "DELETE"),
             tags=operation.tags[:20],
             input_schema=self._input_schema(parameters.nodes(self._schemas) | for_body, required),

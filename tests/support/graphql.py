@@ -25,6 +25,9 @@ class GraphqlServer(Upstream):
     def __init__(self, schema, port=0, **resolvers):
         super().__init__(self.execute, port)
         self.schema = build(schema)
+        # graphql-core executes nothing for a schema that declares these.
+        kept = [each for each in self.schema.directives if each.name not in ("defer", "stream")]
+        self.schema.directives = tuple(kept)
         self.resolvers = resolvers
         self.resolved = []
         """Each root field that ran, with its arguments."""

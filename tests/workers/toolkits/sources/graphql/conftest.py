@@ -19,8 +19,11 @@ def serve(stack):
 
 
 @pytest.fixture
-def attach(stack, tmp_path):
+def attach(stack, tmp_path, monkeypatch):
     """Runs the toolkit against a server. With `text`, the schema comes from a file."""
+    # Loading the machine's certificates would take most of each test's time.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
 
     async def start(server, text=None, **settings):
         if text is not None:

@@ -17,8 +17,9 @@ _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]?[a-z]+[0-9]*|[A-Z]+(?![a-z])[0-9]
 def words(text: str) -> list[str]:
     """`getHTTPStatus`, `get-http-status` and `GET_HTTP_STATUS` have the same ones."""
     plain = unicodedata.normalize("NFKD", text[:1000])
-    unaccented = "".join(char for char in plain if not unicodedata.combining(char))
-    return [word.lower() for word in _WORD.findall(unaccented)]
+    if not plain.isascii():
+        plain = "".join(char for char in plain if not unicodedata.combining(char))
+    return [word.lower() for word in _WORD.findall(plain)]
 
 
 def segment(text: str) -> str:

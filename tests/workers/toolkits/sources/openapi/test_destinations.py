@@ -109,6 +109,7 @@ async def test_only_the_operator_names_a_file(attach):
 
 SCHEMES = {
     "oauth": {"type": "oauth2"},
+    "bearer": {"type": "http", "scheme": "Bearer"},
     "head": api_key("header", "X-Token"),
     "query": api_key("Query", "k"),
     "cookie": api_key("cookie", "sid"),
@@ -123,7 +124,8 @@ SCHEMES = {
         (SCHEMES, None, KEY | {"location": "cookie"}, f"cookie: sid={SECRET}"),
         (SCHEMES, None, KEY | {"name": "k"}, f"/f?k={SECRET}"),
         (SCHEMES, None, KEY | {"name": "x-mine"}, f"x-mine: {SECRET}"),
-        ({"b": {"type": "http", "scheme": "Bearer"}}, None, KEY, f"authorization: Bearer {SECRET}"),
+        (SCHEMES, [{"oauth": []}], KEY, f"X-Token: {SECRET}"),
+        (SCHEMES, [{"bearer": []}], KEY, f"authorization: Bearer {SECRET}"),
         ({"h": api_key("header", "Host"), "n": api_key("header", "a b")}, None, KEY, "x-api-key"),
     ],
 )
@@ -158,3 +160,12 @@ async def test_credentials_do_not_follow_a_redirect_to_another_host(send, upstre
     await send(secured(SCHEMES), auth=KEY)
     assert SECRET in str(upstream.last.headers)
     assert other.last.target == "/there" and SECRET not in str(other.last.headers)
+
+
+async def test_a_token_that_is_declared_as_a_parameter_comes_from_auth(attach):
+    ours = {"name": "token", "in": "formData", "description": "Authentication token. Any scope."}
+    page = {"name": "token", "in": "query", "description": "The next page."}
+    api = operation(method="post", version="2.0", parameters=[ours, page])
+    for auth, arguments in (({"token": SECRET}, ["token"]), ({}, ["token", "body"])):
+        (tool,) = (await attach(api, auth=auth)).tools
+        assert list(tool.input_schema["properties"]) == arguments

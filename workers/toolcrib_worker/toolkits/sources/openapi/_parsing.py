@@ -27,7 +27,7 @@ _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Use `$ref` for the
 _TOO_MANY = f"it has more than {MAX_VALUES:,} values. Split it"
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_JSON = re.compile(r'\s*\{\s*["}/]')
+_JSON = re.compile(r'\s*(\{\s*["}/]|/[/*])')
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999})(\.[0-9]{1,999}(?:[eE][+-]?[0-9]{1,3})?)?")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -37,6 +37,8 @@ _MERGE = object()
 
 def parse(text: str, on_repeated_key: Callable[[str], None]) -> Any:
     """Of two members with one key, the last counts. Raises `Unimportable`."""
+    if text.startswith("```"):
+        raise Unimportable("it is in a Markdown fence. Remove the lines with ```")
     if _JSON.match(text):
         return _parse_json(text, on_repeated_key)
     try:

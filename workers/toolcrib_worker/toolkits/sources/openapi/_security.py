@@ -1,6 +1,7 @@
 """Where an operation's credentials go, and so which names a caller may not use."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -15,13 +16,16 @@ from toolcrib_worker.toolkits.sources.openapi._values import listed, mapping, te
 Place = tuple[str, str]
 """A location, and a name in it."""
 
-_BEARER = ("bearer", "")
+_BEARER, _OAUTH = ("bearer", ""), ("oauth", "")
+"""A key goes as a bearer token, but for OAuth only if the document has no place for keys."""
 _TRANSPORT_HEADERS = (
     *("accept-encoding", "connection", "content-length", "expect", "host", "keep-alive", "te"),
     *("proxy-authorization", "trailer", "transfer-encoding", "upgrade"),
 )
 _OWN_HEADERS = ("accept", "authorization", "content-type", "cookie")
 _METHOD_OVERRIDES = ("x-http-method", "x-http-method-override", "x-method-override")
+_CREDENTIAL_NAME = re.compile(r"(x[-_])?((api|auth)[-_]?)?(key|token)", re.IGNORECASE)
+_CREDENTIAL_NOTE = re.compile(r"(your |the )?(authentication|authorization) (key|token)", re.I)
 
 
 def folded(location: str, name: str) -> Place:
@@ -49,35 +53,47 @@ class Security:
             self._known[key] = self._access(*key)
         return self._known[key]
 
+    def provides(self, parameter: dict[str, Any]) -> bool:
+        """Whether `auth` stands in for it. Slack, for one, declares its token as a parameter."""
+        return bool(
+            self._settings.auth.type != "none"
+            and _CREDENTIAL_NAME.fullmatch(text(parameter.get("name")))
+            and _CREDENTIAL_NOTE.match(text(parameter.get("description")))
+        )
+
     def _place(self, operation: Operation) -> Place | None:
         """Where the document wants the API key, as far as the settings leave that open."""
         auth = self._settings.auth
         if auth.type != "api_key":
             return None
-        required = listed(operation.own.get("security")) + listed(self._root.get("security"))
+        required = listed(operation.own.get("security") or self._root.get("security"))
         names = [name for requirement in required for name in mapping(requirement)]
         fitting = (
-            place
-            for name in (*names, *self._places)
+            (place == _OAUTH, name not in names, place == _BEARER, at, place)
+            for at, name in enumerate((*names, *self._places))
             if (place := self._places.get(name))
             and auth.location in (None, place[0])
             and word(auth.name) in ("", word(place[1]))
         )
-        return min(fitting, key=lambda place: place == _BEARER, default=None)
+        return min(fitting, default=(None,))[-1]
 
     def _access(self, place: Place | None, safe: bool) -> Access:
         settings, upstream = self._settings, self._upstream
         auth = settings.auth
         if place:
             named = {"key": auth.key, "location": place[0], "name": auth.name or place[1]}
-            auth = Auth.model_validate({"token": auth.key} if place == _BEARER else named)
+            auth = Auth.model_validate(named if place[1] else {"token": auth.key})
             upstream = Upstream(settings.model_copy(update={"auth": auth}), upstream.client)
         headers = [*_TRANSPORT_HEADERS, *_OWN_HEADERS, *settings.headers]
         reserved = [("header", name) for name in headers]
         if safe:
             reserved += [*(("header", name) for name in _METHOD_OVERRIDES), ("query", "_method")]
         if auth.type != "none":
-            reserved += [*self._places.values(), ("query", "access_token")]
+            reserved += [
+                *self._places.values(),
+                ("query", "access_token"),
+                ("query", "oauth_token"),
+            ]
         if auth.type == "api_key" or auth.name or auth.location:
             location = auth.location or "header"
             default = "x-api-key" if location == "header" else "api_key"
@@ -97,5 +113,7 @@ def _places(document: Document) -> Iterator[tuple[str, Place]]:
                 Auth.model_validate({"key": "", "location": location, "name": name})
                 if word(name) not in _TRANSPORT_HEADERS:
                     yield title, (location, name)
-            elif kind in ("oauth2", "openidconnect") or word(scheme.get("scheme")) == "bearer":
+            elif kind in ("oauth2", "openidconnect"):
+                yield title, _OAUTH
+            elif word(scheme.get("scheme")) == "bearer":
                 yield title, _BEARER

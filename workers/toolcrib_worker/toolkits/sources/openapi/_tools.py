@@ -101,7 +101,11 @@ class _Importer:
 
     def _tool(self, operation: Operation, name: str) -> Tool:
         document, server = self._document, self._servers.of(operation)
-        declared = declared_in(document, operation)
+        declared = {
+            place: said
+            for place, said in declared_in(document, operation).items()
+            if not self._security.provides(said)
+        }
         in_path = [name for location, name in declared if location == "path"]
         route = Route(operation.method, operation.path, in_path, urlsplit(server).query)
         if ".." in unquote(route.path).split("/"):

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,999}\.?[0-9]{0,999}|\.[0-9]{1,999})(?:[eE][+-]?[0-9]{1,3})?")
+_ENCODER = json.JSONEncoder(default=str)
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
@@ -52,4 +53,4 @@ def shortened(prose: str, most: int) -> str:
 
 def size_of(value: Any) -> int:
     """Its bytes as JSON, at the most that a client would write on one line."""
-    return len(json.dumps(value, default=str))
+    return len(_ENCODER.encode(value))

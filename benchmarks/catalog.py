@@ -14,7 +14,8 @@ from toolcrib_worker.testing import LocalGateway
 
 MANY = Path(__file__).parent / "plugins" / "many.py"
 TOOLS = 10_000
-ROUNDS = 2000
+ROUNDS = 10
+REPEATS = 50
 QUERIES = {
     "refund": ".refund.",
     "delete a parcel in shipping v7": "shipping_v7.parcel.delete",
@@ -26,6 +27,10 @@ def milliseconds(work, *arguments):
     began = time.perf_counter()
     work(*arguments)
     return (time.perf_counter() - began) * 1000
+
+
+def mean(work, *arguments):
+    return statistics.fmean(milliseconds(work, *arguments) for _ in range(REPEATS))
 
 
 def search(crib, query):
@@ -62,9 +67,9 @@ def measure_turns(gateway, database):
     with gateway.client(session=False) as crib:
         crib.toolkits.configure("postgres", database.settings)
         for name, pick in picks.items():
-            # Each kind has rounds of its own, so that a turn pays for all that it sets off.
-            plain = milliseconds(lambda: [call(crib) for _ in range(ROUNDS)]) / ROUNDS
-            whole = milliseconds(lambda p: [turn(crib, p) for _ in range(ROUNDS)], pick) / ROUNDS
+            # Many in a row, so that a turn pays for all that it sets off.
+            rounds = [(mean(call, crib), mean(turn, crib, pick)) for _ in range(ROUNDS)]
+            plain, whole = map(statistics.median, zip(*rounds, strict=True))
             ratios.append(whole / plain)
             print(f"turn with {name}: {whole:.2f} ms, {ratios[-1]:.1f} x a call ({plain:.2f} ms)")
     return max(ratios)

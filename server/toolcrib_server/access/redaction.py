@@ -27,8 +27,7 @@ class Redactor:
         self.add(secrets)
 
     @classmethod
-    def for_settings(cls, schema_json: str, settings_json: str) -> "Redactor":
-        shape = Shape(_json.loads(schema_json))
+    def for_settings(cls, shape: Shape, settings_json: str) -> "Redactor":
         return cls(secrets_in(shape, _json.loads(settings_json)))
 
     def add(self, secrets: Iterable[str]) -> None:

@@ -1,16 +1,15 @@
 """One row of the audit log, on its way to the store."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
-
-import sqlalchemy as sa
 
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.audit.masking import MAX_CHARS, READ_CHARS, cut, mask, mask_prose
 from toolcrib_server.store.database import Transaction
-from toolcrib_server.store.tables import audit, runs
+from toolcrib_server.store.tables import audit
 from toolcrib_server.store.text import storable
 
 OK, STARTED = "ok", "started"
@@ -47,85 +46,71 @@ class Row:
     id: int | None = None
     """Set once a write's row is in the store."""
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> tuple[Any, ...]:
+        """For `_COLUMNS`."""
         arguments, secrets = mask(self.arguments, self.schema_json)
         if self.redact:
             arguments = self.redact(arguments)
+        if len(arguments) > MAX_CHARS or len(self.arguments) >= READ_CHARS:
+            arguments = cut(arguments, MAX_CHARS, was_cut=len(self.arguments) >= READ_CHARS)
         if self.schema_json is None:
             secrets = []  # No tool has seen them, so no error quotes them.
         if detail := self.detail:
-            detail = cut(mask_prose(Redactor(secrets)(detail))[0], _MAX_DETAIL_CHARS)
+            detail = _text(cut(mask_prose(Redactor(secrets)(detail))[0], _MAX_DETAIL_CHARS))
         caller = self.caller
-        return {
-            "at": self.at,
-            "kind": self.kind,
-            "user_id": caller.id if caller else "",
-            "user": caller.name if caller else "",
-            "actor": caller.actor if caller else "",
-            "role": caller.role.name if caller else "",
-            "subject": _text(self.subject[:400]),
-            "arguments": _text(
-                cut(arguments, MAX_CHARS, was_cut=len(self.arguments) >= READ_CHARS)
-            ),
-            "outcome": self.outcome,
-            "detail": _text(detail),
-            "duration_ms": self.duration_ms,
-            "run_id": _text(self.run_id[:64]),
-            "session_id": _text(self.session_id[:64]),
-            "call_id": self.call_id,
-            "approval_id": self.approval_id,
-            "approver": self.approver,
-            "outcome_unknown": self.outcome_unknown,
-            "replayed": self.replayed,
-        }
+        return (
+            *(self.outcome, detail, self.duration_ms, self.outcome_unknown),
+            *((caller.id, caller.name, caller.actor, caller.role.name) if caller else ("",) * 4),
+            *map(_text, (self.subject[:400], arguments, self.run_id[:64], self.session_id[:64])),
+            *(self.at, self.kind, self.call_id, self.approval_id, self.approver, self.replayed),
+        )
 
 
-_UPDATE = audit.update().where(audit.c.id == sa.bindparam("row"))
 _ENDING = ("outcome", "detail", "duration_ms", "outcome_unknown")
+_COLUMNS = (
+    *_ENDING,
+    *("user_id", "user", "actor", "role"),
+    *("subject", "arguments", "run_id", "session_id"),
+    *("at", "kind", "call_id", "approval_id", "approver", "replayed"),
+)
+_INSERT = 'INSERT INTO audit ("{}") VALUES ({})'.format(
+    '", "'.join(_COLUMNS), ", ".join("?" * len(_COLUMNS))
+)
+_INSERT_ONE = audit.insert().returning(audit.c.id)
+_COMPLETE = f"UPDATE audit SET {' = ?, '.join(_ENDING)} = ? WHERE id = ?"
+_ADD_TO_RUN = """
+INSERT INTO runs (id, user_id, "user", started_at, last_at, calls, failures)
+VALUES (?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (id, user_id) DO UPDATE SET
+    last_at = CASE WHEN excluded.last_at > runs.last_at THEN excluded.last_at ELSE runs.last_at END,
+    calls = runs.calls + excluded.calls,
+    failures = runs.failures + excluded.failures
+"""
 
 
 def insert_started(transaction: Transaction, row: Row) -> int:
-    values = row.values() | {"outcome": STARTED, "detail": ""}
-    row_id: int = transaction.execute(audit.insert().returning(audit.c.id), values).scalar_one()
+    values = dict(zip(_COLUMNS, row.values(), strict=True)) | {"outcome": STARTED, "detail": ""}
+    row_id: int = transaction.execute(_INSERT_ONE, values).scalar_one()
     return row_id
 
 
 def store_ended(transaction: Transaction, rows: list[Row]) -> None:
     """Add these rows, or complete them if they were stored as started."""
-    new, ended = [], []
-    for row in rows:
-        values = row.values()
-        if row.id:
-            ended.append({"row": row.id} | {name: values[name] for name in _ENDING})
-        else:
-            new.append(values)
-    transaction.insert_many(audit, new)
-    if ended:
-        transaction.execute(_UPDATE, ended)
+    transaction.plain(_INSERT, *[row.values() for row in rows if not row.id])
+    endings = [(*row.values()[: len(_ENDING)], row.id) for row in rows if row.id]
+    transaction.plain(_COMPLETE, *endings)
 
 
 def count_runs(transaction: Transaction, begun: Iterable[Row], ended: Iterable[Row]) -> None:
     """Keep each run's totals, so that listing runs never reads the log itself."""
-    totals: dict[tuple[str, str], dict[str, Any]] = {}
-    for rows, column in ((begun, "calls"), (ended, "failures")):
+    runs: defaultdict[tuple[str, str, str], list[tuple[float, int, int]]] = defaultdict(list)
+    failed = [row for row in ended if row.outcome != OK]
+    for rows, calls, failures in ((begun, 1, 0), (failed, 0, 1)):
         for row in rows:
-            if row.kind != "call" or not row.caller or (column == "failures" and row.outcome == OK):
-                continue
-            key = _text(row.run_id[:64]), row.caller.id
-            if (run := totals.get(key)) is None:
-                run = totals[key] = {"id": key[0], "user_id": key[1], "user": row.caller.name}
-                run |= {"started_at": row.at, "last_at": row.at, "calls": 0, "failures": 0}
-            run[column] += 1
-            run["started_at"] = min(run["started_at"], row.at)
-            run["last_at"] = max(run["last_at"], row.at)
-    if totals:
-        insert = transaction.insert(runs)
-        new = insert.excluded
-        merged = {
-            "last_at": sa.case((new.last_at > runs.c.last_at, new.last_at), else_=runs.c.last_at),
-            "calls": runs.c.calls + new.calls,
-            "failures": runs.c.failures + new.failures,
-        }
-        upsert = insert.on_conflict_do_update(index_elements=["id", "user_id"], set_=merged)
-        # In one order, so that two replicas cannot deadlock.
-        transaction.execute(upsert, [totals[key] for key in sorted(totals)])
+            if row.kind == "call" and row.caller:
+                runs[row.run_id, row.caller.id, row.caller.name].append((row.at, calls, failures))
+    totals = []
+    for (run_id, *user), facts in runs.items():
+        times, began, fell = zip(*facts, strict=True)
+        totals.append((_text(run_id[:64]), *user, min(times), max(times), sum(began), sum(fell)))
+    transaction.plain(_ADD_TO_RUN, *totals)

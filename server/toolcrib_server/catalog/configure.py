@@ -90,7 +90,7 @@ def _in_place(view: View, draft: Draft) -> Configuration | None:
         return None
     if (entry.configuration.scope == "operator") != (wanted.scope == "operator"):
         return None
-    shape = Shape(draft.offer.definition.schema)
+    shape = draft.offer.shape
     have = _tidy(shape, _json.loads(entry.configuration.settings_json))
     same = all(
         have.get(name, _json.canonical(shape.member(name).get("default"))) == value

@@ -90,7 +90,7 @@ class Entry:
 
     @cached_property
     def redact(self) -> Redactor:
-        return Redactor.for_settings(self.offer.definition.schema_json, self.spec.settings_json)
+        return Redactor.for_settings(self.offer.shape, self.spec.settings_json)
 
 
 class Target(NamedTuple):

@@ -25,6 +25,11 @@ Contents = Mapping[str, Configuration | Pick]
 
 TOPIC = "scope"
 
+_INSERT = """
+INSERT INTO configurations (scope_id, name, user_id, session_id, revision, sealed)
+VALUES (?, ?, ?, ?, ?, ?)
+"""
+
 
 def _place(scope_id: str, name: str) -> str:
     return f"configurations/{scope_id}/{name}"
@@ -105,15 +110,10 @@ class Scopes:
         user_id: str,
         session_id: str | None,
     ) -> None:
-        row = {
-            "scope_id": scope_id,
-            "name": item.name,
-            "user_id": user_id or None,
-            "session_id": session_id,
-            "revision": item.revision if isinstance(item, Configuration) else new_revision(),
-            "sealed": self._store.sealer.seal(encode(item), _place(scope_id, item.name)),
-        }
-        transaction.execute(configurations.insert(), row)
+        revision = item.revision if isinstance(item, Configuration) else new_revision()
+        sealed = self._store.sealer.seal(encode(item), _place(scope_id, item.name))
+        row = (scope_id, item.name, user_id or None, session_id, revision, sealed)
+        transaction.plain(_INSERT, row)
 
     def learn(self, configuration: Configuration, tools: ToolSet) -> None:
         """Note the tools that a configuration's worker has, so that listing needs no worker."""

@@ -28,10 +28,10 @@ _EXPIRED = "The session has ended, or is not yours. Open a new one."
 _PURGE_SECONDS = 10
 """How often expired sessions are deleted, and how long after their end."""
 
-_COUNT = sa.select(sa.func.count()).where(
-    sessions.c.user_id == sa.bindparam("user"), sessions.c.expires_at > sa.bindparam("now")
-)
-_DELETE = sessions.delete().where(sessions.c.id == sa.bindparam("session"))
+_COLUMNS = sessions.columns.keys()
+_COUNT = "SELECT count(*) FROM sessions WHERE user_id = ? AND expires_at > ?"
+_INSERT = f"INSERT INTO sessions ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+_DELETE = "DELETE FROM sessions WHERE id = ?"
 _EXTEND = (
     sessions.update()
     .where(sessions.c.id == sa.bindparam("session"), sessions.c.expires_at < sa.bindparam("until"))
@@ -115,15 +115,14 @@ class Sessions:
         session.stored_expiry = session.expires_at
 
         def insert(transaction: Transaction) -> None:
-            mine = {"user": session.user_id, "now": time.time()}
-            if transaction.execute(_COUNT, mine).scalar_one() >= self._limits.sessions_per_user:
+            ((count,),) = transaction.plain(_COUNT, (session.user_id, time.time()))
+            if count >= self._limits.sessions_per_user:
                 raise LimitError(
                     f"You have {self._limits.sessions_per_user:,} open sessions "
                     "(limits.sessions_per_user). Close those that you are done with."
                 )
             try:
-                row = {column.name: getattr(session, column.name) for column in sessions.columns}
-                transaction.execute(sessions.insert(), row)
+                transaction.plain(_INSERT, [getattr(session, name) for name in _COLUMNS])
             except sa.exc.IntegrityError:
                 raise SessionExpiredError(_EXPIRED) from None  # Its parent was closed meanwhile.
             for item in items:
@@ -137,7 +136,7 @@ class Sessions:
         """End a session, and with it those that were opened from it."""
 
         def delete(transaction: Transaction) -> None:
-            transaction.execute(_DELETE, {"session": session_id})
+            transaction.plain(_DELETE, [session_id])
             transaction.changed(TOPIC, session_id)
 
         session = await self._cache.get(session_id[:100])

@@ -115,7 +115,7 @@ class View:
 
     def settings_shape(self, toolkit: str) -> Shape:
         offer = self._toolkits.get(toolkit)
-        return Shape(offer.definition.schema if offer else {})
+        return offer.shape if offer else Shape({})
 
     def describe(self, offer: Offer) -> ToolkitDefinition:
         name, role = offer.definition.name, self.caller.role

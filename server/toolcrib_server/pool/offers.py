@@ -82,9 +82,14 @@ class Offer:
         return bool(self.per_user or self.oauth or self.providers_named_in(settings_json))
 
     @cached_property
+    def shape(self) -> Shape:
+        """Of its settings."""
+        return Shape(self.definition.schema)
+
+    @cached_property
     def _shape_with_providers(self) -> Shape | None:
         marked = '"x-provider"' in self.definition.schema_json
-        return Shape(self.definition.schema) if marked else None
+        return self.shape if marked else None
 
     @classmethod
     def from_recording(cls, toolkit: ToolkitDefinition) -> "Offer":

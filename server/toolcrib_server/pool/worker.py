@@ -13,7 +13,6 @@ from toolcrib._limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import MAX_OPEN_ASKS, event_cost, hello
 from toolcrib._schema import summarise
-from toolcrib._shape import Shape
 from toolcrib._wire import decode_event, decode_result, decode_tool
 from toolcrib.v1 import types_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import GatewayFrame
@@ -97,8 +96,8 @@ class Worker:
         self.flights: dict[int, Flight] = {}
         self.crash: WorkerFailure | None = None
         """Set if it ended without being told to."""
-        self.outbox: Outbox[GatewayFrame] = Outbox()
-        self.redact = Redactor.for_settings(self.offer.definition.schema_json, spec.settings_json)
+        self.outbox: Outbox[GatewayFrame] = Outbox(lambda: len(self.flights) > 1)
+        self.redact = Redactor.for_settings(self.offer.shape, spec.settings_json)
         self.output = Output(f"Worker {self.id} {spec!r}", self.redact)
         self._loop = asyncio.get_running_loop()
         self.gone: asyncio.Future[None] = self._loop.create_future()
@@ -133,8 +132,7 @@ class Worker:
             worker_id=self.id, plugin=self.spec.plugin, toolkit=self.spec.toolkit, token=self.token
         )
         if self.spec.trusted:
-            shape = Shape(self.offer.definition.schema)
-            order.grants.extend(grants_in(shape, _json.loads(self.spec.settings_json)))
+            order.grants.extend(grants_in(self.offer.shape, _json.loads(self.spec.settings_json)))
         self.host.start(order, self)
         seconds = self._limits.worker_start_seconds
         waits: list[asyncio.Future[Any]] = [self._configured, self.gone]

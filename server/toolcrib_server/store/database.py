@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
 from importlib import import_module
@@ -45,9 +45,23 @@ class Transaction:
             return sqlite.insert(table)
         return cast(sqlite.Insert, import_module("sqlalchemy.dialects.postgresql").insert(table))
 
-    def insert_many(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            self.execute(table.insert(), rows)
+    def plain(self, sql: str, *rows: Sequence[Any]) -> Any:
+        """Run SQL with `?` for each value once for each row, and return the driver's cursor.
+
+        For what every call or turn writes, where SQLAlchemy would cost more than the database.
+        """
+        dialect, cursor = self.connection.dialect, self.connection.connection.cursor()
+        sql = sql if dialect.name == "sqlite" else sql.replace("?", "%s")
+        base = dialect.loaded_dbapi.Error
+        try:
+            if len(rows) == 1:
+                cursor.execute(sql, rows[0])
+            elif rows:
+                cursor.executemany(sql, rows)
+        except base as error:
+            failure = sa.exc.DBAPIError.instance(sql, None, error, base, dialect=dialect)
+            raise failure from None
+        return cursor
 
     def changed(self, topic: str, key: str) -> None:
         self.changes.append(Change(topic, key))

@@ -5,6 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support.waiting import eventually
+from toolcrib._shape import Shape
 from toolcrib_server.access.redaction import MASK, Redactor
 
 SCHEMA = json.dumps(
@@ -38,7 +39,7 @@ def test_secrets_are_found_by_schema_alias_and_inside_urls():
         "mirror": "https://ana:third%20secret@example.org/",
         "user": "ana",
     }
-    redact = Redactor.for_settings(SCHEMA, json.dumps(settings))
+    redact = Redactor.for_settings(Shape(json.loads(SCHEMA)), json.dumps(settings))
     assert redact("ana first-secret second-secret third secret") == f"ana {MASK} {MASK} {MASK}"
 
 

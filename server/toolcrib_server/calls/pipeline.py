@@ -15,6 +15,7 @@ from toolcrib_server.calls.arguments import validate
 from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
 from toolcrib_server.calls.call import Call, CallRequest
+from toolcrib_server.calls.deadlines import Deadlines
 from toolcrib_server.calls.dispatch import cut_short, dispatch
 from toolcrib_server.calls.policy import RateLimits, check_role
 from toolcrib_server.calls.replay import Replays
@@ -44,6 +45,7 @@ class Pipeline:
         self._gate = gate
         self._replays = replays
         self._limits = limits
+        self._deadlines = Deadlines()
         self._budget = Budget(limits.buffer_mib * MIB)
 
     async def _steps(self, call: Call) -> ToolResult:
@@ -97,7 +99,7 @@ class Pipeline:
     async def _until_interrupted(self, call: Call) -> ToolResult:
         task = call.task = asyncio.current_task()
         assert task is not None
-        timer = task.get_loop().call_later(call.timeout, call.time_out)
+        self._deadlines.watch(call)
         try:
             result = call.interruption or await self._steps(call)
             # Playing a recording's events can interrupt a call that never waits again.
@@ -112,7 +114,7 @@ class Pipeline:
             return cut_short(call, call.interruption)
         finally:
             call.task = None
-            timer.cancel()
+            self._deadlines.forget(call)
             if call.asking:
                 await call.asking.close()
 
@@ -127,6 +129,7 @@ class Pipeline:
             row.outcome, row.detail = result.error_code or "", (result.error or "")[:READ_CHARS]
             row.outcome_unknown = result.outcome_unknown
         self._audit.add(row)
+        call.flight = None  # The two refer to each other, which would keep the result in memory.
 
     async def follow(
         self, call: Call, send: Callable[[list[ToolEvent]], Awaitable[None]]

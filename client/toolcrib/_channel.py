@@ -9,6 +9,7 @@ Options = list[tuple[str, int | str]]
 _SIZES: Options = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.http2.max_frame_size", 256 * 1024),  # The default cuts a result into 16 KiB pieces.
 ]
 _KEEPALIVE: Options = [
     ("grpc.keepalive_time_ms", 30_000),

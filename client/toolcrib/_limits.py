@@ -12,7 +12,7 @@ MAX_MESSAGE_BYTES: Final = 20 * MIB
 payload, and senders refuse a payload before gRPC would."""
 
 MAX_BATCH_BYTES: Final = MIB
-"""A message takes no further item past this size; a larger item travels alone."""
+"""A long list is sent in parts of this size; a larger item travels alone."""
 
 MAX_DEPTH: Final = 100
 """Nesting of arrays and objects in arguments and settings."""

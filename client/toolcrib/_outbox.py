@@ -2,25 +2,34 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Generic, TypeVar
-
-from toolcrib._limits import MAX_BATCH_BYTES
 
 T = TypeVar("T")
 
+FULL_BYTES = 128 * 1024
+"""A batch takes no further item past this size, at which a message's own cost no longer shows."""
+
+_FULL_ITEMS = 16
+"""Of more, a batch takes half: the reader works on those while the writer works on the rest."""
+
 _ITEM_OVERHEAD = 256
 """Counted for each item beside its payload, which also bounds the number of items in a batch."""
+
+_QUIET_TURNS = 5
+"""So many turns of the event loop take a call from its socket to its result."""
 
 
 class Outbox(Generic[T]):
     """Many tasks put; one task takes batches and writes them.
 
     Concurrent writes kill a grpcio stream, and each message costs far more than an item in it. So a
-    batch is whatever was already waiting, up to a size. Nothing waits for a batch to fill.
+    batch is whatever was already waiting, up to a size. While `more_to_come()`, work that is ready
+    to run goes first and may add to it. Nothing waits on a clock for a batch to fill.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, more_to_come: Callable[[], object] = lambda: False) -> None:
+        self._more_to_come = more_to_come
         self._items: deque[tuple[T, int]] = deque()
         self._filled = asyncio.Event()
         self._written = asyncio.Event()
@@ -34,7 +43,8 @@ class Outbox(Generic[T]):
             size += _ITEM_OVERHEAD
             self._items.append((item, size))
             self.backlog += size
-            self._filled.set()
+            if len(self._items) == 1:
+                self._filled.set()
 
     def close(self) -> None:
         """Let `batches` end after what is already queued."""
@@ -55,14 +65,28 @@ class Outbox(Generic[T]):
                 self._filled.clear()
                 await self._filled.wait()
                 continue
-            batch: list[T] = []
-            taken = 0
-            while self._items and (not batch or taken + self._items[0][1] <= MAX_BATCH_BYTES):
-                item, size = self._items.popleft()
-                batch.append(item)
-                taken += size
-            del item  # A large item must not stay alive while the stream is idle.
+            if self._more_to_come():
+                await self._gather()
+            batch, taken = self._take()
             yield batch
-            del batch
+            del batch  # A large item must not stay alive while the stream is idle.
             self.backlog -= taken
             self._written.set()
+
+    async def _gather(self) -> None:
+        items, quiet = self._items, 0
+        while quiet < _QUIET_TURNS and len(items) < _FULL_ITEMS and self.backlog < FULL_BYTES:
+            before = len(items)
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(items) == before else 0
+
+    def _take(self) -> tuple[list[T], int]:
+        items, taken = self._items, 0
+        batch: list[T] = []
+        for _ in range(min(len(items), max(_FULL_ITEMS, len(items) // 2))):
+            if batch and taken + items[0][1] > FULL_BYTES:
+                break
+            item, size = items.popleft()
+            batch.append(item)
+            taken += size
+        return batch, taken

@@ -13,6 +13,7 @@ from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
 from toolcrib._local import KEY_FILE
+from toolcrib._memory import settle_heap
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.redaction import secret_variables
@@ -97,6 +98,7 @@ class Gateway:
         services.views.from_file = await from_file.load(settings.toolkits, more_hosts=remote)
         for door in doors:
             await door.start()
+        settle_heap()
         self._announce(services, doors)
         await asyncio.Future()
 

@@ -3,8 +3,7 @@ import asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib._limits import MAX_BATCH_BYTES
-from toolcrib._outbox import Outbox
+from toolcrib._outbox import FULL_BYTES, Outbox
 
 
 async def drain(sizes):
@@ -25,11 +24,11 @@ async def waiting(awaitable):
     return task
 
 
-@given(st.lists(st.integers(0, 2 * MAX_BATCH_BYTES), max_size=20))
+@given(st.lists(st.integers(0, 2 * FULL_BYTES), max_size=20))
 def test_items_leave_in_order_and_only_a_lone_item_overfills_a_batch(sizes):
     batches = asyncio.run(drain(sizes))
     assert [size for batch in batches for size in batch] == sizes
-    assert all(len(batch) == 1 or 0 <= sum(batch) <= MAX_BATCH_BYTES for batch in batches)
+    assert all(len(batch) == 1 or 0 <= sum(batch) <= FULL_BYTES for batch in batches)
 
 
 async def test_what_is_waiting_travels_together_up_to_a_count():

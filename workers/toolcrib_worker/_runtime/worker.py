@@ -13,6 +13,7 @@ import uvloop
 from toolcrib import ErrorCode, Problem, ToolResult
 from toolcrib._channel import channel_options
 from toolcrib._limits import MAX_BATCH_BYTES
+from toolcrib._memory import settle_heap
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import bearer, hello
 from toolcrib._wire import encode_problem, encode_tool
@@ -35,6 +36,7 @@ _CANCELLED = ToolResult(success=False, error_code=ErrorCode.CANCELLED, error="It
 
 def run(toolkit: Toolkit, order: Order) -> None:
     """Serve until the gateway ends the stream."""
+    settle_heap()
     # Not `uvloop.run`, which would wait for the threads of tools that ignore cancellation.
     loop = uvloop.new_event_loop()
     loop.run_until_complete(_serve(toolkit, order))
@@ -52,8 +54,8 @@ class _Worker:
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._instance = Instance(toolkit, on_tools_changed=self._tools_changed)
-        self._outbox: Outbox[WorkerFrame] = Outbox()
         self._calls: dict[int, RunningCall] = {}
+        self._outbox: Outbox[WorkerFrame] = Outbox(lambda: len(self._calls) > 1)
         self._call_credit = 0
         self._lifespan: asyncio.Task[None] | None = None
         self._configured = False

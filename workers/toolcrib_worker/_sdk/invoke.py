@@ -9,8 +9,6 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-import orjson
-
 from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._schema import summarise, validator_for
@@ -19,6 +17,7 @@ from toolcrib_worker._sandbox.hints import grant_hint
 from toolcrib_worker._sdk.context import Context, plugin_log
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.output import RawJson, split, to_json
+from toolcrib_worker._sdk.skimming import read_for_checking
 from toolcrib_worker._sdk.tool import Tool
 
 _MAX_ERROR_CHARS = 50_000
@@ -173,7 +172,7 @@ class _OutputCheck:
             text = to_json(data)
             if not (schema_json or isinstance(data, RawJson)) or len(text) > MAX_PAYLOAD_BYTES:
                 return text
-            parsed = _parse_for_checking(text)
+            parsed = read_for_checking(text, schema_json)
         except _json.JsonError as error:
             message = f"The tool's output is not JSON: {error}."
             raise ToolError(message, code=ErrorCode.INVALID_OUTPUT) from None
@@ -187,13 +186,6 @@ class _OutputCheck:
             raise error
         if not self.warnings:
             self.warnings.append(f"The call completed. {error}")
-
-
-def _parse_for_checking(text: str) -> Any:
-    try:
-        return orjson.loads(text)  # It may round a huge number, but the text is what is sent on.
-    except orjson.JSONDecodeError:
-        return _json.parse(text, decimals=True)
 
 
 def _check_size(what: str, size: int) -> None:

@@ -16,6 +16,7 @@ from toolcrib_worker.toolkits.postgres._settings import MIB, PostgresConfig
 from toolcrib_worker.toolkits.postgres._statement import Statement
 from toolcrib_worker.toolkits.postgres._target import Target
 from toolcrib_worker.toolkits.postgres._types import Types
+from toolcrib_worker.toolkits.postgres._wire import MAX_CHUNK_ROWS
 
 T = TypeVar("T")
 
@@ -106,7 +107,8 @@ class Database:
         async def start(connection: Connection) -> None:
             connection.begin(seconds, read_only=True)
             bound = await statement.bind(connection.wire, self.types)
-            await connection.wire.start(bound, then=END_READ)
+            chunk_rows = min(max_rows + 1, MAX_CHUNK_ROWS)
+            await connection.wire.start(bound, then=END_READ, chunk_rows=chunk_rows)
 
         batch = Batch()
         try:

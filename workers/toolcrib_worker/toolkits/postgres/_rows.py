@@ -52,7 +52,7 @@ class Batch:
                 cells = list(starmap(result.get_value, _grid(rows, len(self.fields))))
                 self.cells += cells
                 self.count += rows
-                self.size += sum(map(len, filter(None, cells))) + rows * self._bytes_of_keys
+                self.size += len(b"".join(filter(None, cells))) + rows * self._bytes_of_keys
             self._note_end(result)
 
     async def read_all(self, wire: Wire) -> Self:
@@ -91,8 +91,7 @@ class Layout:
         if not width:
             return [b"{}"] * batch.count
         columns = [encode(batch.cells[at::width]) for at, encode in enumerate(self._encoders)]
-        template = self._template
-        return [template % row for row in zip(*columns, strict=True)]
+        return list(map(self._template.__mod__, zip(*columns, strict=True)))
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -5,6 +5,8 @@ Each encoder takes a whole column, so that most of the work is done by a few cal
 
 import re
 from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import cast
 
 Column = Sequence[bytes | None]
 Encoder = Callable[[Column], list[bytes]]
@@ -20,6 +22,8 @@ _ODD_FLOATS = {
 _SHORT_ESCAPES = {ord("\n"): rb"\n", ord("\r"): rb"\r", ord("\t"): rb"\t"}
 _CONTROL_ESCAPES = {code: _SHORT_ESCAPES.get(code, rb"\u%04x" % code) for code in range(1, 32)}
 _NOT_CONTROL = bytes(code for code in range(256) if code not in _CONTROL_ESCAPES)
+_ENDING = itemgetter(slice(-3, None))
+_HOURS_BEFORE_BC = re.compile(rb"([+-]\d\d) BC")
 _BACKSLASHED = re.compile(rb"\\(.)", re.DOTALL)
 
 
@@ -29,7 +33,7 @@ def verbatim(column: Column) -> list[bytes]:
 
 
 def booleans(column: Column) -> list[bytes]:
-    return [_BOOLEANS[value] for value in column]
+    return list(map(_BOOLEANS.__getitem__, column))
 
 
 def floats(column: Column) -> list[bytes]:
@@ -37,34 +41,50 @@ def floats(column: Column) -> list[bytes]:
 
 
 def strings(column: Column) -> list[bytes]:
-    if not column:
-        return []
-    present = [value or b"" for value in column]
-    # PostgreSQL's text never holds a NUL, so that can stand between values.
-    text = b"\0".join(present).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    if None in column or not column:
+        return _around_nulls(strings, column)
+    text = _joined(column).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     for code in set(text.translate(None, _NOT_CONTROL)):
         text = text.replace(bytes([code]), _CONTROL_ESCAPES[code])
-    quoted = (b'"%b"' % text.replace(b"\0", b'"\0"')).split(b"\0")
-    if None not in column:
-        return quoted
-    return [_NULL if value is None else json for value, json in zip(column, quoted, strict=True)]
+    return _quoted(text)
 
 
 def timestamps(column: Column) -> list[bytes]:
-    return strings([value and value.replace(b" ", b"T", 1) for value in column])
+    if None in column or not column:
+        return _around_nulls(timestamps, column)
+    return _quoted(_with_t(_joined(column)))
 
 
 def zoned_timestamps(column: Column) -> list[bytes]:
+    if None in column or not column:
+        return _around_nulls(zoned_timestamps, column)
+    text = _joined(column) + b"\0"
     # An offset of whole hours comes as +02, where RFC 3339 wants +02:00.
-    return timestamps([value and _with_minutes(value) for value in column])
+    for end in set(map(_ENDING, cast("Sequence[bytes]", column))):
+        if end[0] in b"+-":
+            text = text.replace(end + b"\0", end + b":00\0")
+        elif end == b" BC":
+            text = _HOURS_BEFORE_BC.sub(rb"\1:00 BC", text)
+    return _quoted(_with_t(text[:-1]))
 
 
-def _with_minutes(value: bytes) -> bytes:
-    if value[-3] in b"+-":
-        return value + b":00"
-    if value.endswith(b" BC"):
-        return _with_minutes(value[:-3]) + b" BC"
-    return value
+def _around_nulls(encode: Encoder, column: Column) -> list[bytes]:
+    present = [value for value in column if value is not None]
+    encoded = iter(encode(present) if present else ())
+    return [_NULL if value is None else next(encoded) for value in column]
+
+
+def _joined(column: Column) -> bytes:
+    """PostgreSQL's text never holds a NUL, so that can stand between values."""
+    return b"\0".join(cast("Sequence[bytes]", column))
+
+
+def _quoted(joined: bytes) -> list[bytes]:
+    return (b'"%b"' % joined.replace(b"\0", b'"\0"')).split(b"\0")
+
+
+def _with_t(joined: bytes) -> bytes:
+    return joined.replace(b" ", b"T").replace(b"TBC", b" BC")
 
 
 def arrays(encode: Encoder, delimiter: bytes) -> Encoder:

@@ -23,10 +23,12 @@ from toolcrib_worker.toolkits.postgres._errors import (
 )
 
 CHUNK_ROWS = 8
-"""Rows that libpq hands over at once. One costs twice the CPU; more than eight saves little."""
+"""Rows that libpq hands over at once. Until it has so many, those that have come are held back."""
+MAX_CHUNK_ROWS = 64
+"""For a reader that needs them all anyway. More would save little."""
 
 _MAX_CHUNK_BYTES = (CHUNK_ROWS + 4) * 16 * 1024 * 1024
-"""Past this, a chunk holds a row that no result could carry, so there is no use in reading on."""
+"""Past this, a chunk holds rows that no result could carry, so there is no use in reading on."""
 _UNMEASURED_READS = 2
 """Nearly every result is complete after so many reads, and is spared the cost of measuring."""
 _TLS_RECHECK_SECONDS = 0.05
@@ -81,7 +83,11 @@ class Wire:
         await self.finish()
 
     async def start(
-        self, statement: Bound, then: Sequence[bytes] = (), regardless: Sequence[bytes] = ()
+        self,
+        statement: Bound,
+        then: Sequence[bytes] = (),
+        regardless: Sequence[bytes] = (),
+        chunk_rows: int = CHUNK_ROWS,
     ) -> None:
         """Send an exchange and read up to the statement's results, which `result` then gives.
 
@@ -94,7 +100,7 @@ class Wire:
             self._send(regardless)
         await self._skip(ahead)
         try:
-            self._pg.set_chunked_rows_mode(CHUNK_ROWS)
+            self._pg.set_chunked_rows_mode(chunk_rows)
         except OperationalError:
             raise self._lost() from None
 
@@ -226,7 +232,7 @@ class Wire:
         if self._growth > _MAX_CHUNK_BYTES:
             self.close()
             raise ToolError(
-                "A row is far larger than the 16 MiB that a result may hold. Select less of it.",
+                "The rows are far larger than the 16 MiB that a result may hold. Select less.",
                 code="TOO_LARGE",
             )
 

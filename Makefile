@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo test test-containers chaos conformance corpus bench lint format proto proto-check pins clean
+.PHONY: demo test test-slow test-containers chaos conformance corpus bench lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -13,7 +13,11 @@ demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 
 test: $(READY) ## Run the tests.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
-	$(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-slow: $(READY) ## Run those that install, follow the manual, or deploy.
+	$(BIN)/python -m tests.support.programs initdb
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer

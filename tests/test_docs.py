@@ -79,6 +79,7 @@ def plain_gateway():
         yield started
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=name_of
 )

@@ -8,6 +8,8 @@ from uv import find_uv_bin
 from tests.test_install import ROOT, run
 from toolcrib_worker.testing import gateway_fixture
 
+pytestmark = pytest.mark.slow
+
 calculator = gateway_fixture(plugins=[ROOT / "examples" / "calculator.py"])
 
 

@@ -20,6 +20,8 @@ RUN_COOKBOOK = """
 import os, runpy, sys
 import toolcrib, toolcrib_server, toolcrib_worker.testing
 
+pytestmark = pytest.mark.slow
+
 for package in (toolcrib, toolcrib_server, toolcrib_worker):
     assert package.__file__.startswith(sys.prefix), package.__file__
 with toolcrib_worker.testing.LocalGateway() as gateway:

@@ -16,6 +16,8 @@ SERVE_AND_CALL = """
 import json, sys
 import toolcrib_worker.testing
 
+pytestmark = pytest.mark.slow
+
 assert toolcrib_worker.__file__.startswith(sys.prefix)
 with toolcrib_worker.testing.LocalGateway(config={"sandbox": "required"}) as gateway:
     with gateway.client() as crib:

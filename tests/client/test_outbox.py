@@ -32,7 +32,16 @@ def test_items_leave_in_order_and_only_a_lone_item_overfills_a_batch(sizes):
 
 
 async def test_what_is_waiting_travels_together_up_to_a_count():
-    assert [len(batch) for batch in await drain([0] * 5000)] == [4096, 904]
+    assert [len(batch) for batch in await drain([0] * 1200)] == [512, 344, 172, 86, 43, 21, 16, 6]
+
+
+async def test_work_that_is_ready_joins_a_batch_if_more_is_to_come():
+    outbox = Outbox(lambda: True)
+    first = await waiting(anext(outbox.batches()))
+    for item in "abc":
+        outbox.put(item)
+        await asyncio.sleep(0)
+    assert await first == ["a", "b", "c"]
 
 
 async def test_a_lone_item_does_not_wait_for_company():

@@ -37,10 +37,10 @@ def mirror(crib, value):
     return crib.tools.call("demo.mirror", {"value": value})
 
 
-async def test_waiting_calls_travel_in_one_message(crib, batches):
+async def test_waiting_calls_share_messages(crib, batches):
     results = await asyncio.gather(*(mirror(crib, n) for n in range(200)))
     assert [result.data for result in results] == list(range(200))
-    assert batches == [200]
+    assert batches == [100, 50, 25, 16, 9]
 
 
 async def test_large_calls_are_split_over_messages(crib, batches):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolcrib_server.audit.masking import MAX_CHARS, READ_CHARS, mask
-from toolcrib_server.audit.rows import Row
+from toolcrib_server.audit.rows import _COLUMNS, Row
 
 SECRET = "Zq7wNeverShown4f9c2e81"
 PIN_SCHEMA = json.dumps({"properties": {"pin": {"type": "string", "writeOnly": True}}})
@@ -36,7 +36,7 @@ fragments = st.sampled_from(
 def stored(arguments, schema_json="", detail=""):
     row = Row(0, "call", None, "tool", arguments[:READ_CHARS], schema_json=schema_json)
     row.detail = detail
-    return row.values()
+    return dict(zip(_COLUMNS, row.values(), strict=True))
 
 
 @given(harmless, styles)

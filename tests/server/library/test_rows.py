@@ -3,7 +3,6 @@
 import types
 
 import pytest
-import sqlalchemy as sa
 
 from toolcrib import LimitError, Resource
 from toolcrib_server.access.caller import Caller, Role
@@ -22,15 +21,8 @@ ANA = Caller("u_ana", "ana", Role("admin", BUILT_IN["admin"]))
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 async def store(request, tmp_path):
-    if request.param == "sqlite":
-        backend = backend_for("", tmp_path / "store.db")
-    else:
-        url = request.getfixturevalue("database").url.replace(":", "+psycopg:", 1)
-        engine = sa.create_engine(url)
-        backend = types.SimpleNamespace(
-            engine=engine, writers=2, begin=lambda c, durable: c.begin()
-        )
-    store = Store(backend, Sealer(new_secret_key()))
+    url = request.getfixturevalue("database").url if request.param == "postgresql" else ""
+    store = Store(backend_for(url, tmp_path / "store.db"), Sealer(new_secret_key()))
     await store.open()
     user = {"id": ANA.id, "name": ANA.name, "role": "admin", "created_at": 0}
     await store.write(lambda transaction: transaction.execute(tables.users.insert(), user))

@@ -89,9 +89,7 @@ async def run(gateway, database, options):
         print(f"{len(times):,} {name} calls: p50 {middle:.1f} ms, p99 {tail:.0f} ms")
     with gateway.client() as admin:
         workers = len(admin.admin.workers())
-    print(
-        f"{workers} workers; at the cap, so each cold call evicted one" * (workers == MAX_WORKERS)
-    )
+    print(f"{workers} workers of {MAX_WORKERS}. At the cap, each cold call evicts one.")
     processes = family(gateway.pid)
     print(f"PSS: {memory_mb(processes):,.0f} MB, the gateway's {memory_mb(processes[:1]):.0f} MB")
     print(f"at most {connections} database connections; {visits.failures.total()} failed calls")

@@ -35,6 +35,9 @@ def serve(
     any_port: Annotated[
         bool, typer.Option("--any-port", help="If a port is taken, use a free one.")
     ] = False,
+    allow_plaintext: Annotated[
+        bool, typer.Option("--allow-plaintext", help="Listen beyond loopback without TLS.")
+    ] = False,
 ) -> None:
     """Run a gateway."""
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
@@ -43,6 +46,8 @@ def serve(
     from toolcrib_server.settings.load import load_settings
 
     settings, document = load_settings(config, {"listen": listen, "http": http}, plugin or [])
+    if not allow_plaintext:
+        settings.refuse_plaintext()
 
     import uvloop
 

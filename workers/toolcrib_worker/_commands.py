@@ -41,9 +41,13 @@ def worker(
         list[Path] | None, typer.Option(metavar="FILE", help="A one-file plugin. Repeatable.")
     ] = None,
     name: Annotated[str, typer.Option(help="For the gateway's log. Default: the machine's.")] = "",
+    allow_plaintext: Annotated[
+        bool, typer.Option("--allow-plaintext", help="Connect beyond loopback without TLS.")
+    ] = False,
 ) -> None:
     """Run a worker host for a gateway. Its token comes from TOOLCRIB_HOST_TOKEN."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    from toolcrib._channel import is_local
     from toolcrib._document import read_document
     from toolcrib._errors import StartupError
     from toolcrib._host_settings import HOST_TOKEN_VARIABLE, HostSettings, PluginsFile
@@ -52,6 +56,12 @@ def worker(
 
     if not (token := os.environ.get(HOST_TOKEN_VARIABLE, "").strip()):
         raise StartupError(f"Set {HOST_TOKEN_VARIABLE}. `toolcrib hosts add NAME` makes a token.")
+    if not (allow_plaintext or is_local(gateway)):
+        raise StartupError(
+            f"{gateway} is beyond loopback, so users' settings would cross the network "
+            f"unencrypted. Use https://{gateway} or, if the network is private, pass "
+            "--allow-plaintext."
+        )
     file = read_document(config.absolute()).read_as(PluginsFile) if config else PluginsFile()
     file.anchor(config.absolute().parent if config else Path.cwd(), plugin or [])
     private = [default_data_dir(), *filter(None, [config])]

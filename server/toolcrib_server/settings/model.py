@@ -50,16 +50,6 @@ def _address_or_off(text: str) -> str:
     return "off" if text.strip().lower() == "off" else _address(text)
 
 
-def _loopback_or_off(text: str) -> str:
-    address = _address_or_off(text)
-    if address != "off" and (address.startswith("unix") or not is_local(address)):
-        raise ValueError(
-            "must be a loopback address, since settings travel to workers without TLS. "
-            "Reach it from another machine through a tunnel"
-        )
-    return address
-
-
 class Limits(Section):
     max_workers: Count = 256
     workers_per_user: Count = 32
@@ -129,11 +119,29 @@ class Oidc(Section):
     default_role: str = ""
 
 
+class TlsFiles(Section):
+    """The PEM files of a listener."""
+
+    cert: str = Field(min_length=1)
+    """Its certificate, followed by any intermediate ones."""
+    key: str = Field(min_length=1)
+    client_ca: str = ""
+    """If it is set, every caller needs a certificate from one of these authorities."""
+
+    def anchor(self, folder: Path) -> None:
+        for name, given in dict(self).items():
+            if given:
+                setattr(self, name, str(folder / Path(given).expanduser()))
+
+
 class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
     http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
-    worker_listen: Annotated[str, AfterValidator(_loopback_or_off)] = "off"
+    worker_listen: Annotated[str, AfterValidator(_address_or_off)] = "off"
     """Where remote worker hosts and their workers dial in."""
+    tls: TlsFiles | None = None
+    """For `listen` and `http`."""
+    worker_tls: TlsFiles | None = None
     local_host: bool = True
     store: str = Field(default="", repr=False)
     toolkits: list[OperatorToolkit] = []
@@ -154,6 +162,19 @@ class Settings(PluginsFile):
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         super().anchor(folder, plugin_files)
         self.library.anchor(folder)
+        for files in filter(None, [self.tls, self.worker_tls]):
+            files.anchor(folder)
+
+    def refuse_plaintext(self) -> None:
+        """Raises `StartupError` if a listener beyond loopback has no TLS."""
+        for name, section in (("listen", "tls"), ("http", "tls"), ("worker_listen", "worker_tls")):
+            address = getattr(self, name)
+            if address != "off" and not is_local(address) and not getattr(self, section):
+                raise StartupError(
+                    f"{name}: {address} is beyond loopback, so keys and data would cross the "
+                    f"network unencrypted. Set `{section}: {{cert: FILE, key: FILE}}` in "
+                    "toolcrib.yaml or, if the network is private, pass --allow-plaintext."
+                )
 
     @field_validator("oidc")
     @classmethod

@@ -99,7 +99,7 @@ def test_the_shared_token_registers_anything_but_takes_no_local_name(tight, tigh
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("worker_listen: 0.0.0.0:7413", "line 1: worker_listen: must be a loopback address"),
+        ("worker_listen: everywhere", "line 1: worker_listen: must be HOST:PORT"),
         ("local_host: false", "line 1: local_host: false needs `worker_listen`"),
     ],
 )

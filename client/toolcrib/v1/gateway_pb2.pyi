@@ -486,6 +486,8 @@ class CallToolRequest(google.protobuf.message.Message):
     APPROVAL_ID_FIELD_NUMBER: builtins.int
     NEW_APPROVAL_FIELD_NUMBER: builtins.int
     AS_USER_FIELD_NUMBER: builtins.int
+    TRACEPARENT_FIELD_NUMBER: builtins.int
+    TRACESTATE_FIELD_NUMBER: builtins.int
     tool: builtins.str
     """A path ("postgres.db_query"), a path by the toolkit's alias ("pg.db_query"), or a bare name
     ("db_query") that only one tool in view has.
@@ -516,6 +518,12 @@ class CallToolRequest(google.protobuf.message.Message):
     """Do not look for an earlier request. For callers who make equal calls at once."""
     as_user: builtins.str
     """The end user to call as, in place of the metadata, so that one stream can serve many."""
+    traceparent: builtins.str
+    """The W3C Trace Context of the caller's span. Without it, CallTool and StreamTool read the
+    metadata of the same name. One that is not valid is ignored.
+    """
+    tracestate: builtins.str
+    """Goes with `traceparent`. Up to 512 characters."""
     def __init__(
         self,
         *,
@@ -530,8 +538,10 @@ class CallToolRequest(google.protobuf.message.Message):
         approval_id: builtins.str = ...,
         new_approval: builtins.bool = ...,
         as_user: builtins.str = ...,
+        traceparent: builtins.str = ...,
+        tracestate: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "arguments_json", b"arguments_json", "as_user", b"as_user", "call_id", b"call_id", "new_approval", b"new_approval", "resource_id", b"resource_id", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "arguments_json", b"arguments_json", "as_user", b"as_user", "call_id", b"call_id", "new_approval", b"new_approval", "resource_id", b"resource_id", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool", "traceparent", b"traceparent", "tracestate", b"tracestate"]) -> None: ...
 
 global___CallToolRequest = CallToolRequest
 

@@ -598,8 +598,9 @@ class WorkerFrame(google.protobuf.message.Message):
     RESULT_FIELD_NUMBER: builtins.int
     PONG_FIELD_NUMBER: builtins.int
     ASK_FIELD_NUMBER: builtins.int
+    SPAN_FIELD_NUMBER: builtins.int
     call: builtins.int
-    """The call that an event, an ask or a result belongs to."""
+    """The call that an event, an ask, a span or a result belongs to."""
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -632,6 +633,10 @@ class WorkerFrame(google.protobuf.message.Message):
     def ask(self) -> global___Ask:
         """Asks the gateway for something on behalf of the call's user."""
 
+    @property
+    def span(self) -> global___Span:
+        """Optional, before the call's result. It needs no credit."""
+
     def __init__(
         self,
         *,
@@ -643,10 +648,11 @@ class WorkerFrame(google.protobuf.message.Message):
         result: toolcrib.v1.types_pb2.ToolResult | None = ...,
         pong: global___Pong | None = ...,
         ask: global___Ask | None = ...,
+        span: global___Span | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["ask", b"ask", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "tools", b"tools"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["ask", b"ask", "call", b"call", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "tools", b"tools"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "tools", "configured", "event", "result", "pong", "ask"] | None: ...
+    def HasField(self, field_name: typing.Literal["ask", b"ask", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "span", b"span", "tools", b"tools"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["ask", b"ask", "call", b"call", "configured", b"configured", "event", b"event", "frame", b"frame", "hello", b"hello", "pong", b"pong", "result", b"result", "span", b"span", "tools", b"tools"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "tools", "configured", "event", "result", "pong", "ask", "span"] | None: ...
 
 global___WorkerFrame = WorkerFrame
 
@@ -870,6 +876,8 @@ class Call(google.protobuf.message.Message):
     RUN_ID_FIELD_NUMBER: builtins.int
     THREAD_ID_FIELD_NUMBER: builtins.int
     RESOURCE_ID_FIELD_NUMBER: builtins.int
+    TRACEPARENT_FIELD_NUMBER: builtins.int
+    TRACESTATE_FIELD_NUMBER: builtins.int
     tool: builtins.str
     """The tool's name within its toolkit: "db_query"."""
     arguments_json: builtins.str
@@ -892,6 +900,10 @@ class Call(google.protobuf.message.Message):
     """A label from the caller. Never an identity."""
     resource_id: builtins.str
     """A label from the caller. Never an identity."""
+    traceparent: builtins.str
+    """The W3C Trace Context of the gateway's span. Empty unless the gateway exports traces."""
+    tracestate: builtins.str
+    """Goes with `traceparent`."""
     def __init__(
         self,
         *,
@@ -906,10 +918,101 @@ class Call(google.protobuf.message.Message):
         run_id: builtins.str = ...,
         thread_id: builtins.str = ...,
         resource_id: builtins.str = ...,
+        traceparent: builtins.str = ...,
+        tracestate: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "call_id", b"call_id", "resource_id", b"resource_id", "role", b"role", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool", "user_id", b"user_id", "wants_events", b"wants_events"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "call_id", b"call_id", "resource_id", b"resource_id", "role", b"role", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool", "traceparent", b"traceparent", "tracestate", b"tracestate", "user_id", b"user_id", "wants_events", b"wants_events"]) -> None: ...
 
 global___Call = Call
+
+@typing.final
+class Span(google.protobuf.message.Message):
+    """A span that a tool has ended, in the trace of its call. The gateway removes secrets and exports
+    it, so a worker needs no way to the collector. It drops a span of more than 64 KiB, and a call's
+    spans after the 1,000th.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    SPAN_ID_FIELD_NUMBER: builtins.int
+    PARENT_SPAN_ID_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    START_TIME_UNIX_NANO_FIELD_NUMBER: builtins.int
+    END_TIME_UNIX_NANO_FIELD_NUMBER: builtins.int
+    ATTRIBUTES_JSON_FIELD_NUMBER: builtins.int
+    STATUS_FIELD_NUMBER: builtins.int
+    STATUS_MESSAGE_FIELD_NUMBER: builtins.int
+    SCOPE_FIELD_NUMBER: builtins.int
+    EVENTS_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """What was done."""
+    span_id: builtins.int
+    """Not zero."""
+    parent_span_id: builtins.int
+    """The span in the call's `traceparent`, or another of the tool's."""
+    kind: builtins.str
+    """"INTERNAL", "CLIENT", "SERVER", "PRODUCER" or "CONSUMER"."""
+    start_time_unix_nano: builtins.int
+    """Nanoseconds since 1970."""
+    end_time_unix_nano: builtins.int
+    """Nanoseconds since 1970."""
+    attributes_json: builtins.str
+    """A JSON object of strings, numbers, booleans and lists of those."""
+    status: builtins.str
+    """"UNSET", "OK" or "ERROR"."""
+    status_message: builtins.str
+    """What went wrong, if the status is "ERROR"."""
+    scope: builtins.str
+    """The library that made it."""
+    @property
+    def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SpanEvent]:
+        """What happened during it."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        span_id: builtins.int = ...,
+        parent_span_id: builtins.int = ...,
+        kind: builtins.str = ...,
+        start_time_unix_nano: builtins.int = ...,
+        end_time_unix_nano: builtins.int = ...,
+        attributes_json: builtins.str = ...,
+        status: builtins.str = ...,
+        status_message: builtins.str = ...,
+        scope: builtins.str = ...,
+        events: collections.abc.Iterable[global___SpanEvent] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attributes_json", b"attributes_json", "end_time_unix_nano", b"end_time_unix_nano", "events", b"events", "kind", b"kind", "name", b"name", "parent_span_id", b"parent_span_id", "scope", b"scope", "span_id", b"span_id", "start_time_unix_nano", b"start_time_unix_nano", "status", b"status", "status_message", b"status_message"]) -> None: ...
+
+global___Span = Span
+
+@typing.final
+class SpanEvent(google.protobuf.message.Message):
+    """A moment in a span."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    TIME_UNIX_NANO_FIELD_NUMBER: builtins.int
+    ATTRIBUTES_JSON_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """What happened."""
+    time_unix_nano: builtins.int
+    """Nanoseconds since 1970."""
+    attributes_json: builtins.str
+    """Like a span's."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        time_unix_nano: builtins.int = ...,
+        attributes_json: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attributes_json", b"attributes_json", "name", b"name", "time_unix_nano", b"time_unix_nano"]) -> None: ...
+
+global___SpanEvent = SpanEvent
 
 @typing.final
 class Ask(google.protobuf.message.Message):

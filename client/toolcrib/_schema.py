@@ -1,13 +1,14 @@
 """Checking values against JSON Schemas, with messages that name the field and never its value."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, NoReturn
 
 import jsonschema_rs
 
 from toolcrib import _json
+from toolcrib._effort import is_explainable
 from toolcrib._models import Problem
 from toolcrib._suggest import did_you_mean
 
@@ -75,10 +76,17 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise SchemaError(str(error).partition("\n")[0][:_MAX_MESSAGE_CHARS]) from None
 
+    @cached_property
+    def _has_references(self) -> bool:
+        text = _json.dumps(self._schema)
+        return any(f'"${word}"' in text for word in ("ref", "dynamicRef", "recursiveRef"))
+
     def problems(self, value: Any) -> list[Problem]:
         """What is wrong with `value`, whose fractions are plain floats or `Decimal`."""
         if self._compiled.is_valid(value):
             return []
+        if self._has_references and not is_explainable(self._schema, value):
+            return [Problem("", "The value does not match the schema. Send less, to see where")]
         errors = self._compiled.iter_errors(value)
         found = (problem for error in errors for problem in self._explain(error))
         return list(islice(found, _MAX_PROBLEMS))

@@ -125,3 +125,13 @@ def test_a_property_named_like_a_keyword_is_not_taken_for_one():
 def test_a_summary_is_made_of_sentences():
     found = [Problem("a", "is required"), Problem("", "Did you mean b?")]
     assert summarise(found) == "a: is required. Did you mean b?"
+
+
+def test_a_mismatch_deep_in_a_recursive_union_is_reported_without_every_branch():
+    branch = {"type": "object", "properties": {"a": {"$ref": "#/$defs/n"}}}
+    schema = {"$ref": "#/$defs/n", "$defs": {"n": {"anyOf": [branch, branch | {"title": "b"}]}}}
+    validator, value = validator_for(json.dumps(schema)), {"a": {"a": 1}}
+    assert [problem.field for problem in validator.problems(value)] == ["a.a"]
+    for _ in range(60):
+        value = {"a": value}
+    assert "does not match the schema" in str(*validator.problems(value))

@@ -21,8 +21,8 @@ CASES = {
     "one row, 32 callers": Case(
         ONE_ROW, 32, [UNARY, CLIENT, FULL, MCP, TOOLBOX, FASTMCP, RELAY, PGBENCH]
     ),
-    "1,000 rows, 1 caller": Case(MANY_ROWS, 1, [CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
-    "1,000 rows, 8 callers": Case(MANY_ROWS, 8, [CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
+    "1,000 rows, 1 caller": Case(MANY_ROWS, 1, [UNARY, CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
+    "1,000 rows, 8 callers": Case(MANY_ROWS, 8, [UNARY, CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
     "echo, 32 callers": Case(ECHO, 32, [CLIENT, FASTMCP]),
     "a million rows": Case(MILLION, 1, [STREAM, LOOP]),
 }
@@ -37,7 +37,9 @@ class Target(NamedTuple):
 
 
 TARGETS = [
+    Target("1,000 rows, 1 caller", UNARY, TOOLBOX, 2, 4),
     Target("1,000 rows, 1 caller", CLIENT, TOOLBOX, 2, 4),
+    Target("1,000 rows, 8 callers", UNARY, TOOLBOX, 2, 4),
     Target("1,000 rows, 8 callers", CLIENT, TOOLBOX, 2, 4),
     Target("one row, 32 callers", CLIENT, TOOLBOX, 0.6, 1),
     Target("echo, 32 callers", CLIENT, FASTMCP, 15, 30),

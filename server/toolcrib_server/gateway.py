@@ -61,6 +61,7 @@ class Gateway:
         self._document = document
         self._data_dir = data_dir
         self._exit = AsyncExitStack()
+        self._hurry = asyncio.Event()
         self._local_host: asyncio.Task[None] | None = None
         self._worker_address: Address | None = None
 
@@ -68,8 +69,14 @@ class Gateway:
         """Serve until SIGTERM or SIGINT, and then drain. Raises `StartupError`."""
         async with self._exit:
             running = asyncio.create_task(self._run())
+
+            def stop() -> None:
+                if running.cancelling():
+                    self._hurry.set()
+                running.cancel()
+
             for stopper in (signal.SIGTERM, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(stopper, running.cancel)
+                asyncio.get_running_loop().add_signal_handler(stopper, stop)
             with contextlib.suppress(asyncio.CancelledError):
                 await running
             log.info("Stopping")
@@ -98,6 +105,7 @@ class Gateway:
         services.views.from_file = await from_file.load(settings.toolkits, more_hosts=remote)
         for door in doors:
             await door.start()
+        self._exit.push_async_callback(self._turn_unready, services)
         settle_heap()
         self._announce(services, doors)
         await asyncio.Future()
@@ -115,7 +123,18 @@ class Gateway:
         log.warning("Cannot listen on %s. Using %s instead.", address, bound.address)
         return bound
 
+    def _require_shared_keys(self) -> None:
+        """A key that one replica made up would be unknown to the others, and lost with its disk."""
+        files = {SECRET_KEY_VARIABLE: SECRET_KEY_FILE, ADMIN_KEY_VARIABLE: KEY_FILE}
+        if unset := [name for name, file in files.items() if not self._data_dir.given(name, file)]:
+            raise StartupError(
+                f"With `store`, set {' and '.join(unset)}, alike on every replica. "
+                "For a new store, make each key with: openssl rand -base64 32"
+            )
+
     async def _open_store(self) -> Store:
+        if self._settings.store:
+            self._require_shared_keys()
         sealer = Sealer(self._data_dir.secret(SECRET_KEY_VARIABLE, SECRET_KEY_FILE, new_secret_key))
         store = Store(backend_for(self._settings.store, self._data_dir.path / STORE_FILE), sealer)
         self._exit.push_async_callback(store.close)
@@ -172,6 +191,14 @@ class Gateway:
             await waits.close()
         if not hosts.local_ever_attached:
             raise StartupError("The worker host did not start. Its output is above.")
+
+    async def _turn_unready(self, services: Services) -> None:
+        """Serve on until a balancer has noticed, or until a second signal."""
+        services.readiness.stopping = True
+        if seconds := self._settings.limits.unready_seconds:
+            log.info("Not ready. Serving for %g s more, or until another signal.", seconds)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), seconds)
 
     async def _close_doors(self, doors: list[Door]) -> None:
         await asyncio.gather(*(door.stop(self._settings.limits.drain_seconds) for door in doors))

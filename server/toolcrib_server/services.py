@@ -30,8 +30,11 @@ from toolcrib_server.library.asks import library_methods
 from toolcrib_server.library.library import Library
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
+from toolcrib_server.readiness import Readiness
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.store.database import Store
+from toolcrib_server.store.missed import MissedDeletions
+from toolcrib_server.store.tables import users
 from toolcrib_server.tasks import Tasks
 from toolcrib_server.vault.asks import vault_methods
 from toolcrib_server.vault.vault import Vault
@@ -53,6 +56,7 @@ class Services:
         self.hosts = hosts
         self.host_tokens = host_tokens
         self.pool = pool
+        self.readiness = Readiness(settings, store.changes, hosts)
         self._chores = chores
 
         self.audit = AuditLog(store)
@@ -86,6 +90,7 @@ class Services:
         self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, limits)
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
         store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
+        self._missed_users = MissedDeletions(store, GONE_TOPIC, users.c.id, pool.owners)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -98,6 +103,8 @@ class Services:
         if self.identities.issuer:
             self._chores.repeat(60, self.identities.issuer.refresh)
         self._chores.start(self.watch.run())
+        self._chores.start(self._missed_users.run())
+        self._chores.start(self.host_tokens.missed.run())
         auditing = asyncio.create_task(self.audit.run())
         try:
             async with self.library.running(), self.vault.running():

@@ -63,7 +63,8 @@ def list_tools(
 
 def greet(view: View) -> Operation[None]:
     """Make sure that the gateway answers and takes the key."""
-    yield from send(view, pb.ListToolkitsRequest(page_size=1), pb.ListToolkitsResponse)
+    request = pb.ListToolkitsRequest(page_size=1)
+    yield from send(view, request, pb.ListToolkitsResponse, repeatable=True)
 
 
 # Sessions

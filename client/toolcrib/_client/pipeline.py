@@ -54,6 +54,8 @@ class _Stream:
         self.tickets: dict[str, _Ticket] = {}
         self.outbox: Outbox[str] = Outbox()
         """The ids of calls to send and of calls to cancel. A withdrawn call is skipped."""
+        self.retired = False
+        """It gets no new calls."""
         self._cancelled: set[str] = set()
 
     def add(self, ticket: _Ticket) -> None:
@@ -66,6 +68,12 @@ class _Stream:
         if self.tickets.pop(ticket.call.id, None) and ticket.sent:
             self._cancelled.add(ticket.call.id)
             self.outbox.put(ticket.call.id)
+        self.close_if_done()
+
+    def close_if_done(self) -> None:
+        """Not before, since a call can be cancelled only on its own stream."""
+        if self.retired and not self.tickets:
+            self.outbox.close()
 
     def take_unsent(self) -> list[_Ticket]:
         movable = [t for t in self.tickets.values() if not t.sent and not t.moved]
@@ -144,7 +152,7 @@ class Pipeline:
         return stream
 
     def _retire(self, stream: _Stream) -> None:
-        stream.outbox.close()
+        stream.retired = True
         if self._current is stream:
             self._current = None
 
@@ -181,6 +189,7 @@ class Pipeline:
                 stream.unpack(message)
                 if message.draining:
                     self._move_unsent(stream)
+                stream.close_if_done()
         finally:
             rpc.cancel()
             writer.cancel()

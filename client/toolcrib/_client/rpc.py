@@ -25,6 +25,7 @@ from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
 from toolcrib._models import ToolkitDefinition
 from toolcrib._oversight import Approval, Elicitation
 from toolcrib._protocol import AS_USER_HEADER
+from toolcrib._tls import remedy_for
 from toolcrib.v1 import gateway_pb2
 
 T = TypeVar("T")
@@ -78,6 +79,7 @@ class Link:
         on_elicit: ElicitHandler | None,
     ) -> None:
         self._locator = locator
+        self.tls = locator.tls
         self.on_approval = on_approval
         self.on_elicit = on_elicit
         self.reconnect_timeout = reconnect_timeout
@@ -105,10 +107,11 @@ class Link:
         if _status.reason_of(error):
             return failure
         if never_sent(error):
-            return UnavailableError(
-                f"Cannot reach a gateway at {self.address}. Check the address, and that"
-                f" `toolcrib serve` is running. ({str(failure).rpartition('; last error: ')[2]})"
+            cause = str(failure).rpartition("; last error: ")[2]
+            remedy = remedy_for(cause, self.address) or (
+                "Check the address, and that `toolcrib serve` is running."
             )
+            return UnavailableError(f"Cannot reach a gateway at {self.address}. {remedy} ({cause})")
         if error.code() is grpc.StatusCode.UNIMPLEMENTED:
             return ToolcribError(
                 f"The server at {self.address} does not know this request. Check that it is a"
@@ -181,6 +184,12 @@ def never_sent(error: grpc.RpcError) -> bool:
     )
 
 
+def _dropped(error: grpc.RpcError) -> bool:
+    """Whether the connection ended under an RPC, with no word from a gateway."""
+    lost = error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+    return lost and not never_sent(error) and _status.reason_of(error) is None
+
+
 @cache
 def path_of(request: Descriptor) -> str:
     """The method that takes this type of request. Each has a type of its own."""
@@ -218,13 +227,18 @@ def exchange(
     response_type: type[Response],
     timeout: float | None,
     as_user: str = "",
+    *,
+    repeatable: bool = False,
 ) -> Operation[Response]:
-    """One RPC, failing with `grpc.RpcError`. It is sent again only if it was never sent."""
+    """One RPC, failing with `grpc.RpcError`.
+
+    It is sent again if it was never sent, or if it is `repeatable` and its replica went away.
+    """
     rpc = once(request, response_type, timeout, as_user)
     try:
         response: Response = yield rpc
     except grpc.RpcError as error:
-        if not link.may_resend(error):
+        if not (link.may_resend(error) or (repeatable and not link.closed and _dropped(error))):
             raise
         yield from reconnect(link, timeout)
         response = yield rpc
@@ -233,11 +247,20 @@ def exchange(
 
 
 def send(
-    view: View, request: Message, response_type: type[Response], timeout: float = DEFAULT_TIMEOUT
+    view: View,
+    request: Message,
+    response_type: type[Response],
+    timeout: float = DEFAULT_TIMEOUT,
+    *,
+    repeatable: bool = False,
 ) -> Operation[Response]:
     """One RPC, failing with a `ToolcribError`."""
     try:
-        return (yield from exchange(view.link, request, response_type, timeout, view.as_user))
+        return (
+            yield from exchange(
+                view.link, request, response_type, timeout, view.as_user, repeatable=repeatable
+            )
+        )
     except grpc.RpcError as error:
         raise view.link.explain(error) from None
 

@@ -662,8 +662,8 @@ class CallToolsResponse(google.protobuf.message.Message):
     REFUSALS_FIELD_NUMBER: builtins.int
     DRAINING_FIELD_NUMBER: builtins.int
     draining: builtins.bool
-    """The gateway is stopping: half-close this stream, read it to its end, and send new calls on a
-    new one.
+    """The gateway is stopping, or this stream is old: send new calls on a new one. Half-close this
+    one, at the latest when its calls are answered, and read it to its end.
     """
     @property
     def results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.ToolResult]:

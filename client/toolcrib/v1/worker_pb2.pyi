@@ -92,6 +92,7 @@ class HostFrame(google.protobuf.message.Message):
     OUTPUT_FIELD_NUMBER: builtins.int
     EXITED_FIELD_NUMBER: builtins.int
     MEASURED_FIELD_NUMBER: builtins.int
+    DRAINING_FIELD_NUMBER: builtins.int
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -120,6 +121,10 @@ class HostFrame(google.protobuf.message.Message):
     def measured(self) -> global___WorkersMeasured:
         """Answers MeasureWorkers."""
 
+    @property
+    def draining(self) -> global___Draining:
+        """Optional, after `registered`."""
+
     def __init__(
         self,
         *,
@@ -130,10 +135,11 @@ class HostFrame(google.protobuf.message.Message):
         output: global___WorkerOutput | None = ...,
         exited: global___WorkerExited | None = ...,
         measured: global___WorkersMeasured | None = ...,
+        draining: global___Draining | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["exited", b"exited", "frame", b"frame", "hello", b"hello", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["exited", b"exited", "frame", b"frame", "hello", b"hello", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "plugin", "registered", "started", "output", "exited", "measured"] | None: ...
+    def HasField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "plugin", "registered", "started", "output", "exited", "measured", "draining"] | None: ...
 
 global___HostFrame = HostFrame
 
@@ -337,6 +343,20 @@ class Registered(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["reloaded", b"reloaded", "sandbox", b"sandbox"]) -> None: ...
 
 global___Registered = Registered
+
+@typing.final
+class Draining(google.protobuf.message.Message):
+    """The host is about to stop. The gateway sends new calls to other hosts, and stops each of this
+    one's workers when its calls have ended. The host ends the stream once it has no workers left.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___Draining = Draining
 
 @typing.final
 class Reload(google.protobuf.message.Message):

@@ -32,7 +32,11 @@ class Process(Protocol):
 
 class Host:
     def __init__(
-        self, name: str, rights: HostRights, on_registered: Callable[["Host"], None]
+        self,
+        name: str,
+        rights: HostRights,
+        on_registered: Callable[["Host"], None],
+        on_draining: Callable[["Host"], None],
     ) -> None:
         self.name = name
         self.rights = rights
@@ -41,12 +45,15 @@ class Host:
         self.offers: dict[str, Offer] = {}
         self.processes: dict[str, Process] = {}
         self.sandbox = ""
+        self.draining = False
+        """It is about to stop, and gets no new workers."""
         self.memory: dict[str, int] = {}
         """Bytes by worker id, as last measured."""
         self.problems: list[str] = []
         """What it registered that is not offered, and why."""
         self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._on_registered = on_registered
+        self._on_draining = on_draining
         self._arriving: list[worker_pb2.Plugin] = []
         self._arriving_bytes = 0
         self._measuring: asyncio.Future[None] | None = None
@@ -96,6 +103,9 @@ class Host:
                 self._register()
                 if frame.registered.reloaded and self._reloads:
                     self._reloads.pop(0).set_result(None)
+            case "draining" if not self.draining:
+                self.draining = True
+                self._on_draining(self)
             case "started" if process := self.processes.get(frame.started.worker_id):
                 process.started(frame.started.pid, frame.started.sandbox)
             case "output" if process := self.processes.get(frame.output.worker_id):

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import math
+import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from toolcrib._models import HostInfo
 from toolcrib._suggest import quote
@@ -28,6 +30,7 @@ class Hosts:
         self.attached: list[Host] = []
         """Those that have registered, the latest last."""
         self.local_ever_attached = False
+        self.first_attached_at = math.inf
         self.on_change: list[Callable[[], None]] = []
         self._open: set[Host] = set()
         self._absent: dict[Host, float] = {}
@@ -37,7 +40,7 @@ class Hosts:
         return self.toolkits.get(self.aliases.get(name_or_alias, name_or_alias))
 
     def attach(self, name: str, rights: HostRights) -> Host:
-        host = Host(name, rights, self._registered)
+        host = Host(name, rights, self._registered, self._draining)
         self._open.add(host)
         return host
 
@@ -82,14 +85,19 @@ class Hosts:
         name = offer.definition.name
         current, listed = host.offers.get(name), self.toolkits.get(name)
         return (
-            current is not None
+            not host.draining
+            and current is not None
             and listed is not None
             and current.revision == offer.revision
             and (listed.plugin, listed.fingerprint) == (offer.plugin, offer.fingerprint)
         )
 
-    async def pick(self, toolkit: str, timeout: float) -> Host | None:
-        """The least busy host that offers a toolkit as it is listed."""
+    async def pick(self, toolkit: str, timeout: float, siblings: Sequence[Host]) -> Host | None:
+        """A host that offers a toolkit as it is listed.
+
+        It is the one that is least often among `siblings`, the hosts of the configuration's other
+        workers, and then the least busy.
+        """
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while toolkit in self.toolkits:
@@ -99,7 +107,8 @@ class Hosts:
                         if toolkit in host.offers and self.serves(host, host.offers[toolkit])
                     ]
                     if able:
-                        return min(able, key=lambda host: len(host.processes))
+                        random.shuffle(able)  # Or every replica would begin with the same one.
+                        return min(able, key=lambda h: (siblings.count(h), len(h.processes)))
                     await self._changed.wait()
         return None
 
@@ -112,9 +121,14 @@ class Hosts:
             log.info("Host %s offers: %s", quote(host.name), ", ".join(host.offers) or "nothing")
         self.attached = [*(other for other in self.attached if other is not host), host]
         self.local_ever_attached |= host.rights.local
+        self.first_attached_at = min(self.first_attached_at, time.monotonic())
         for other in list(self._absent):
             if (other.name, other.rights) == (host.name, host.rights):
                 del self._absent[other]
+        self._relist()
+
+    def _draining(self, host: Host) -> None:
+        log.info("Host %s is draining", quote(host.name))
         self._relist()
 
     def _forget(self, unwanted: Callable[[Host], bool]) -> None:
@@ -124,7 +138,7 @@ class Hosts:
             self._relist()
 
     def _relist(self) -> None:
-        hosts = [*self._absent, *self.attached]
+        hosts = [*self._absent, *sorted(self.attached, key=lambda host: not host.draining)]
         rightful = _rightful(hosts)
         found: dict[str, Offer] = {}
         for offer in (offer for host in hosts for offer in host.offers.values()):
@@ -146,7 +160,9 @@ def _rightful(hosts: list[Host]) -> set[Offer]:
     """The offers that take no name from another plugin. The local host's claims come first."""
     owners: dict[str, str] = {}
     rightful = set()
-    for host in sorted(hosts, key=lambda host: (not host.rights.local, not host.connected)):
+    for host in sorted(
+        hosts, key=lambda host: (not host.rights.local, not host.connected, host.draining)
+    ):
         for name, offer in host.offers.items():
             words = (name, offer.definition.alias or name)
             if taken := [word for word in words if owners.get(word, offer.plugin) != offer.plugin]:

@@ -52,6 +52,10 @@ class Pool:
                 if slot.unused:
                     del self._slots[spec]
 
+    def owners(self) -> set[str]:
+        """The ids of the users who have a worker."""
+        return {worker.spec.owner_id for worker in self._places.workers.values()} - {""}
+
     def forget_owner(self, owner_id: str) -> None:
         """End a deleted user's workers at once."""
         for worker in list(self._places.workers.values()):
@@ -118,7 +122,8 @@ class Pool:
 
     async def _launch(self, slot: Slot) -> Worker:
         spec = slot.spec
-        host = await self._hosts.pick(spec.toolkit, self._limits.worker_start_seconds)
+        siblings = [worker.host for worker in slot.ready]
+        host = await self._hosts.pick(spec.toolkit, self._limits.worker_start_seconds, siblings)
         if host is None or host.offers[spec.toolkit].plugin != spec.plugin:
             raise WorkerFailure(
                 ErrorCode.WORKER_UNAVAILABLE,

@@ -77,6 +77,10 @@ class Limits(Section):
     """For one user."""
     drain_seconds: Seconds = 30
     """How long running calls may take after SIGTERM."""
+    unready_seconds: Annotated[float, Field(ge=0, le=3600)] = 0
+    """How long before that it serves on while it says that it is not ready."""
+    connection_seconds: Annotated[float, Field(ge=1, le=7 * 86_400)] = 300
+    """The age at which a replica asks a gRPC connection or a CallTools stream to move."""
 
 
 class OperatorToolkit(Section):
@@ -143,7 +147,7 @@ class Settings(PluginsFile):
     """For `listen` and `http`."""
     worker_tls: TlsFiles | None = None
     local_host: bool = True
-    store: str = Field(default="", repr=False)
+    store: Annotated[str, AfterValidator(str.strip)] = Field(default="", repr=False)
     toolkits: list[OperatorToolkit] = []
     deferred: PathPatterns = []
     """Tools that are found by search, and left out of plain lists."""
@@ -158,6 +162,11 @@ class Settings(PluginsFile):
     audit_days: Annotated[float, Field(ge=0)] = 90
     """How long audit rows and recordings are kept. Zero is for ever."""
     limits: Limits = Limits()
+
+    @property
+    def is_replica(self) -> bool:
+        """Whether other gateways may share its store."""
+        return bool(self.store.strip())
 
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         super().anchor(folder, plugin_files)

@@ -1,6 +1,7 @@
 """The three RPCs that call tools."""
 
 import asyncio
+import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -63,13 +64,16 @@ def _while_entitled(
 
 
 class CallRpcs:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, max_stream_age: float | None) -> None:
         self._services = services
         self._pipeline = services.pipeline
+        self._max_stream_age = max_stream_age
+        self._draining = False
         self._on_drain: set[Callable[[], None]] = set()
 
     def drain(self) -> None:
         """Ask pipelined streams to end, which would otherwise keep the server from stopping."""
+        self._draining = True
         for notify in self._on_drain:
             notify()
 
@@ -109,9 +113,18 @@ class CallRpcs:
     async def call_tools(self, caller: Caller, context: Context) -> None:
         stream = _PipelinedStream(self._services, caller, context)
         self._on_drain.add(stream.drain)
+        if self._draining:  # Its key was being checked when the others were told.
+            stream.drain()
+        ageing = None
+        if self._max_stream_age:
+            # Streams that a restart opened together must not move together for ever.
+            age = self._max_stream_age * random.uniform(0.9, 1.1)
+            ageing = asyncio.get_running_loop().call_later(age, stream.ask_to_move)
         try:
             await stream.serve()
         finally:
+            if ageing:
+                ageing.cancel()
             self._on_drain.discard(stream.drain)
 
 
@@ -130,6 +143,7 @@ class _PipelinedStream:
         self._answers: Outbox[Answer] = Outbox()
         self._tasks = Tasks()
         self._reading: asyncio.Timeout | None = None
+        self._read_until: float | None = None
 
     async def serve(self) -> None:
         writer = asyncio.create_task(self._write())
@@ -146,14 +160,18 @@ class _PipelinedStream:
             for call in self._calls.values():
                 call.release()
 
-    def drain(self) -> None:
+    def ask_to_move(self) -> None:
         self._answers.put(None)
+
+    def drain(self) -> None:
+        self.ask_to_move()
+        self._read_until = asyncio.get_running_loop().time() + _DRAIN_NOTICE_SECONDS
         if self._reading and not self._reading.expired():
-            self._reading.reschedule(asyncio.get_running_loop().time() + _DRAIN_NOTICE_SECONDS)
+            self._reading.reschedule(self._read_until)
 
     async def _read(self) -> None:
         try:
-            async with asyncio.timeout(None) as self._reading:
+            async with asyncio.timeout_at(self._read_until) as self._reading:
                 while (data := await self._context.read()) is not grpc.aio.EOF:
                     message = parse(pb.CallToolsRequest, data)
                     for request in message.calls:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from toolcrib._channel import LISTENER_OPTIONS
@@ -17,11 +17,13 @@ from toolcrib_server.doors.grpc.catalog import CatalogRpcs
 from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
 from toolcrib_server.doors.grpc.connections import ConnectionRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
+from toolcrib_server.doors.grpc.health import REFRESH_SECONDS, Health
 from toolcrib_server.doors.grpc.library import LibraryRpcs
 from toolcrib_server.doors.grpc.oversight import OversightRpcs
 from toolcrib_server.doors.grpc.users import UserRpcs
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
+from toolcrib_server.tasks import Tasks
 
 _GATEWAY = gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"]
 _ADMIN = admin_pb2.DESCRIPTOR.services_by_name["AdminService"]
@@ -35,9 +37,14 @@ _LISTED = [*_OURS, health.SERVICE_NAME, _REFLECTION.full_name]
 class GrpcDoor:
     def __init__(self, services: Services, address: Address) -> None:
         """Binds the port at once. Raises `StartupError`."""
-        self._server = server = grpc.aio.server(options=LISTENER_OPTIONS)
-        self._calls = CallRpcs(services)
-        self._health: Any = health.aio.HealthServicer()
+        options, settings = list(LISTENER_OPTIONS), services.settings
+        max_age = settings.limits.connection_seconds if settings.is_replica else None
+        if max_age:  # Requests that are running keep the old connection for as long as they need.
+            options.append(("grpc.max_connection_age_ms", int(max_age * 1000)))
+        self._server = server = grpc.aio.server(options=options)
+        self._calls = CallRpcs(services, max_age)
+        self._health: Any = Health(services.readiness, _OURS)
+        self._chores = Tasks()
         add_service(
             server,
             _GATEWAY,
@@ -57,13 +64,13 @@ class GrpcDoor:
         self.address = bind_grpc(server, address, "--listen")
 
     async def start(self) -> None:
-        for service in ("", *_OURS):
-            await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
+        self._chores.repeat(REFRESH_SECONDS, self._health.refresh)
         await self._server.start()
 
     async def stop(self, grace: float) -> None:
         """Take no new requests, and give the running ones `grace` seconds."""
-        await self._health.enter_graceful_shutdown()
+        await self._chores.close()
+        await self._health.refresh()
         self._calls.drain()
         await self._server.stop(grace)
 

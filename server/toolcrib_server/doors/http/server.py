@@ -84,6 +84,6 @@ class HttpDoor:
         return PlainTextResponse("ok\n")
 
     async def _ready(self, _: Request) -> Response:
-        if not self._services.hosts.attached:
-            return PlainTextResponse("no worker host is attached\n", 503)
+        if obstacle := self._services.readiness.obstacle():
+            return PlainTextResponse(f"{obstacle}\n", 503)
         return PlainTextResponse("ok\n")

@@ -1,22 +1,30 @@
 PYTHON ?= python3
 VENV ?= .venv
+COMPOSE ?= docker compose
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo test test-slow test-containers chaos conformance corpus bench lint format proto proto-check pins clean
+.PHONY: demo up down test test-slow test-containers chaos conformance corpus bench lint format proto proto-check pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
 	$(BIN)/python -m tests.support.demo
+
+up: ## Write secrets to .env, then build and start docker-compose.yml. Needs a Docker engine.
+	$(PYTHON) deploy/write_secrets.py .env
+	$(COMPOSE) up --build --detach --wait
+
+down: ## Stop what `make up` started. The store's volume stays.
+	$(COMPOSE) down
 
 test: $(READY) ## Run the tests.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: $(READY) ## Run those that install, follow the manual, or deploy.
-	$(BIN)/python -m tests.support.programs initdb
+	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.

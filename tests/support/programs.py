@@ -23,6 +23,10 @@ CONDA_PREFIXES = (
 # Each program's package, which Debian, conda-forge and Homebrew name alike.
 PACKAGES = {"initdb": "postgresql", "psql": "postgresql", "pgbouncer": "pgbouncer"}
 
+# Debian 12 has no kustomize, and only the first Compose, which cannot read today's files.
+CONDA_ONLY = ("docker-compose", "kustomize")
+PACKAGES |= {program: program for program in CONDA_ONLY}
+
 
 def find(program):
     """The program's real path, or None. Distributions keep PostgreSQL's off the PATH."""
@@ -35,6 +39,7 @@ def find(program):
         os.environ.get("PATH", os.defpath),
         *sorted(versioned, reverse=True),
         "/usr/sbin",
+        "/usr/libexec/docker/cli-plugins",
         CONDA_PREFIXES / PACKAGES[program] / "bin",
     ]
     found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
@@ -107,6 +112,8 @@ def obtain(program):
     for install in (_install_from_debian, _install_from_conda_forge):
         if find(program):
             return
+        if install is _install_from_debian and program in CONDA_ONLY:
+            continue
         print(f"{program} is missing; trying to install {PACKAGES[program]}.", file=sys.stderr)
         install(PACKAGES[program])
 

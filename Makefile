@@ -6,7 +6,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo up down test test-slow test-containers chaos conformance corpus bench lint format proto proto-check pins clean
+.PHONY: demo up down test test-slow test-containers chaos conformance corpus bench lint format proto proto-check proto-breaking proto-baseline pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -63,12 +63,18 @@ generate = PATH="$(abspath $(PROTOC_ENV))/bin:$$PATH" python -m grpc_tools.proto
 proto: $(PROTOC_ENV)/.ready ## Regenerate client/toolcrib/v1 from proto/.
 	$(call generate,client)
 
-proto-check: $(READY) $(PROTOC_ENV)/.ready ## Lint proto/, and fail if the generated code is stale.
+proto-check: proto-breaking $(PROTOC_ENV)/.ready ## Lint proto/, and fail if the generated code is stale.
 	$(BIN)/buf lint proto
 	$(BIN)/buf format --diff --exit-code proto
 	rm -rf .tools/generated && mkdir -p .tools/generated
 	$(call generate,.tools/generated)
 	diff -r -x __init__.py -x __pycache__ .tools/generated/toolcrib/v1 client/toolcrib/v1
+
+proto-breaking: $(READY) ## Fail if proto/ would break a client or a worker of the last release.
+	$(BIN)/buf breaking proto --against pins/protocol.binpb
+
+proto-baseline: proto-breaking ## At a release: hold later changes to proto/ as it is now.
+	$(BIN)/buf build proto --exclude-source-info --output pins/protocol.binpb
 
 pins: ## Pin what pyproject.toml declares. Pass ARGS=--upgrade to move to newer releases.
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

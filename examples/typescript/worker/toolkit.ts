@@ -1,0 +1,77 @@
+// The toolkit `tally`. Change this file to serve tools of your own.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { create } from "@bufbuild/protobuf";
+import { SideEffects, ToolkitDefinitionSchema } from "../gen/toolcrib/v1/types_pb.js";
+
+export interface Settings {
+  step?: number;
+}
+
+export interface Context {
+  settings: Settings;
+  /** Aborted when the call is cancelled or its time is up. */
+  signal: AbortSignal;
+}
+
+/** The gateway has checked `args` against `parameters`, all of which are required. */
+type Tool = { description: string; parameters: object; sideEffects: SideEffects } & (
+  | { run(args: any, context: Context): Promise<unknown> }
+  | { stream(args: any, context: Context): AsyncIterable<unknown> }
+);
+
+export const tools: Record<string, Tool> = {
+  add: {
+    description: "Add two integers of any size, exactly.",
+    parameters: { a: { type: "integer" }, b: { type: "integer" } },
+    sideEffects: SideEffects.NONE,
+    async run({ a, b }: { a: number | bigint; b: number | bigint }) {
+      if ([a, b].some((n) => typeof n === "number" && !Number.isSafeInteger(n))) {
+        throw new Error("Write a large integer in full, without a point or an exponent.");
+      }
+      return BigInt(a) + BigInt(b);
+    },
+  },
+  count: {
+    description: "Count up to a number, one chunk for each step.",
+    parameters: { to: { type: "integer", minimum: 1, maximum: 1e15 } },
+    sideEffects: SideEffects.NONE,
+    async *stream({ to }: { to: number }, { settings: { step = 1 } }) {
+      for (let n = step; n <= to; n += step) yield n;
+    },
+  },
+  wait: {
+    description: "Wait for some seconds.",
+    parameters: { seconds: { type: "number", minimum: 0, maximum: 3600 } },
+    sideEffects: SideEffects.NONE,
+    async run({ seconds }: { seconds: number }, { signal }) {
+      await sleep(seconds * 1000, null, { signal });
+    },
+  },
+};
+
+/** What is wrong with settings. The worker is their judge, whatever the schema says. */
+export function problemsIn({ step = 1 }: Settings) {
+  const fine = Number.isSafeInteger(step) && step >= 1;
+  return fine ? [] : [{ field: "step", message: "must be a whole number from 1 to 2^53 - 1" }];
+}
+
+export const definition = create(ToolkitDefinitionSchema, {
+  name: "tally",
+  version: "1.0.0",
+  description: "Adds, counts and waits.",
+  schemaJson: objectSchema({ step: { type: "integer", default: 1 } }, []),
+  tools: Object.entries(tools).map(([name, tool]) => ({
+    name,
+    description: tool.description,
+    inputSchemaJson: objectSchema(tool.parameters, Object.keys(tool.parameters)),
+    sideEffects: tool.sideEffects,
+    // This is what makes a call wait for approval.
+    destructive: ![SideEffects.NONE, SideEffects.READ].includes(tool.sideEffects),
+    streaming: "stream" in tool,
+  })),
+});
+
+function objectSchema(properties: object, required: string[]): string {
+  return JSON.stringify({ type: "object", properties, required, additionalProperties: false });
+}

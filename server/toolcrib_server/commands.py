@@ -2,9 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from toolcrib_server.datadir import DataDir
+    from toolcrib_server.settings.model import Settings
 
 ConfigFile = Annotated[
     Path | None,
@@ -54,7 +58,7 @@ def serve(
     from toolcrib_server.datadir import DataDir
     from toolcrib_server.gateway import Gateway
 
-    start_logging()
+    start_logging(settings.log_format)
     folder = DataDir(data_dir or default_data_dir())
     uvloop.run(Gateway(settings, document, folder, reload=reload, any_port=any_port).serve())
 
@@ -79,17 +83,54 @@ def stop(
 
 
 @store.command()
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file.")],
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
+) -> None:
+    """Copy the store into a file. Gateways can go on serving."""
+    from toolcrib_server import backups
+
+    print(backups.back_up(*_located(config, data_dir), file.expanduser()))
+
+
+@store.command()
+def restore(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file from `store backup`.")],
+    config: ConfigFile = None,
+    data_dir: DataFolder = None,
+) -> None:
+    """Fill an empty store, of either kind, from a backup."""
+    from toolcrib_server import backups
+
+    print(backups.restore(*_located(config, data_dir), file.expanduser()))
+
+
+@store.command()
+def move(config: ConfigFile = None, data_dir: DataFolder = None) -> None:
+    """Copy the SQLite store into the empty PostgreSQL database that `store` names."""
+    from toolcrib_server import backups
+
+    print(backups.move(*_located(config, data_dir)))
+
+
+@store.command()
 def reseal(config: ConfigFile = None, data_dir: DataFolder = None) -> None:
-    """Seal every stored secret with a new key. Stop the gateway first.
+    """Seal every stored secret with a new key.
 
     It replaces secret.key. If the key is in TOOLCRIB_SECRET_KEY, set that to NEW,OLD.
+    Stop the gateway first, unless it runs on PostgreSQL with NEW,OLD.
     """
     import asyncio
 
+    from toolcrib_server.upkeep import rotate_key
+
+    print(asyncio.run(rotate_key(*_located(config, data_dir))))
+
+
+def _located(config: Path | None, data_dir: Path | None) -> "tuple[Settings, DataDir]":
     from toolcrib._local import default_data_dir
     from toolcrib_server.datadir import DataDir
     from toolcrib_server.settings.load import load_settings
-    from toolcrib_server.upkeep import rotate_key
 
-    settings, _ = load_settings(config, {})
-    print(asyncio.run(rotate_key(settings, DataDir(data_dir or default_data_dir()))))
+    return load_settings(config, {})[0], DataDir(data_dir or default_data_dir())

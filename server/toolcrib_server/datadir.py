@@ -3,6 +3,8 @@
 import contextlib
 import fcntl
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -11,6 +13,10 @@ from toolcrib._local import ADDRESS_FILE, GATEWAY_BYTE, HTTP_FILE, LOCK_FILE
 
 SECRET_KEY_FILE = "secret.key"
 STORE_FILE = "toolcrib.db"
+
+_SOCKET_FOLDER = "sockets"
+_MAX_SOCKET_FOLDER = 95
+"""The path of a Unix socket may take 103 bytes. gRPC also reads it as a URL."""
 
 
 class DataDir:
@@ -48,7 +54,21 @@ class DataDir:
                 fcntl.lockf(file, fcntl.LOCK_EX, 1, GATEWAY_BYTE)
             yield
 
-    def publish_addresses(self, grpc: str, http: str | None) -> None:
+    @contextlib.contextmanager
+    def socket_folder(self) -> Iterator[Path]:
+        """An empty folder that only this user can enter, in the same place each time if it fits."""
+        folder = self.path / _SOCKET_FOLDER
+        if len(os.fsencode(folder)) <= _MAX_SOCKET_FOLDER and not set(str(folder)) & set("%?#"):
+            shutil.rmtree(folder, ignore_errors=True)  # Left by one that was killed.
+            folder.mkdir(0o700)
+        else:
+            folder = Path(tempfile.mkdtemp(prefix="toolcrib-", dir="/tmp"))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def publish_addresses(self, grpc: str, http: str | None = None) -> None:
         if http:
             self.write(HTTP_FILE, http)
         self.write(ADDRESS_FILE, grpc)  # Last, since clients take it to mean "ready".
@@ -74,14 +94,22 @@ class DataDir:
             os.fsync(file.fileno())
         draft.replace(self.path / name)
         # Or a power cut could bring back a key file from before the values that it must open.
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(self.path)
 
     def secret(self, variable: str, name: str, make: Callable[[], str]) -> str:
         """A secret from the environment, else from its file, which is made on first use."""
-        if not (value := os.environ.get(variable, "").strip() or self.read(name)):
+        if not (value := self.given(variable, name)):
             self.write(name, value := make())
         return value
+
+    def given(self, variable: str, name: str) -> str:
+        return os.environ.get(variable, "").strip() or self.read(name)
+
+
+def sync_folder(path: Path) -> None:
+    """Make the names in a folder survive a power cut."""
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -5,7 +5,6 @@ import contextlib
 import logging
 import os
 import signal
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
 from toolcrib._local import KEY_FILE
 from toolcrib._memory import settle_heap
+from toolcrib._tls import SCHEME
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.redaction import secret_variables
@@ -23,6 +23,7 @@ from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.server import GrpcDoor
 from toolcrib_server.doors.http.server import HttpDoor
+from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.listener import Listener
 from toolcrib_server.pool.local_host import private_socket, run_local_host
@@ -33,6 +34,7 @@ from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for
 from toolcrib_server.store.sealing import SECRET_KEY_VARIABLE, Sealer, new_secret_key
 from toolcrib_server.tasks import Tasks
+from toolcrib_server.telemetry.exporting import exporting_traces
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,10 @@ class Gateway:
         self._hurry = asyncio.Event()
         self._local_host: asyncio.Task[None] | None = None
         self._worker_address: Address | None = None
+        self._tls = ListenerTls(settings.tls, "tls") if settings.tls else None
+        self._worker_tls = (
+            ListenerTls(settings.worker_tls, "worker_tls") if settings.worker_tls else None
+        )
 
     async def serve(self) -> None:
         """Serve until SIGTERM or SIGINT, and then drain. Raises `StartupError`."""
@@ -90,14 +96,20 @@ class Gateway:
         pool = await self._start_workers(hosts, tokens)
         chores = Tasks()
         services = Services(settings, store, hosts, tokens, pool, chores)
+        services.pipeline.tracer = await self._exit.enter_async_context(exporting_traces())
         admin_key = self._data_dir.secret(ADMIN_KEY_VARIABLE, KEY_FILE, new_key)
         await services.users.set_admin_key(admin_key)
         await self._exit.enter_async_context(services.running())
 
+        sockets = self._exit.enter_context(self._data_dir.socket_folder()) if self._tls else None
         doors = [self._bind(GrpcDoor, services, settings.listen)]
         self._exit.push_async_callback(self._close_doors, doors)
         if settings.http != "off":
             doors.append(self._bind(HttpDoor, services, settings.http))
+        # The certificate is seldom for loopback, and local commands have none of their own.
+        paths = [sockets / name for name in ("grpc", "http")[: len(doors)]] if sockets else []
+        for door, path in zip(doors, paths, strict=False):
+            door.also_listen(path)
 
         await self._wait_for_plugins(hosts, tokens)
         from_file = FileConfigurations(self._document, hosts, pool, services.scopes, chores)
@@ -107,19 +119,17 @@ class Gateway:
             await door.start()
         self._exit.push_async_callback(self._turn_unready, services)
         settle_heap()
-        self._announce(services, doors)
+        self._announce(services, doors, paths)
         await asyncio.Future()
 
-    def _bind(
-        self, door: Callable[[Services, Address], Door], services: Services, listen: str
-    ) -> Door:
+    def _bind(self, door: type[Door], services: Services, listen: str) -> Door:
         address = Address.parse(listen)
         try:
-            return door(services, address)
+            return door(services, address, self._tls)
         except StartupError:
             if not self._any_port:
                 raise
-        bound = door(services, address._replace(port=0))
+        bound = door(services, address._replace(port=0), self._tls)
         log.warning("Cannot listen on %s. Using %s instead.", address, bound.address)
         return bound
 
@@ -148,7 +158,7 @@ class Gateway:
         server = Listener(hosts, pool, tokens).server
         if settings.worker_listen != "off":
             address = Address.parse(settings.worker_listen)
-            self._worker_address = bind_grpc(server, address, "worker_listen")
+            self._worker_address = bind_grpc(server, address, "worker_listen", self._worker_tls)
         socket_path = self._exit.enter_context(private_socket()) if settings.local_host else None
         if socket_path:
             server.add_insecure_port(f"unix:{socket_path}")
@@ -160,13 +170,16 @@ class Gateway:
         return pool
 
     def _start_local_host(self, hosts: Hosts, token: str, socket_path: Path) -> None:
+        key_files = [each.key for each in (self._settings.tls, self._settings.worker_tls) if each]
         host_settings = HostSettings(
-            gateway=f"unix:{socket_path}",
+            gateways=[f"unix:{socket_path}"],
+            drain_seconds=self._settings.limits.drain_seconds,
             token=token,
             plugins=self._settings.plugins,
             sandbox=self._settings.sandbox,
+            log_format=self._settings.log_format,
             load_timeout=self._settings.limits.worker_start_seconds,
-            private=[str(self._data_dir.path), str(self._document.path)],
+            private=[str(self._data_dir.path), str(self._document.path), *key_files],
             watch=self._reload,
             owned_folder=str(socket_path.parent),
         )
@@ -203,17 +216,23 @@ class Gateway:
     async def _close_doors(self, doors: list[Door]) -> None:
         await asyncio.gather(*(door.stop(self._settings.limits.drain_seconds) for door in doors))
 
-    def _announce(self, services: Services, doors: list[Door]) -> None:
+    def _announce(self, services: Services, doors: list[Door], sockets: list[Path]) -> None:
         grpc_address, *http = (door.address for door in doors)
-        http_url = f"http://{http[0].to_dial()}" if http else None
+        http_url = f"{SCHEME if self._tls else 'http://'}{http[0].to_dial()}" if http else None
         # Withdrawn before the drain, so that nobody new is sent to a closed door.
         self._exit.callback(self._data_dir.withdraw_addresses)
-        self._data_dir.publish_addresses(str(grpc_address.to_dial()), http_url)
+        if sockets:
+            self._data_dir.publish_addresses(*(f"unix:{path}" for path in sockets))
+        else:
+            self._data_dir.publish_addresses(str(grpc_address.to_dial()), http_url)
+        hosts_at = (
+            self._worker_address and f"{SCHEME if self._worker_tls else ''}{self._worker_address}"
+        )
         from_environment = os.environ.get(ADMIN_KEY_VARIABLE)
         lines = [
-            ("gRPC", grpc_address),
+            ("gRPC", f"{SCHEME if self._tls else ''}{grpc_address}"),
             *(("HTTP", url) for url in [http_url] if url),
-            *(("Hosts", address) for address in [self._worker_address] if address),
+            *(("Hosts", address) for address in [hosts_at] if address),
             ("Key", ADMIN_KEY_VARIABLE if from_environment else self._data_dir.path / KEY_FILE),
             *(("Sandbox", host.sandbox) for host in services.hosts.attached if host.rights.local),
             ("Toolkits", ", ".join(services.hosts.toolkits) or "none"),

@@ -87,7 +87,7 @@ class Services:
         asks.methods |= library_methods(self.library)
         asks.methods |= vault_methods(self.vault, hosts)
         gate, replays = Gate(self.audit, store.sealer, limits), Replays(self.recordings)
-        self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, limits)
+        self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, settings)
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
         store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
         self._missed_users = MissedDeletions(store, GONE_TOPIC, users.c.id, pool.owners)

@@ -1,4 +1,4 @@
-"""What `toolcrib store` does to the store of a gateway that is not running."""
+"""`toolcrib store reseal`: changing the key that seals a store."""
 
 import contextlib
 import os
@@ -18,8 +18,11 @@ async def rotate_key(settings: Settings, folder: DataDir) -> str:
     """Seal everything with a new key, and say what was done. Raises `ToolcribError`."""
     if not settings.store and not (folder.path / STORE_FILE).exists():
         raise StartupError(f"{folder.path} holds no store. Name the gateway's with --data-dir.")
+    keys = os.environ.get(SECRET_KEY_VARIABLE, "").strip()
+    if keys and settings.store:  # Replicas that have both keys can go on serving.
+        return await _rotate_variable(settings, folder, keys)
     with folder.locked(remedy="Stop it first."):
-        if keys := os.environ.get(SECRET_KEY_VARIABLE, "").strip():
+        if keys:
             return await _rotate_variable(settings, folder, keys)
         return await _rotate_file(settings, folder)
 
@@ -53,7 +56,12 @@ async def _rotate_file(settings: Settings, folder: DataDir) -> str:
 async def _opened(settings: Settings, folder: DataDir, keys: str) -> AsyncIterator[Store]:
     store = Store(backend_for(settings.store, folder.path / STORE_FILE), Sealer(keys))
     try:
-        await store.open()
+        await store.open(create=False)
+        if await store.shared_with_another_key():
+            raise StartupError(
+                "A running gateway seals with another key, so nothing was changed. Stop every "
+                f"replica, or restart each with {SECRET_KEY_VARIABLE} set to NEW,OLD."
+            )
         yield store
     finally:
         await store.close()

@@ -18,6 +18,7 @@ from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.access.keys import CHOSEN_KEY, check_name, hash_key
 from toolcrib_server.store.database import Store, Transaction
+from toolcrib_server.store.missed import MissedDeletions
 from toolcrib_server.store.tables import host_tokens
 
 _TOPIC = "host_token"
@@ -62,6 +63,9 @@ class HostTokens:
                 f"{HOST_TOKEN_VARIABLE} must be 16 to 512 ASCII characters with no spaces. "
                 "Make one with: openssl rand -hex 32"
             )
+        self._accepted: set[str] = set()
+        self.missed = MissedDeletions(store, _TOPIC, host_tokens.c.id, self._accepted.copy)
+        store.changes.listen(_TOPIC, self._accepted.discard)
         store.changes.listen(_TOPIC, on_revoked)
 
     async def authenticate(self, token: str) -> HostRights:
@@ -71,6 +75,7 @@ class HostTokens:
                 return rights
         query = sa.select(host_tokens).where(host_tokens.c.hash == digest)
         if self._remote and (row := await self._store.read(lambda c: c.execute(query).first())):
+            self._accepted.add(row.id)
             return HostRights(row.name, row.id, frozenset(row.plugins), frozenset(row.toolkits))
         raise AuthenticationError(
             "This is not a worker host's token here. An admin makes one with `toolcrib hosts add`."

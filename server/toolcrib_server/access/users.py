@@ -1,5 +1,6 @@
 """Managing users and their keys."""
 
+import logging
 import secrets
 import time
 from typing import Any
@@ -16,6 +17,8 @@ from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import keys, users
 from toolcrib_server.store.text import storable
+
+log = logging.getLogger(__name__)
 
 ADMIN_KEY_VARIABLE = "TOOLCRIB_ADMIN_KEY"
 GONE_TOPIC = "user_gone"
@@ -45,7 +48,8 @@ class Users:
             admin = _find(transaction, _ADMIN)  # Its lock makes concurrent starts take turns.
             old = transaction.execute(sa.select(keys.c.hash).where(keys.c.id == _FIRST_KEY_ID))
             if old.scalar() != hash_key(key):
-                _delete_keys(transaction, keys.c.id == _FIRST_KEY_ID)
+                if _delete_keys(transaction, keys.c.id == _FIRST_KEY_ID):
+                    log.warning("The admin key has changed. The one before works on no replica.")
                 _insert_key(transaction, admin.id, key, 0, _FIRST_KEY_ID)
 
         await self._store.write(replace)

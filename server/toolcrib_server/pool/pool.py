@@ -30,6 +30,9 @@ class Pool:
         self._limits = limits
         self._places = Places(limits)
         self._slots: dict[WorkerSpec, Slot] = {}
+        self.slots = self._slots.values()
+        self.workers = self._places.workers.values()
+        self.restarts = self._places.restarts
         self._by_token: dict[str, Worker] = {}
         self._tasks = Tasks()
         self._tasks.repeat(min(5, limits.worker_idle_seconds / 2), self._sweep)
@@ -86,6 +89,7 @@ class Pool:
         log.info("Worker %s %r is restarted by %s", worker.id, worker.spec, caller.name)
         if slot:
             slot.restarts += 1
+            worker.replaced = "admin"
             slot.forgive()
         if force:
             worker.kill("was restarted by an admin")

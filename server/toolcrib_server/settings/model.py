@@ -3,9 +3,9 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from toolcrib._channel import is_local
 from toolcrib._errors import StartupError
@@ -161,6 +161,10 @@ class Settings(PluginsFile):
     """Where browsers reach `http`. By default its own address, if that is on loopback."""
     audit_days: Annotated[float, Field(ge=0)] = 90
     """How long audit rows and recordings are kept. Zero is for ever."""
+    log_calls: Annotated[
+        Literal["auto", "none", "failed", "all"], BeforeValidator(lambda v: str(v).lower())
+    ] = "auto"
+    """Which calls get a line in the log. `auto` is `failed` in a JSON log, and otherwise `none`."""
     limits: Limits = Limits()
 
     @property

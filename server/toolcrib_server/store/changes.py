@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from toolcrib import UnavailableError
 
+CUT_OFF = "This gateway is cut off from its store. Try again shortly."
+
 _GRACE_SECONDS = 2.0
 """A lease that has just run out is waited for: a busy moment must not fail requests."""
 
@@ -62,4 +64,4 @@ class Changes:
         """Return once caches can be trusted. Raises `UnavailableError`."""
         # At least a moment, since it may be this process that was held up.
         if not await self.renewed(0.1 if self.cut_off else _GRACE_SECONDS):
-            raise UnavailableError("This gateway is cut off from its store. Try again shortly.")
+            raise UnavailableError(CUT_OFF)

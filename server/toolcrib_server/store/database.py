@@ -14,8 +14,8 @@ from sqlalchemy.dialects import sqlite
 from toolcrib import UnavailableError
 from toolcrib._errors import StartupError
 from toolcrib_server.store import migrations, tables
-from toolcrib_server.store.changes import Change, Changes
-from toolcrib_server.store.engines import Backend
+from toolcrib_server.store.changes import CUT_OFF, Change, Changes
+from toolcrib_server.store.engines import Backend, cause_of
 from toolcrib_server.store.sealing import SECRET_KEY_VARIABLE, Sealer, SealError
 from toolcrib_server.tasks import Tasks
 
@@ -79,9 +79,11 @@ class Store:
         self._waiting = 0
         self._last_failure = ""
 
-    async def open(self) -> None:
+    async def open(self, *, create: bool = True) -> None:
         """Migrate, and check that the sealing key is the store's. Raises `StartupError`."""
         try:
+            if not create and not await self.read(migrations.known_revision):
+                raise StartupError(f"{self._backend.name} holds no store.")
             await self.write(self._prepare)
         except SealError:
             raise StartupError(
@@ -93,8 +95,12 @@ class Store:
         if self._backend.conninfo:
             from toolcrib_server.store.replicas import Replicas
 
-            self._replicas = Replicas(self._backend.conninfo, self.changes)
+            self._replicas = Replicas(self._backend, self.changes, self.sealer.header.hex())
             await self._replicas.join()
+
+    async def shared_with_another_key(self) -> bool:
+        """Whether a gateway that runs on this store seals with another key."""
+        return self._replicas is not None and await self._replicas.any_seals_otherwise()
 
     async def close(self) -> None:
         await self._commits.wait()
@@ -155,11 +161,18 @@ class Store:
     async def _on(self, threads: Executor, run: Callable[[], T]) -> T:
         if self._waiting >= _MAX_WAITING:
             raise UnavailableError("The gateway's store is too far behind. Try again shortly.")
+
+        def unless_lost() -> T:
+            # Asked when its turn comes, or each in a long queue would wait for its own timeout.
+            if self._replicas and self._replicas.lost:
+                raise UnavailableError(CUT_OFF)
+            return run()
+
         self._waiting += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(threads, run)
+            return await asyncio.get_running_loop().run_in_executor(threads, unless_lost)
         except sa.exc.DBAPIError as error:
-            if (cause := str(error.orig).partition("\n")[0]) != self._last_failure:
+            if (cause := cause_of(error)) != self._last_failure:
                 log.error("The store failed: %s", cause)
             self._last_failure = cause
             raise UnavailableError(

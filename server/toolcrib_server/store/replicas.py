@@ -24,6 +24,7 @@ import sqlalchemy as sa
 
 from toolcrib._errors import StartupError
 from toolcrib_server.store.changes import Change, Changes
+from toolcrib_server.store.engines import Backend
 from toolcrib_server.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -48,8 +49,11 @@ class _Receipt:
 
 
 class Replicas:
-    def __init__(self, conninfo: str, changes: Changes) -> None:
-        self._conninfo = conninfo
+    def __init__(self, backend: Backend, changes: Changes, key_name: str) -> None:
+        """`key_name` tells the others which key this replica seals with."""
+        self._backend = backend
+        self._key_name = key_name
+        self._other_key_until = 0.0
         self._changes = changes
         self._id = secrets.token_hex(8)
         self._numbers = itertools.count(1)
@@ -73,6 +77,16 @@ class Replicas:
                 f"The store sends no notifications ({self._failure or 'none arrived'}). Connect "
                 "to the primary directly, or through a pooler in session mode."
             )
+
+    @property
+    def lost(self) -> bool:
+        """Whether the store is known to be out of reach, so that trying it would only wait."""
+        return bool(self._failure) and self._changes.cut_off
+
+    async def any_seals_otherwise(self) -> bool:
+        """Whether a running replica seals with another key."""
+        await asyncio.sleep(self._strangers_until - time.monotonic())
+        return time.monotonic() < self._other_key_until
 
     async def leave(self) -> None:
         """Spare writers the wait for this replica's lease."""
@@ -124,6 +138,9 @@ class Replicas:
                 if not self._failure:
                     log.error("Cut off from the store: %s", cause)
                 self._failure = cause
+                if failures.subgroup(TimeoutError):
+                    # Statements that were sent into the same silence would wait for ever.
+                    self._backend.sever()
                 await asyncio.sleep(_BEAT_SECONDS)
 
     async def _converse(self) -> None:
@@ -140,7 +157,7 @@ class Replicas:
                 listening.cancel()
 
     async def _connect(self, stack: contextlib.AsyncExitStack) -> psycopg.AsyncConnection:
-        connection = await psycopg.AsyncConnection.connect(self._conninfo, autocommit=True)
+        connection = await psycopg.AsyncConnection.connect(self._backend.conninfo, autocommit=True)
         stack.push_async_callback(connection.close)
         return connection
 
@@ -149,7 +166,8 @@ class Replicas:
             self._wake.clear()
             beat = {"from": self._id, "sent": time.monotonic(), "heard": self._owed[:100]}
             del self._owed[:100]
-            payload = json.dumps(beat | {"leaving": (leaving := self._leaving)})
+            leaving = self._leaving
+            payload = json.dumps(beat | {"key": self._key_name, "leaving": leaving})
             await mouth.execute("SELECT pg_notify(%s, %s)", [_CHANNEL, payload])
             if leaving:
                 return
@@ -163,7 +181,7 @@ class Replicas:
             async for notice in ear.notifies():
                 silence.reschedule(loop.time() + _SILENCE_SECONDS)
                 # Anyone who can connect to the database can send one.
-                with contextlib.suppress(KeyError, TypeError, ValueError):
+                with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
                     message = json.loads(notice.payload)
                     (self._take_change if "number" in message else self._take_beat)(message)
 
@@ -190,6 +208,8 @@ class Replicas:
             self._leases = {other: end for other, end in self._leases.items() if end > now}
             return
         self._leases[sender] = now if beat["leaving"] else now + LEASE_SECONDS
+        if beat["key"] != self._key_name:
+            self._other_key_until = now + LEASE_SECONDS
         for writer, number in beat["heard"]:
             if writer == self._id:
                 self._note_heard(number, sender)

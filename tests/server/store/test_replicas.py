@@ -21,7 +21,9 @@ def store_url(database):
 async def test_replicas_that_start_together_read_each_others_writes_at_once(open_store, database):
     stores = await asyncio.gather(open_store(), open_store(), open_store())
     caches = [Cache(store, "fact", get) for store in stores]
-    database.run("SELECT pg_notify('toolcrib', junk) FROM unnest(ARRAY['', '7', '{}']) junk")
+    database.run(
+        "SELECT pg_notify('toolcrib', junk) FROM unnest(ARRAY['', '7', repeat('[', 5000)]) junk"
+    )
     for number in range(30):
         await stores[number % 3].write(put(b"%d" % number), durable=False)
         # Before any await, so that nothing but the write's own wait can have told them.
@@ -66,7 +68,23 @@ async def test_a_replica_that_is_cut_off_serves_nothing_stale_and_heals(open_sto
         await far.write(put(b"newer"))
 
 
-@pytest.mark.parametrize("url", ["mysql://a:marker-77@b/c", "postgresql://a:marker-77%zz@b/c"])
+async def test_a_database_that_cannot_hold_all_text_is_refused(open_store, postgres_server):
+    with (
+        postgres_server.new_database("ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0") as latin,
+        pytest.raises(StartupError, match="ENCODING 'UTF8'"),
+    ):
+        await open_store(url=latin.url)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "mysql://a:marker-77@127.0.0.1/c",
+        "postgresql://a:marker-77%zz@127.0.0.1/c",
+        "postgresql://a:b@marker-77@127.0.0.1/c",
+        "postgresql://localhost:marker-77/b@127.0.0.1/c",
+    ],
+)
 async def test_a_malformed_url_is_not_echoed(open_store, url):
     with pytest.raises(StartupError, match="must be like") as caught:
         await open_store(url=url)

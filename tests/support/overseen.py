@@ -4,15 +4,13 @@ Its operator has the ledger toolkit as `bank`, so that all users share one worke
 """
 
 import itertools
-import sqlite3
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from toolcrib import Client
-from toolcrib_server.datadir import STORE_FILE
 from toolcrib_worker.testing import LocalGateway
 
 LEDGER = Path(__file__).parent / "plugins" / "ledger.py"
@@ -30,16 +28,6 @@ CONFIG = {
     "limits": {"pending_approvals": 10},
 }
 _numbers = itertools.count(1)
-
-
-def in_store(gateway, sql, *parameters):
-    """Run a statement on the gateway's own store, behind its back."""
-    with closing(sqlite3.connect(gateway.data_dir / STORE_FILE, timeout=30)) as store, store:
-        return store.execute(sql, parameters).fetchall()
-
-
-def on_disk(gateway, text):
-    return any(text.encode() in file.read_bytes() for file in gateway.data_dir.glob("*.db*"))
 
 
 @pytest.fixture(scope="session")

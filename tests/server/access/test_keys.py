@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.probing import data, in_background, wait_for
+from tests.support.stores import on_disk
 from toolcrib import (
     AuthenticationError,
     InvalidRequestError,
@@ -12,9 +13,8 @@ from toolcrib import (
 def test_a_key_is_neither_stored_nor_logged(gateway, user):
     ana = user("agent")
     ana.toolkits.list()
-    stored = b"".join(file.read_bytes() for file in gateway.data_dir.glob("toolcrib.db*"))
-    assert ana.name.encode() in stored
-    assert ana.key.encode() not in stored + gateway.log.encode()
+    assert on_disk(gateway, ana.name)
+    assert not on_disk(gateway, ana.key) and ana.key not in gateway.log
 
 
 def test_revoking_one_key_leaves_the_others(gateway, user, admin):

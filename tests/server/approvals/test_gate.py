@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.overseen import in_store, on_disk
 from tests.support.probing import raw_channel
+from tests.support.stores import in_store, on_disk
 from toolcrib import Client, InvalidRequestError
 from toolcrib._protocol import bearer
 from toolcrib.v1 import gateway_pb2 as pb

@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import re
 import time
 
 import pytest
 
-from tests.support.overseen import BANK_CODE, in_store, on_disk
+from tests.support.overseen import BANK_CODE
 from tests.support.probing import in_background, raw_channel
+from tests.support.stores import in_store, on_disk
 from tests.support.waiting import eventually
 from toolcrib import AuthenticationError, Client, PermissionDeniedError
 from toolcrib._protocol import bearer
@@ -17,12 +19,11 @@ from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 
 @contextlib.contextmanager
 def audit_log_broken(gateway):
-    fail = "BEGIN SELECT RAISE(ABORT, 'the disk is full'); END"
-    in_store(gateway, f"CREATE TRIGGER broken BEFORE INSERT ON audit {fail}")
+    in_store(gateway, "ALTER TABLE audit RENAME TO mislaid")
     try:
         yield
     finally:
-        in_store(gateway, "DROP TRIGGER broken")
+        in_store(gateway, "ALTER TABLE mislaid RENAME TO audit")
 
 
 def test_a_row_says_who_called_what_and_how_it_ended(member, tagged):
@@ -148,7 +149,7 @@ def test_a_write_is_refused_if_its_row_cannot_be_stored(
     for result in refused:
         assert (result.error_code, result.retryable) == ("OVERLOADED", True)
         assert "audit log cannot be written" in result.error
-    assert "the disk is full" in overseen.log
+    assert re.search("The store failed: .*audit", overseen.log)
 
     assert agent.approvals.get(approval_id).status == "approved"
     assert agent.tools.call("bank.wipe", tagged).data == 1

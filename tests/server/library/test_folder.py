@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support.stores import on_disk
 from toolcrib import InvalidRequestError
 from toolcrib._errors import StartupError
 from toolcrib_server.library.folder import read_folder
@@ -105,9 +106,7 @@ def test_everything_survives_a_kill_and_is_sealed(tmp_path):
             with pytest.raises(InvalidRequestError, match="Choose another name"):
                 crib.resources.add("page.md", "x")
         gateway.kill()
-        stored = [path.read_bytes() for path in gateway.data_dir.iterdir() if path.is_file()]
-        assert any(b"greet" in raw for raw in stored)
-        assert not any(b"narwhal" in raw for raw in stored)
+        assert on_disk(gateway, "greet") and not on_disk(gateway, "narwhal")
         gateway.start()
         with gateway.client() as crib:
             assert {m.name for m in crib.resources.search("narwhal cafe")} == {"mine", "page.md"}

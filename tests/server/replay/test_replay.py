@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.overseen import in_store, on_disk
 from tests.support.proxy import Proxy
+from tests.support.stores import in_store, on_disk
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError, NotFoundError
 from toolcrib_server.catalog.recordings import MAX_RUN_BYTES

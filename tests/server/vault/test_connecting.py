@@ -7,6 +7,7 @@ import pytest
 from tests.server.vault.hubs import failure, status
 from tests.support.oauth import CLIENT_SECRET, browse
 from tests.support.probing import data, in_background
+from tests.support.stores import on_disk
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError, NotFoundError
 
@@ -137,6 +138,5 @@ def test_no_token_reaches_an_error_the_log_the_audit_or_the_disk(gateway, oauth,
     eventually(lambda: "blurted" in gateway.log)
     rows = eventually(lambda: "hub.blurt" in (text := str(root.runs.entries())) and text)
     assert "connected with profile repo" in rows
-    stored = b"".join(file.read_bytes() for file in gateway.data_dir.glob("toolcrib.db*"))
     for secret in (oauth.tokens[0].access, oauth.tokens[0].refresh, CLIENT_SECRET):
-        assert secret not in gateway.log + rows and secret.encode() not in stored
+        assert secret not in gateway.log + rows and not on_disk(gateway, secret)

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from toolcrib._errors import StartupError
 from toolcrib._section import Section
+from toolcrib._tls import Tls
 
 HOST_TOKEN_VARIABLE = "TOOLCRIB_HOST_TOKEN"
 
@@ -83,6 +84,9 @@ class PluginsFile(Section):
     sandbox: Annotated[
         Literal["auto", "required", "off"], BeforeValidator(lambda v: str(v).lower())
     ] = "auto"
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(lambda v: str(v).lower())] = (
+        "text"
+    )
 
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         """Read relative paths from the file's folder, and add the plugins of the command line."""
@@ -102,11 +106,17 @@ class PluginsFile(Section):
 
 
 class HostSettings(PluginsFile):
-    gateway: str
+    gateways: list[str]
+    """NAME:PORT or unix:PATH."""
+    tls: Tls | None = None
     token: str = Field(repr=False)
     name: str = "local"
     load_timeout: float = 30.0
     """Seconds that importing one plugin may take."""
+    drain_seconds: float = 30.0
+    """How long running calls may take after SIGTERM."""
+    ready_file: str = ""
+    """Kept in being while a gateway is attached."""
     watch: bool = False
     """Load a plugin again when its code changes."""
     private: list[str] = []

@@ -13,6 +13,7 @@ from toolcrib._client.rpc import Link, Operation, View, exchange, never_sent, pa
 from toolcrib._errors import InvalidRequestError, ToolcribError, UnavailableError
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._models import ErrorCode, ToolEvent, ToolResult
+from toolcrib._trace_context import current_headers
 from toolcrib.v1 import gateway_pb2 as pb
 
 Arguments = Mapping[str, Any] | str | None
@@ -99,6 +100,9 @@ class Call:
             )
         except UnicodeEncodeError:
             raise InvalidRequestError("The tool's name, or a label, is not valid text.") from None
+        if headers := current_headers():
+            self.request.traceparent, self.request.tracestate = headers
+            self.size += sum(map(len, headers))
 
     def _encode(self, arguments: Arguments) -> str:
         try:

@@ -54,6 +54,10 @@ class AuditLog:
         self._closing = False
         self._strangers = (0, 0)
 
+    @property
+    def waiting(self) -> int:
+        return len(self._ended) + len(self._starts)
+
     def check_room(self) -> None:
         """Raises `Refusal` if so many rows wait that a new call could not be accounted for."""
         if len(self._ended) >= MAX_WAITING:

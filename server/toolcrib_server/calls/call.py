@@ -5,13 +5,14 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from toolcrib import ErrorCode, InvalidRequestError, ToolEvent, ToolResult, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._outbox import Outbox
-from toolcrib.v1.worker_pb2 import Ask
+from toolcrib.v1.worker_pb2 import Ask, Span
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.audit.masking import READ_CHARS
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.calls.asks import Asks
@@ -21,6 +22,9 @@ from toolcrib_server.catalog.entry import Target
 from toolcrib_server.pool.flight import Flight
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.tasks import Tasks
+
+if TYPE_CHECKING:
+    from toolcrib_server.telemetry.spans import CallSpan
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MAX_LABEL_BYTES = 256
@@ -61,6 +65,8 @@ class CallRequest:
     approval_id: str = ""
     new_approval: bool = False
     answers_questions: bool = False
+    traceparent: str = ""
+    tracestate: str = ""
 
     def check(self) -> None:
         """Raises `InvalidRequestError`."""
@@ -117,6 +123,8 @@ class Call:
         """None if chunks are not gathered."""
         self.asking: Tasks | None = None
         """Answers what its tool asks."""
+        self.span: CallSpan | None = None
+        """Set if traces are exported."""
         self._asks = asks
         self._budget = budget
         self._held = 0
@@ -196,6 +204,10 @@ class Call:
 
         self.asking = self.asking or Tasks()
         self.asking.start(answer())
+
+    def on_span(self, span: Span, redact: Redactor) -> None:
+        if self.span:
+            self.span.adopt(span, redact)
 
     def repay(self, cost: int) -> None:
         """Let the tool send as much again as has just left the gateway."""

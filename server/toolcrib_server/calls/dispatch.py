@@ -64,6 +64,8 @@ async def _attempt(pool: Pool, call: Call, target: Target) -> ToolResult:
 
 
 async def _send(worker: Worker, call: Call, order: worker_pb2.Call, *, movable: bool) -> ToolResult:
+    if call.span:
+        call.span.send_with(order, worker.id)
     flight = call.flight = worker.send(order, call, movable=movable)
     try:
         return await flight.result

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from toolcrib import ErrorCode, ToolcribError, ToolEvent, ToolResult
 from toolcrib._limits import MIB
@@ -23,7 +24,12 @@ from toolcrib_server.calls.tape import Tape
 from toolcrib_server.catalog.views import Views
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.refusal import Refusal
-from toolcrib_server.settings.model import Limits
+from toolcrib_server.settings.model import Settings
+from toolcrib_server.telemetry.call_log import log_call
+from toolcrib_server.telemetry.counts import CallCounts
+
+if TYPE_CHECKING:
+    from toolcrib_server.telemetry.spans import Tracer
 
 
 class Pipeline:
@@ -35,18 +41,27 @@ class Pipeline:
         audit: AuditLog,
         gate: Gate,
         replays: Replays,
-        limits: Limits,
+        settings: Settings,
     ) -> None:
         self.rates = RateLimits()
+        self.counts = CallCounts()
+        self.tracer: Tracer | None = None
         self._views = views
         self._pool = pool
         self._asks = asks
         self._audit = audit
         self._gate = gate
         self._replays = replays
-        self._limits = limits
+        self._limits = settings.limits
         self._deadlines = Deadlines()
-        self._budget = Budget(limits.buffer_mib * MIB)
+        self._budget = Budget(settings.limits.buffer_mib * MIB)
+        self._logged = settings.log_calls
+        if self._logged == "auto":
+            self._logged = "failed" if settings.log_format == "json" else "none"
+
+    @property
+    def buffered_bytes(self) -> int:
+        return self._budget.used
 
     async def _steps(self, call: Call) -> ToolResult:
         self._audit.check_room()
@@ -86,6 +101,9 @@ class Pipeline:
 
     async def run(self, call: Call) -> ToolResult:
         """Raises `ToolcribError` only for what no model could act on, such as a dead session."""
+        if self.tracer:
+            call.span = self.tracer.start(call)
+        self.counts.running += 1
         try:
             result = await self._until_interrupted(call)
         except BaseException as error:
@@ -121,7 +139,8 @@ class Pipeline:
     def _account_for(self, call: Call, result: ToolResult) -> None:
         row = call.row
         result.tool_name, result.call_id = row.subject, call.id
-        result.duration_ms = row.duration_ms = round((time.monotonic() - call.began) * 1000, 3)
+        seconds = time.monotonic() - call.began
+        result.duration_ms = row.duration_ms = round(seconds * 1000, 3)
         row.replayed = result.replayed
         if row.approver:
             result.approval_id = row.approval_id or None
@@ -130,6 +149,12 @@ class Pipeline:
             row.outcome_unknown = result.outcome_unknown
         self._audit.add(row)
         call.flight = None  # The two refer to each other, which would keep the result in memory.
+        self.counts.running -= 1
+        self.counts.add(call.target, result, seconds)
+        if call.span:
+            call.span.end(call, result)
+        if self._logged == "all" or (self._logged == "failed" and not result.success):
+            log_call(call, result)
 
     async def follow(
         self, call: Call, send: Callable[[list[ToolEvent]], Awaitable[None]]

@@ -17,8 +17,9 @@ def end_user_id(header: str) -> str:
         raise InvalidRequestError(f"{AS_USER_HEADER} must be percent-encoded UTF-8.") from None
 
 
-def internal_error(where: str) -> ToolcribError:
+def internal_error(where: str, *, call_id: str = "") -> ToolcribError:
     """Log the exception being handled, and return one that gives nothing of it away."""
     reference = secrets.token_hex(4)
-    log.exception("%s failed (reference %s)", where, reference)
+    fields = {"reference": reference, "call_id": call_id}
+    log.exception("%s failed (reference %s)", where, reference, extra={"fields": fields})
     return ToolcribError(f"The gateway failed. Its log has the cause, under {reference}.")

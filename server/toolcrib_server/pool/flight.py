@@ -6,7 +6,8 @@ from typing import Protocol
 
 from toolcrib import ToolEvent, ToolResult
 from toolcrib._outbox import Outbox
-from toolcrib.v1.worker_pb2 import Answer, Ask, GatewayFrame
+from toolcrib.v1.worker_pb2 import Answer, Ask, GatewayFrame, Span
+from toolcrib_server.access.redaction import Redactor
 
 CALL_CREDIT = 256 * 1024
 
@@ -14,7 +15,11 @@ CALL_CREDIT = 256 * 1024
 class Listener(Protocol):
     """The call that a flight is for."""
 
+    id: str
+
     def on_event(self, event: ToolEvent, cost: int) -> None: ...
+
+    def on_span(self, span: Span, redact: Redactor) -> None: ...
 
     def on_ask(self, flight: "Flight", ask: Ask) -> None:
         """It must lead to `flight.answer`, unless the call ends first."""

@@ -1,6 +1,7 @@
 """What a worker prints: redacted, logged within a limit, and kept for when it dies."""
 
 import logging
+import re
 import time
 from collections import deque
 
@@ -8,6 +9,7 @@ from toolcrib_server.access.redaction import Redactor
 
 log = logging.getLogger(__name__)
 
+_CALL_TAG = re.compile(r"\[call ([A-Za-z0-9_-]{1,64})\] ")
 _MAX_LINE_CHARS = 4000
 _MAX_PENDING_CHARS = 64 * 1024
 _KEPT_LINES = 200
@@ -18,9 +20,10 @@ _TAIL_CHARS = 3000
 
 
 class Output:
-    def __init__(self, label: str, redact: Redactor) -> None:
+    def __init__(self, label: str, redact: Redactor, worker_id: str = "") -> None:
         self.lines: deque[str] = deque(maxlen=_KEPT_LINES)
         self._label = label
+        self._worker_id = worker_id
         self._redact = redact
         self._pending = ""
         self._second = 0
@@ -33,8 +36,10 @@ class Output:
         if (second := int(time.monotonic())) != self._second:
             self._second, self._printed = second, 0
         room = max(0, _LINES_A_SECOND - self._printed)
-        for line in lines[:room]:
-            log.info("%s: %s", self._label, self._keep(line))
+        for line in map(self._keep, lines[:room]):
+            tag = _CALL_TAG.match(line)
+            fields = {"worker_id": self._worker_id, "call_id": tag and tag[1]}
+            log.info("%s: %s", self._label, line, extra={"fields": fields})
         if self._printed <= _LINES_A_SECOND < self._printed + len(lines):
             log.warning("%s prints too fast; the rest of this second is left out", self._label)
         self._printed += len(lines)

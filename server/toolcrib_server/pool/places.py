@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 
 from toolcrib import ErrorCode
@@ -22,6 +22,8 @@ class Places:
         self.workers: dict[str, Worker] = {}
         """Every worker that has a process or is about to, oldest first."""
         self.last_words: dict[str, Sequence[str]] = {}
+        self.restarts: Counter[tuple[str, str]] = Counter()
+        """By toolkit and cause."""
         self._limits = limits
         self._by_owner: dict[str, set[Worker]] = {}
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -49,6 +51,8 @@ class Places:
     def worker_changed(self, worker: Worker) -> None:
         if worker.state is State.GONE and worker.id in self.workers:
             del self.workers[worker.id]
+            if cause := worker.replaced or ("crash" if worker.crash else ""):
+                self.restarts[worker.spec.toolkit, cause] += 1
             owned = self._by_owner[worker.spec.owner_id]
             owned.remove(worker)
             if not owned:

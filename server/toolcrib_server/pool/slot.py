@@ -60,6 +60,10 @@ class Slot:
     def unused(self) -> bool:
         return not (self.ready or self._waiting or self._starting)
 
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
     def follow(self, follower: Follower) -> None:
         if follower not in self._followers:
             self._followers.add(follower)

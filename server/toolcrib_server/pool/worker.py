@@ -96,9 +96,11 @@ class Worker:
         self.flights: dict[int, Flight] = {}
         self.crash: WorkerFailure | None = None
         """Set if it ended without being told to."""
+        self.replaced = ""
+        """Why another takes its place though it has not crashed: "stuck" or "admin"."""
         self.outbox: Outbox[GatewayFrame] = Outbox(lambda: len(self.flights) > 1)
         self.redact = Redactor.for_settings(self.offer.shape, spec.settings_json)
-        self.output = Output(f"Worker {self.id} {spec!r}", self.redact)
+        self.output = Output(f"Worker {self.id} {spec!r}", self.redact, self.id)
         self._loop = asyncio.get_running_loop()
         self.gone: asyncio.Future[None] = self._loop.create_future()
         self._configured: asyncio.Future[worker_pb2.Configured] = self._loop.create_future()
@@ -232,6 +234,8 @@ class Worker:
                 self._pass_on(self._flight(frame.call), frame.event)
             case "ask":
                 self._pass_ask(self._flight(frame.call), frame.ask)
+            case "span":
+                self._flight(frame.call).listener.on_span(frame.span, self.redact)
             case "pong" if self._pings:
                 self._pings.popleft().cancel()
                 self._blocked = False
@@ -324,6 +328,7 @@ class Worker:
         if self.state is State.READY:
             log.warning("Worker %s %r is replaced: %s", self.id, self.spec, why)
             self._supervisor.restarts += 1
+            self.replaced = "stuck"
         self.drain()
         self._stop_if_drained()
 
@@ -360,7 +365,9 @@ class Worker:
         failure = self._failure(ErrorCode.WORKER_CRASHED)
         if not self._dismissed:
             self.crash = failure
-            log.warning("Worker %s %r: %s", self.id, self.spec, failure.message)
+            calls = [flight.listener.id for flight in self.flights.values()]
+            extra = {"fields": {"worker_id": self.id, "call_ids": calls}}
+            log.warning("Worker %s %r: %s", self.id, self.spec, failure.message, extra=extra)
         from_outside = bool(self._exit and self._exit[1])
         noticed = self._left_at or time.monotonic()
         for flight in self.flights.values():

@@ -14,6 +14,7 @@ from pathlib import Path
 from toolcrib._host_settings import HostSettings
 from toolcrib._logs import start_logging
 from toolcrib_worker._host.keeper import fork_keeper
+from toolcrib_worker._host.ready_file import ReadyFile
 from toolcrib_worker._sandbox.support import support_for
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,8 @@ log = logging.getLogger(__name__)
 
 def run_host(settings: HostSettings, lifelines: Sequence[int] = ()) -> None:
     """Raises `StartupError`."""
-    start_logging()
+    start_logging(settings.log_format)
+    ReadyFile(settings.ready_file).clear()
     sandbox = support_for(settings.sandbox)
     if sandbox.lack:
         log.warning("The sandbox is %s. Run only plugins that you trust.", sandbox)

@@ -9,9 +9,9 @@ from toolcrib import ErrorCode, ToolEvent, ToolResult, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
 from toolcrib._models import EventKind
 from toolcrib._outbox import Outbox
-from toolcrib._protocol import MAX_OPEN_ASKS, event_cost
+from toolcrib._protocol import MAX_OPEN_ASKS, MAX_SPAN_BYTES, MAX_SPANS_A_CALL, event_cost
 from toolcrib._wire import encode_event, encode_result, result_size
-from toolcrib.v1.worker_pb2 import Answer, Ask, WorkerFrame
+from toolcrib.v1.worker_pb2 import Answer, Ask, Span, WorkerFrame
 from toolcrib_worker._sdk.errors import TOOL_CODES, ToolError
 from toolcrib_worker._sdk.link import CallFacts
 
@@ -44,6 +44,7 @@ class RunningCall:
         self._lock = threading.Lock()
         self._caught_up: asyncio.Event | None = None
         self._finished = False
+        self._spans = 0
         self._asked = 0
         self._asks: dict[int, asyncio.Future[Answer]] = {}
         self._ask_turns: asyncio.Semaphore | None = None
@@ -65,6 +66,15 @@ class RunningCall:
             self._send_waiting()
         else:
             self._loop.call_soon_threadsafe(self._send_waiting)
+
+    def send_span(self, span: Span) -> None:
+        """Safe from any thread."""
+        if threading.get_ident() != self._loop_thread:
+            self._loop.call_soon_threadsafe(self.send_span, span)
+        elif not self._finished and self._spans < MAX_SPANS_A_CALL:
+            self._spans += 1
+            if (size := span.ByteSize()) <= MAX_SPAN_BYTES:
+                self._outbox.put(WorkerFrame(call=self._number, span=span), size)
 
     async def send_chunk(self, data_json: str) -> None:
         if not self.facts.cancelled:

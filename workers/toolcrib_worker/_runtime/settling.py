@@ -21,7 +21,7 @@ def settle_in(order: Order, *, from_template: bool) -> int | None:
     if order.role == "worker":
         kernel.adopt_orphans()  # So that whatever it starts can be traced to it.
     if not from_template:
-        logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+        _log_to_output()
         _limit(order)
     if order.rules is None:
         return None
@@ -45,3 +45,9 @@ def _limit(order: Order) -> None:
         _, ceiling = resource.getrlimit(which)
         value = wanted if ceiling == resource.RLIM_INFINITY else min(wanted, ceiling)
         resource.setrlimit(which, (value, value))
+
+
+def _log_to_output() -> None:
+    handler, layout = logging.StreamHandler(), "%(call_tag)s%(levelname)s %(message)s"
+    handler.setFormatter(logging.Formatter(layout, defaults={"call_tag": ""}))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import sys
 import threading
 import time
 
@@ -16,6 +17,7 @@ from toolcrib._limits import MAX_BATCH_BYTES
 from toolcrib._memory import settle_heap
 from toolcrib._outbox import Outbox
 from toolcrib._protocol import bearer, hello
+from toolcrib._trace_context import API_MODULE
 from toolcrib._wire import encode_problem, encode_tool
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import WorkerFrame
@@ -150,12 +152,21 @@ class _Worker:
         call = self._calls[number] = RunningCall(
             number, facts, self._outbox, credit=self._call_credit, wants_events=start.wants_events
         )
-        call.task = self._loop.create_task(self._run(call, start.tool, start.arguments_json))
+        if start.traceparent and API_MODULE in sys.modules:
+            call.task = self._loop.create_task(self._run_traced(call, start))
+        else:
+            call.task = self._loop.create_task(self._run(call, start.tool, start.arguments_json))
         # A callback, because a task that is cancelled before its first step never runs at all.
         call.task.add_done_callback(lambda task: self._ended(number, task))
 
     async def _run(self, call: RunningCall, tool: str, arguments_json: str) -> None:
         await call.finish(await self._instance.call(tool, arguments_json, call.facts, call))
+
+    async def _run_traced(self, call: RunningCall, start: worker_pb2.Call) -> None:
+        from toolcrib_worker._runtime.spans import within
+
+        with within(start.traceparent, start.tracestate, call.send_span):
+            await self._run(call, start.tool, start.arguments_json)
 
     def _ended(self, number: int, task: asyncio.Task[None]) -> None:
         call = self._calls.pop(number)

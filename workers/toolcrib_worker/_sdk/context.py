@@ -104,6 +104,7 @@ class Context(Generic[Config, State]):
         """Writes to the gateway's log, and to the caller as `log` events."""
         logger = logging.Logger(plugin_log.name, logging.INFO)
         logger.parent = plugin_log
+        logger.addFilter(_CallTag(self.call_id))
         logger.addHandler(_EventHandler(self._link))
         return logger
 
@@ -163,6 +164,21 @@ class Context(Generic[Config, State]):
     def _report(self, kind: EventKind, data: dict[str, Any]) -> Awaitable[None]:
         self._link.report(kind, to_json(data))
         return _REPORTED
+
+
+def call_tag(call_id: str) -> str:
+    """Starts a line of a worker's output, so that the gateway can log it with the call's id."""
+    return f"[call {call_id}] "
+
+
+class _CallTag(logging.Filter):
+    def __init__(self, call_id: str) -> None:
+        super().__init__()
+        self._tag = call_tag(call_id)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.call_tag = self._tag
+        return True
 
 
 class _EventHandler(logging.Handler):

@@ -14,7 +14,7 @@ from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._schema import summarise, validator_for
 from toolcrib._wire import result_size
 from toolcrib_worker._sandbox.hints import grant_hint
-from toolcrib_worker._sdk.context import Context, plugin_log
+from toolcrib_worker._sdk.context import Context, call_tag, plugin_log
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.output import RawJson, split, to_json
 from toolcrib_worker._sdk.skimming import read_for_checking
@@ -44,7 +44,9 @@ async def invoke(
     except (asyncio.CancelledError, MemoryError):
         raise
     except BaseException as error:  # `sys.exit()` in a tool must not end the worker's other calls.
-        plugin_log.exception("Tool %s failed in call %s", tool.spec.name, context.call_id)
+        name, call_id = tool.spec.name, context.call_id
+        tag = {"call_tag": call_tag(call_id)}
+        plugin_log.exception("Tool %s failed in call %s", name, call_id, extra=tag)
         return _failure(ToolError(describe_exception(error)))
 
 

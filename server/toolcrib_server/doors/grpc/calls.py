@@ -50,6 +50,8 @@ def _decode(request: pb.CallToolRequest, *, answers_questions: bool = False) -> 
         request.approval_id,
         request.new_approval,
         answers_questions,
+        request.traceparent,
+        request.tracestate,
     )
 
 
@@ -77,15 +79,24 @@ class CallRpcs:
         for notify in self._on_drain:
             notify()
 
+    def _traced(self, request: CallRequest, context: Context) -> CallRequest:
+        """Not for CallTools, whose metadata names the span that happened to open the stream."""
+        if self._pipeline.tracer and not request.traceparent:
+            metadata = dict(context.invocation_metadata() or ())
+            request.traceparent = str(metadata.get("traceparent", ""))
+            request.tracestate = str(metadata.get("tracestate", ""))
+        return request
+
     async def call_tool(
         self, caller: Caller, request: pb.CallToolRequest, context: Context
     ) -> pb.CallToolResponse:
         pipeline, sender = self._pipeline, caller
         if request.as_user:
             caller = await self._services.identities.end_user(sender, request.as_user)
+        decoded = self._traced(_decode(request), context)
         with (
             _while_entitled(self._services, sender, caller, request.as_user),
-            pipeline.new_call(caller, _decode(request), deadline=context.time_remaining()) as call,
+            pipeline.new_call(caller, decoded, deadline=context.time_remaining()) as call,
         ):
             return pb.CallToolResponse(result=encode_result(await pipeline.run(call)))
 
@@ -95,6 +106,7 @@ class CallRpcs:
         async def send(events: list[ToolEvent]) -> None:
             await context.write(pb.StreamToolResponse(events=map(encode_event, events)))
 
+        decoded = _decode(request.call, answers_questions=not request.no_elicitation)
         sender, as_user = caller, request.call.as_user
         if as_user:
             caller = await self._services.identities.end_user(sender, as_user)
@@ -102,7 +114,7 @@ class CallRpcs:
             _while_entitled(self._services, sender, caller, as_user),
             self._pipeline.new_call(
                 caller,
-                _decode(request.call, answers_questions=not request.no_elicitation),
+                self._traced(decoded, context),
                 deadline=context.time_remaining(),
                 gather_chunks=request.gather_chunks,
             ) as call,
@@ -216,7 +228,7 @@ class _PipelinedStream:
         except ToolcribError as error:
             self._refuse(call.id, error)
         except Exception:
-            self._refuse(call.id, internal_error(f"Call {call.id}"))
+            self._refuse(call.id, internal_error(f"Call {call.id}", call_id=call.id))
         else:
             size = result_size(result) + sum(map(utf8_size, result.warnings))
             self._answers.put(encode_result(result), size)

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import math
+import socket
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
@@ -17,8 +19,10 @@ from toolcrib._channel import is_local
 from toolcrib_server.doors.binding import bind
 from toolcrib_server.doors.http.mcp import PATH as MCP_PATH
 from toolcrib_server.doors.http.mcp import McpEntrance
+from toolcrib_server.doors.http.metrics import metrics_route
 from toolcrib_server.doors.http.oauth import oauth_routes
 from toolcrib_server.doors.http.origins import Origins
+from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 
@@ -33,18 +37,34 @@ class _Server(uvicorn.Server):
 
 
 class HttpDoor:
-    def __init__(self, services: Services, address: Address) -> None:
+    def __init__(self, services: Services, address: Address, tls: ListenerTls | None) -> None:
         """Binds the port at once. Raises `StartupError`."""
         self._services = services
-        self._socket = bind(address, "--http")
-        self.address = Address(address.host, self._socket.getsockname()[1])
+        listener = bind(address, "--http")
+        self.address = Address(address.host, listener.getsockname()[1])
+        scheme = "https" if tls else "http"
         if not services.vault.public_url and is_local(str(self.address)):
-            services.vault.public_url = f"http://{self.address}"
-        self._mcp = McpEntrance(services, Origins(self.address, services.settings.public_url))
+            services.vault.public_url = f"{scheme}://{self.address}"
+        self._mcp = McpEntrance(
+            services, Origins(self.address, services.settings.public_url, scheme)
+        )
         probes = [Route("/healthz", self._live), Route("/readyz", self._ready)]
         self._pages = Starlette(
-            routes=[*probes, *oauth_routes(services.vault), *self._mcp.metadata_routes()]
+            routes=[
+                *probes,
+                metrics_route(services),
+                *oauth_routes(services.vault),
+                *self._mcp.metadata_routes(),
+            ]
         )
+        self._servers = {listener: self._server(tls)}
+        self._serving: list[asyncio.Task[None]] = []
+
+    def also_listen(self, path: Path) -> None:
+        """On a Unix socket, without TLS."""
+        self._servers[socket.create_server(str(path), family=socket.AF_UNIX)] = self._server(None)
+
+    def _server(self, tls: ListenerTls | None) -> _Server:
         config = uvicorn.Config(
             self._serve,
             interface="asgi3",
@@ -57,24 +77,28 @@ class HttpDoor:
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             ws="none",
         )
-        self._server = _Server(config)
-        self._serving: asyncio.Task[None] | None = None
+        config.load()
+        config.ssl = tls.context if tls else None
+        return _Server(config)
 
     async def start(self) -> None:
-        self._serving = asyncio.create_task(self._server.serve([self._socket]))
+        for listener, server in self._servers.items():
+            self._serving.append(asyncio.create_task(server.serve([listener])))
 
     async def stop(self, grace: float) -> None:
         """Take no new requests, and give the running ones `grace` seconds."""
         deadline = time.monotonic() + grace
-        self._server.config.timeout_graceful_shutdown = math.ceil(grace)
-        self._server.should_exit = True
+        for server in self._servers.values():
+            server.config.timeout_graceful_shutdown = math.ceil(grace)
+            server.should_exit = True
         self._mcp.drain()
-        if self._serving:
-            await self._serving
+        await asyncio.gather(*self._serving)
         # uvicorn cancels the requests that are left, and does not wait for them.
-        await asyncio.gather(*self._server.server_state.tasks, return_exceptions=True)
+        left = [task for server in self._servers.values() for task in server.server_state.tasks]
+        await asyncio.gather(*left, return_exceptions=True)
         await self._mcp.close(max(deadline - time.monotonic(), 0))
-        self._socket.close()
+        for listener in self._servers:
+            listener.close()
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._mcp if scope["path"].removesuffix("/") == MCP_PATH else self._pages

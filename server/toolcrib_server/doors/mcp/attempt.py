@@ -44,6 +44,8 @@ class Attempt:
             approval_id=approval_id,
             answers_questions=self.exchange.can_be_asked,
         )
+        if self.services.pipeline.tracer:
+            self.exchange.trace(request, self.params)
         call = self.services.pipeline.new_call(self.exchange.caller, request)
         if self.refusal:
             call.interrupt(self.refusal)

@@ -9,6 +9,7 @@ import orjson
 from mcp_types import SERVER_INFO_META_KEY
 
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.calls.call import CallRequest
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import Session
 
@@ -32,6 +33,13 @@ class Exchange:
     session: Session | None = None
     can_be_asked: bool = False
     log_level: str | None = None
+
+    def trace(self, request: CallRequest, params: Mapping[str, Any]) -> None:
+        """Give a call its client's span: that in `_meta`, or else that of the HTTP request."""
+        meta = params.get("_meta")
+        carrier = meta if isinstance(meta, dict) and "traceparent" in meta else self.headers
+        request.traceparent = str(carrier.get("traceparent", ""))
+        request.tracestate = str(carrier.get("tracestate", ""))
 
     def encode(self, result: Result, *, cacheable: bool = False) -> bytes:
         """A result as this revision has it. What a caller sees is private, and may change."""

@@ -54,7 +54,7 @@ class ToolMethods:
         except Refusal as refusal:
             return await exchange.finish(render(refusal.result, None, exchange.version))
         if (target := names_in(view).find(name)) is None:
-            return await self._refuse_unknown(exchange, view, name, arguments_json)
+            return await self._refuse_unknown(exchange, message, view, name, arguments_json)
         if direct and exchange.stateless:
             _check_headers(exchange, target, arguments_json)
         params, path, listed = message.params, target.path, target.tool if direct else None
@@ -65,11 +65,12 @@ class ToolMethods:
         return await call_and_ask(attempt)
 
     async def _refuse_unknown(
-        self, exchange: Exchange, view: View, name: str, arguments_json: str
+        self, exchange: Exchange, message: Message, view: View, name: str, arguments_json: str
     ) -> None:
         """The pipeline audits it, and never gets to resolve the name its own way."""
         pipeline, request = self._services.pipeline, CallRequest(name, arguments_json)
         request.session_id = exchange.session_id
+        exchange.trace(request, message.params)
         with pipeline.new_call(exchange.caller, request) as call:
             try:
                 pipeline.rates.spend(exchange.caller)

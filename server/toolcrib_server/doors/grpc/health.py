@@ -31,6 +31,10 @@ class Health:
         await self.refresh()
         return await self._servicer.Check(request, context)
 
+    async def List(self, request: Any, context: Any) -> Any:
+        await self.refresh()
+        return await self._servicer.List(request, context)
+
     async def Watch(self, request: Any, context: Any) -> None:
         await self.refresh()
         await self._servicer.Watch(request, context)

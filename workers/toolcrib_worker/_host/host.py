@@ -7,10 +7,9 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-import grpc
-
 from toolcrib._host_settings import HostSettings
 from toolcrib_worker._host.link import Link
+from toolcrib_worker._host.links import Links
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.site import Site
 from toolcrib_worker._host.watching import changes
@@ -18,16 +17,18 @@ from toolcrib_worker._sandbox.support import Support
 
 log = logging.getLogger(__name__)
 
-_RECONNECT_SECONDS = 0.5
-
 
 async def serve_host(
     settings: HostSettings, sandbox: Support, scratch: Path, lifelines: Sequence[int]
 ) -> None:
-    """Serve until SIGTERM, or until the other end of one of the pipes `lifelines` is closed."""
+    """Serve until SIGTERM, and then drain.
+
+    It stops at once if the other end of one of the pipes `lifelines` is closed.
+    """
     loop = asyncio.get_running_loop()
     site = Site(settings, sandbox, scratch)
-    serving = asyncio.create_task(_serve(site))
+    signalled = asyncio.Event()
+    serving = asyncio.create_task(_serve(site, signalled))
 
     def stop() -> None:
         for lifeline in lifelines:
@@ -35,8 +36,9 @@ async def serve_host(
         if not serving.cancelling():
             serving.cancel()
 
+    # A second signal hurries nothing: one that is sent to the keeper's group arrives twice.
     for stopper in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(stopper, stop)
+        loop.add_signal_handler(stopper, signalled.set)
     for lifeline in lifelines:
         loop.add_reader(lifeline, stop)
     try:
@@ -46,35 +48,31 @@ async def serve_host(
         await site.children.close()
 
 
-async def _serve(site: Site) -> None:
+async def _serve(site: Site, signalled: asyncio.Event) -> None:
     plugins = Plugins(site)
-    await plugins.load()
-    links: set[Link] = set()
+    links = Links(site.settings.gateways, lambda replica: Link(replica, site, plugins))
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(_stay_linked(site.settings.gateway, site, plugins, links))
+        working = tasks.create_task(_work(site, plugins, links))
+        await signalled.wait()
+        seconds = site.settings.drain_seconds
+        log.info("Draining, for up to %g s", seconds)
+        try:
+            await asyncio.wait_for(links.drain(), seconds)
+        except TimeoutError:
+            log.warning("Calls that still run after %g s (--drain-seconds) are cut short", seconds)
+        working.cancel()
+
+
+async def _work(site: Site, plugins: Plugins, links: Links) -> None:
+    await plugins.load()
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(links.run())
         if site.settings.watch:
             tasks.create_task(_reload_on_change(plugins, links))
 
 
-async def _stay_linked(address: str, site: Site, plugins: Plugins, links: set[Link]) -> None:
-    last_failure = None
-    while True:
-        links.add(link := Link(address, site, plugins))
-        try:
-            await link.run()
-            last_failure = None
-        except grpc.aio.AioRpcError as error:
-            if error.details() != last_failure:
-                log.warning("No stream to the gateway at %s: %s", address, error.details())
-            last_failure = error.details()
-        finally:
-            links.remove(link)
-        await asyncio.sleep(_RECONNECT_SECONDS)
-
-
-async def _reload_on_change(plugins: Plugins, links: set[Link]) -> None:
+async def _reload_on_change(plugins: Plugins, links: Links) -> None:
     async for names in changes(plugins):
         log.info("Loading again: %s", ", ".join(names))
         await plugins.load(names)
-        for link in links:
-            link.register()
+        links.register()

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import grpc
@@ -18,6 +18,7 @@ from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.plugins import Plugins
+from toolcrib_worker._host.replicas import Replica
 from toolcrib_worker._host.site import Site
 from toolcrib_worker._sdk.errors import PluginError
 
@@ -42,29 +43,42 @@ class _Job:
 
 
 class Link:
-    def __init__(self, address: str, site: Site, plugins: Plugins) -> None:
-        self._address = address
+    def __init__(self, replica: Replica, site: Site, plugins: Plugins) -> None:
+        self._way = site.way_to(replica.address, replica.name)
+        self._address = ""
         self._settings = site.settings
         self._sandbox = site.sandbox
+        self._ready_file = site.ready_file
         self._plugins = plugins
         self._outbox: Outbox[HostFrame] = Outbox()
         self._jobs: dict[str, _Job] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._draining = False
+        self._hang_up: Callable[[], object] = lambda: None
 
     async def run(self) -> None:
         """Take orders until the stream ends. Raises `grpc.aio.AioRpcError` if it fails."""
         self._outbox.put(HostFrame(hello=hello(self._settings.name)))
         self.register()
+        async with self._way as self._address:
+            await self._converse()
+
+    async def _converse(self) -> None:
         options = channel_options(self._address)
         async with grpc.aio.insecure_channel(self._address, options=options) as channel:
             stub: Any = worker_pb2_grpc.WorkerServiceStub(channel)
             stream = stub.Host(metadata=bearer(self._settings.token))
             self._own(self._write(stream))
+            self._hang_up = stream.cancel
             try:
                 async for message in stream:
                     for order in message.orders:
                         self._obey(order)
+            except asyncio.CancelledError:  # It is also how gRPC reports our own hanging up.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
             finally:
+                self._ready_file.detached(self)
                 self._outbox.close()
                 stream.cancel()
                 for job in self._jobs.values():
@@ -81,6 +95,14 @@ class Link:
             )
         )
 
+    def drain(self) -> None:
+        """Have the gateway move its calls away. `run` returns when the last worker has gone."""
+        self._draining = True
+        self._outbox.put(HostFrame(draining=worker_pb2.Draining()))
+        if not self._jobs:
+            self._outbox.close()  # A worker that is being ordered just now has no call yet.
+            self._hang_up()  # The gateway may be out of reach.
+
     def _own(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -90,9 +112,12 @@ class Link:
         with contextlib.suppress(grpc.RpcError, asyncio.InvalidStateError):  # The reader sees it.
             async for frames in self._outbox.batches():
                 await stream.write(worker_pb2.HostRequest(frames=frames))
+            await stream.done_writing()
 
     def _obey(self, order: worker_pb2.HostOrder) -> None:
         match order.WhichOneof("order"):
+            case "hello":
+                self._ready_file.attached(self)
             case "start":
                 job = self._jobs[order.start.worker_id] = _Job()
                 self._own(self._run_worker(job, order.start))
@@ -128,6 +153,8 @@ class Link:
         finally:
             del self._jobs[start.worker_id]
             self._outbox.put(HostFrame(exited=exited))
+            if self._draining and not self._jobs:
+                self._outbox.close()
 
     async def _launch(self, job: _Job, start: worker_pb2.StartWorker) -> Child:
         def relay(text: str) -> None:

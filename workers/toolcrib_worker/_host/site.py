@@ -1,6 +1,7 @@
 """What all of a host's plugins share."""
 
 import logging
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.environment import base_environment
 from toolcrib_worker._host.grants import Grants
 from toolcrib_worker._host.origins import Forker, Interpreter, Origin
+from toolcrib_worker._host.ready_file import ReadyFile
+from toolcrib_worker._host.tunnels import Tunnels
 from toolcrib_worker._runtime.orders import Order
 from toolcrib_worker._sandbox.support import Support
 
@@ -22,10 +25,19 @@ class Site:
         self.sandbox = sandbox
         self.scratch = scratch
         self.children = Children()
-        local = settings.gateway.startswith("unix:")
-        gateway_socket = settings.gateway.removeprefix("unix:") if local else ""
+        self.ready_file = ReadyFile(settings.ready_file)
+        first = settings.gateways[0]
+        gateway_socket = first.removeprefix("unix:") if first.startswith("unix:") else ""
+        self._tunnels = None
+        if settings.tls:
+            self._tunnels = Tunnels(settings.tls, scratch / "tls")
+            gateway_socket = str(self._tunnels.folder)
         self.grants = Grants([*settings.private, str(scratch)], gateway_socket)
         self._bases: dict[str, Forker] = {}
+
+    def way_to(self, address: str, name: str) -> AbstractAsyncContextManager[str]:
+        """What this host and its workers dial to reach the gateway `name` at one address."""
+        return self._tunnels.to(address, name) if self._tunnels else nullcontext(address)
 
     def origin(self, plugin: Candidate) -> Origin:
         """Where to get a process that has imported no plugin yet."""

@@ -17,6 +17,7 @@ def new_secrets() -> dict[str, str]:
         "TOOLCRIB_SECRET_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
         "TOOLCRIB_ADMIN_KEY": secrets.token_hex(32),
         "TOOLCRIB_HOST_TOKEN": secrets.token_hex(32),
+        "TOOLCRIB_METRICS_TOKEN": secrets.token_hex(32),
     }
 
 

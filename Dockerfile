@@ -9,7 +9,7 @@ RUN python -m venv tools \
     && tools/bin/pip install --quiet --constraint dev.txt uv \
     && python -m venv --without-pip /opt/toolcrib \
     && tools/bin/uv pip install --quiet --python /opt/toolcrib \
-        --constraint dev.txt --requirement pyproject.toml
+        --constraint dev.txt --requirement pyproject.toml --extra otel
 COPY client client
 COPY server server
 COPY workers workers

@@ -34,6 +34,7 @@ from toolcrib._models import (
     WorkerInfo,
 )
 from toolcrib._oversight import Approval, AuditEntry, Elicitation, KeyInfo, Run, UserInfo
+from toolcrib._tls import Tls
 
 if TYPE_CHECKING:
     from toolcrib._client.aio import AsyncClient, AsyncSession, AsyncToolStream
@@ -85,6 +86,7 @@ __all__ = [
     "Run",
     "Session",
     "SessionExpiredError",
+    "Tls",
     "ToolCallError",
     "ToolDefinition",
     "ToolEvent",

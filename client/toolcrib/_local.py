@@ -13,10 +13,10 @@ KEY_FILE = "admin.key"
 """Holds the first admin's key."""
 
 ADDRESS_FILE = "address"
-"""Holds the gRPC address, as HOST:PORT, while a gateway serves from this directory."""
+"""Holds the gRPC address while a gateway serves from this directory: HOST:PORT, or unix:PATH."""
 
 HTTP_FILE = "http"
-"""Holds the HTTP listener's URL for as long, if there is one."""
+"""Holds the HTTP listener's URL, or unix:PATH, for as long, if there is one."""
 
 LOCK_FILE = "lock"
 """Whatever uses the directory locks its first byte. A gateway locks `GATEWAY_BYTE` as well."""

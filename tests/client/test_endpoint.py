@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib import AuthenticationError, InvalidRequestError, UnavailableError
+from toolcrib import AuthenticationError, InvalidRequestError, Tls, UnavailableError
 from toolcrib._channel import channel_options
 from toolcrib._client.endpoint import Endpoint, Locator, parse_address
 
@@ -42,11 +42,15 @@ def test_a_bad_address_is_refused_without_being_repeated(text):
 
 
 def test_a_request_for_tls_is_never_served_in_the_clear():
-    with pytest.raises(InvalidRequestError, match="TLS"):
-        parse_address("https://crib.example")
+    assert parse_address("HTTPS://Crib.example/") == "https://crib.example:443"
+    assert parse_address("grpcs://[::1]:7411") == "https://[::1]:7411"
+    with pytest.raises(InvalidRequestError, match="starts with https://"):
+        Locator("crib.example:7411", "key", None, Tls())
 
 
-@given(st.lists(st.sampled_from([*"a.:/[] 09é\n", "::1", "grpc://", "unix:"]), max_size=6))
+@given(
+    st.lists(st.sampled_from([*"a.:/[] 09é\n", "::1", "grpc://", "https://", "unix:"]), max_size=6)
+)
 def test_any_text_is_refused_or_becomes_an_address_that_reads_as_itself(parts):
     try:
         address = parse_address("".join(parts))

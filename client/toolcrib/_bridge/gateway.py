@@ -11,6 +11,8 @@ class Route:
     url: str
     key: str = field(repr=False)
     session: str = ""
+    socket: str = ""
+    """The Unix socket to connect to, in place of the URL's host."""
 
 
 class Gateway(Protocol):

@@ -108,6 +108,10 @@ class LocalGateway:
         if self._database:
             self._database.connect_in(session)
             self._exit.push_async_callback(self._database.close)
-        route = Route(f"{gateway.http_url}/mcp", key, session.id)
+        if gateway.http_url.startswith("unix:"):
+            socket = gateway.http_url.removeprefix("unix:")
+            route = Route("http://localhost/mcp", key, session.id, socket)
+        else:
+            route = Route(f"{gateway.http_url}/mcp", key, session.id)
         self._attached = _Attached(gateway, session, route)
         return route

@@ -1,6 +1,7 @@
 """Single HTTP exchanges with `/mcp`."""
 
 import contextlib
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from http import HTTPStatus
 
@@ -10,6 +11,7 @@ from toolcrib._bridge.gateway import Route
 from toolcrib._bridge.messages import MAX_BYTES, Malformed, Message, member
 from toolcrib._errors import SessionExpiredError, ToolcribError, UnavailableError
 from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
+from toolcrib._tls import remedy_for
 
 Deliver = Callable[[Message], Awaitable[None]]
 
@@ -38,29 +40,41 @@ class NotTaken(Refused):
     """It found no gateway or no session, and so it certainly did not run."""
 
 
-def cut_short(cause: str = "it ended early") -> UnavailableError:
+def cut_short(cause: str = "it ended early", hint: str = "") -> UnavailableError:
     return UnavailableError(
         f"The gateway's answer did not arrive ({cause}). The call may have run, so check before "
-        "you repeat a write.",
+        f"you repeat a write. {hint}".strip(),
         outcome_unknown=True,
     )
 
 
 class Wire:
-    def __init__(self, *, search: bool, proxied: bool) -> None:
+    def __init__(self, *, search: bool, proxied: bool, tls: ssl.SSLContext | None = None) -> None:
         self._query = {"mode": "search"} if search else {}
-        self._client = httpx2.AsyncClient(
-            headers={
-                "accept": "application/json, text/event-stream",
-                "accept-encoding": "identity",
-            },
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS),
-            trust_env=proxied,
-        )
+        self._proxied = proxied
+        self._tls = tls
+        self._clients: dict[str, httpx2.AsyncClient] = {}
+        self._answered = False
 
     async def close(self) -> None:
-        await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
+
+    def _client(self, socket: str) -> httpx2.AsyncClient:
+        if socket not in self._clients:
+            limits = httpx2.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS)
+            self._clients[socket] = httpx2.AsyncClient(
+                headers={
+                    "accept": "application/json, text/event-stream",
+                    "accept-encoding": "identity",
+                },
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                limits=limits,
+                trust_env=self._proxied,
+                verify=self._tls or True,
+                transport=httpx2.AsyncHTTPTransport(uds=socket, limits=limits) if socket else None,
+            )
+        return self._clients[socket]
 
     @contextlib.asynccontextmanager
     async def open(
@@ -76,23 +90,27 @@ class Wire:
         if message:
             headers["content-type"] = "application/json"
         try:
-            async with self._client.stream(
+            async with self._client(route.socket).stream(
                 verb,
                 route.url,
                 params=self._query,
                 headers=headers,
                 content=message.text if message else None,
             ) as response:
+                self._answered = True
                 if not response.is_success:
                     raise await _refusal(route, response)
                 yield response
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             cause = str(error) or "no answer"
-            raise NotTaken(f"Cannot reach the gateway at {route.url}: {cause}.") from None
+            reason = f"Cannot reach the gateway at {route.url}: {cause}."
+            raise NotTaken(f"{reason} {remedy_for(cause, route.url)}".strip()) from None
         except httpx2.InvalidURL:
             raise Refused("The gateway's URL is not valid. Check --url or TOOLCRIB_URL.") from None
         except httpx2.HTTPError as error:
-            raise cut_short(type(error).__name__) from None  # Its text can quote a header.
+            # A listener that wants TLS, or a client certificate, just hangs up on the request.
+            hint = "" if self._answered or route.socket else remedy_for("hung up", route.url)
+            raise cut_short(type(error).__name__, hint) from None  # Its text can quote a header.
 
 
 async def read_messages(response: httpx2.Response, deliver: Deliver) -> None:

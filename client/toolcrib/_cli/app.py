@@ -27,8 +27,9 @@ from toolcrib._cli import (
     workers,
 )
 from toolcrib._cli.exits import exit_code
-from toolcrib._cli.options import DataDir, Url
+from toolcrib._cli.options import DataDir, TlsCa, TlsCert, TlsKey, Url
 from toolcrib._errors import ToolcribError
+from toolcrib._tls import VARIABLES, Tls, with_defaults
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "toolkits": catalog.toolkits,
@@ -68,6 +69,9 @@ def _show_version(wanted: bool) -> None:
 def _root(
     url: Url = None,
     data_dir: DataDir = None,
+    tls_ca: TlsCa = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -84,6 +88,9 @@ def _root(
         from toolcrib._client.endpoint import parse_address
 
         os.environ["TOOLCRIB_URL"] = parse_address(url)
+    if tls_ca or tls_cert or tls_key:
+        tls = with_defaults(Tls(ca=tls_ca, cert=tls_cert, key=tls_key))
+        os.environ.update({each: str(getattr(tls, name) or "") for name, each in VARIABLES.items()})
 
 
 def _add_installed_commands(app: typer.Typer, wanted: str) -> None:

@@ -13,6 +13,7 @@ from toolcrib._cli.options import DataDir
 from toolcrib._cli.values import read_text
 from toolcrib._client.endpoint import key_from_environment
 from toolcrib._names import NAME_RULE, is_name
+from toolcrib._tls import SCHEME, with_defaults
 
 if TYPE_CHECKING:
     from toolcrib._bridge.database import Database
@@ -77,9 +78,12 @@ def mcp(
     from toolcrib._bridge.relay import Relay
     from toolcrib._bridge.wire import Wire
     from toolcrib._logs import start_logging
+    from toolcrib._pem import ClientFiles
 
     start_logging()
-    asyncio.run(Relay(gateway, Wire(search=search, proxied=proxied), database).run())
+    secure = url is not None and url.strip().lower().startswith(SCHEME)
+    tls = ClientFiles(with_defaults(None)).context if secure else None
+    asyncio.run(Relay(gateway, Wire(search=search, proxied=proxied, tls=tls), database).run())
 
 
 def _database(given: str | None, name: str | None, *, read_only: bool) -> "Database | None":

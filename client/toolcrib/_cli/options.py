@@ -19,6 +19,17 @@ DataDir = Annotated[
     Path | None,
     typer.Option("--data-dir", metavar="DIR", help="The data directory of a local gateway."),
 ]
+TlsCa = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The authorities to trust. Default: TOOLCRIB_TLS_CA."),
+]
+TlsCert = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A client certificate. Default: TOOLCRIB_TLS_CERT."),
+]
+TlsKey = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Its private key. Default: TOOLCRIB_TLS_KEY.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar
 
 import grpc
 
-from toolcrib._channel import channel_options
 from toolcrib._client import approvals, calls, operations
 from toolcrib._client.admin import AsyncAdmin
 from toolcrib._client.approvals import AsyncApprovals
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.connections import AsyncConnections
+from toolcrib._client.dialing import dial_async
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import AsyncGroup, awaits
 from toolcrib._client.library import AsyncPrompts, AsyncResources
@@ -36,6 +36,7 @@ from toolcrib._client.state import AsyncState
 from toolcrib._client.toolkits import AsyncToolkits
 from toolcrib._errors import InvalidRequestError, NotFoundError, UnavailableError
 from toolcrib._models import ErrorCode, ToolEvent, ToolResult
+from toolcrib._tls import Tls
 from toolcrib.v1 import gateway_pb2 as pb
 
 T = TypeVar("T")
@@ -76,8 +77,7 @@ class _Connection:
         if self._channel is None:
             if self.link.closed:
                 raise UnavailableError("The client was closed.")
-            address = self.link.locate()
-            self._channel = grpc.aio.insecure_channel(address, channel_options(address))
+            self._channel = dial_async(self.link.locate(), self.link.tls)
             self._loop = asyncio.get_running_loop()
         self.check_loop()
         return self._channel
@@ -390,12 +390,13 @@ class AsyncClient(AsyncSession):
         *,
         session: bool = True,
         data_dir: str | os.PathLike[str] | None = None,
+        tls: Tls | None = None,
         reconnect_timeout: float = 3.0,
         on_approval: ApprovalHandler | None = None,
         on_elicit: ElicitHandler | None = None,
     ) -> None:
         connection = _Connection(
-            Link(Locator(address, key, data_dir), reconnect_timeout, on_approval, on_elicit)
+            Link(Locator(address, key, data_dir, tls), reconnect_timeout, on_approval, on_elicit)
         )
         super().__init__(_Scope(connection, operations.session_request() if session else None))
         self.admin = AsyncAdmin(self._scope)

@@ -8,12 +8,12 @@ from typing import Any, Self, TypeVar
 
 import grpc
 
-from toolcrib._channel import channel_options
 from toolcrib._client import approvals, calls, operations
 from toolcrib._client.admin import Admin
 from toolcrib._client.approvals import Approvals
 from toolcrib._client.calls import Arguments, Call, StreamedCall
 from toolcrib._client.connections import Connections
+from toolcrib._client.dialing import dial
 from toolcrib._client.endpoint import Locator
 from toolcrib._client.groups import Group, blocks
 from toolcrib._client.library import Prompts, Resources
@@ -33,6 +33,7 @@ from toolcrib._client.state import State
 from toolcrib._client.toolkits import Toolkits
 from toolcrib._errors import InvalidRequestError, NotFoundError, UnavailableError
 from toolcrib._models import ErrorCode, ToolEvent, ToolResult
+from toolcrib._tls import Tls
 from toolcrib.v1 import gateway_pb2 as pb
 
 T = TypeVar("T")
@@ -53,8 +54,7 @@ class _Connection:
             if self._channel is None:
                 if self.link.closed:
                     raise UnavailableError("The client was closed.")
-                address = self.link.locate()
-                self._channel = grpc.insecure_channel(address, channel_options(address))
+                self._channel = dial(self.link.locate(), self.link.tls)
             return self._channel
 
     def run(self, operation: Operation[T]) -> T:
@@ -356,6 +356,7 @@ class Client(Session):
 
     `address` and `key` default to TOOLCRIB_URL and TOOLCRIB_KEY, then to the gateway that serves
     from `data_dir`. A request that finds the gateway gone waits `reconnect_timeout` seconds for it.
+    An `https://` address is reached over TLS, with the files that `tls` names.
 
     `on_approval` decides destructive calls in line, where the role may approve its own: it returns
     True, False or "session". `on_elicit` answers a running tool's questions.
@@ -368,12 +369,13 @@ class Client(Session):
         *,
         session: bool = True,
         data_dir: str | os.PathLike[str] | None = None,
+        tls: Tls | None = None,
         reconnect_timeout: float = 3.0,
         on_approval: ApprovalHandler | None = None,
         on_elicit: ElicitHandler | None = None,
     ) -> None:
         connection = _Connection(
-            Link(Locator(address, key, data_dir), reconnect_timeout, on_approval, on_elicit)
+            Link(Locator(address, key, data_dir, tls), reconnect_timeout, on_approval, on_elicit)
         )
         super().__init__(_Scope(connection, operations.session_request() if session else None))
         self.admin = Admin(self._scope)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from toolcrib._errors import AuthenticationError, InvalidRequestError, UnavailableError
 from toolcrib._local import ADDRESS_FILE, DEFAULT_ADDRESS, KEY_FILE, default_data_dir
+from toolcrib._tls import SCHEME, Tls, with_defaults
 
 _DEFAULT_HOST, _, _DEFAULT_PORT = DEFAULT_ADDRESS.rpartition(":")
 _HOST_AND_PORT = re.compile(
-    r"(?:(?:grpc|http)://)?(?P<host>\[[0-9a-f:.]+\]|[a-z0-9_.-]+)?(?::(?P<port>[0-9]{1,5}))?/?"
+    r"(?:(?:grpc|http)(?P<tls>s)?://)?"
+    r"(?P<host>\[[0-9a-f:.]+\]|[a-z0-9_.-]+)?(?::(?P<port>[0-9]{1,5}))?/?"
 )
 _KEY = re.compile(r"[!-~]{1,6000}")
 """What gRPC metadata can carry. It may hold 8 KiB in all."""
@@ -25,21 +27,25 @@ class Endpoint:
 
 
 def parse_address(text: str, source: str = "The address") -> str:
-    """An address as gRPC takes it. An error leaves the text out, as it may be a misplaced key."""
+    """`HOST:PORT`, `https://HOST:PORT` or `unix:PATH`.
+
+    An error leaves the text out, as it may be a misplaced key.
+    """
     text = text.strip()
     scheme, _, path = text.partition(":")
     if scheme in ("unix", "unix-abstract") and path and path.isprintable():
         return text
-    if text.lower().startswith(("https://", "grpcs://")):
-        raise InvalidRequestError(f"{source} asks for TLS, which this client does not support.")
     match = _HOST_AND_PORT.fullmatch(text.lower())
+    host = (match and match["host"]) or ""
     # A bare word would be looked up in DNS, which is no place for a key given in the wrong order.
-    if match and (match["port"] or re.search(r"[.\[]|^localhost$", match["host"] or "")):
-        port = int(match["port"] or _DEFAULT_PORT)
+    is_host = re.search(r"[.\[]|^localhost$", host)
+    if match and (match["port"] or is_host or (host and match["tls"])):
+        port = int(match["port"] or (443 if match["tls"] else _DEFAULT_PORT))
         if 0 < port < 65536:
-            return f"{match['host'] or _DEFAULT_HOST}:{port}"
+            return f"{SCHEME if match['tls'] else ''}{host or _DEFAULT_HOST}:{port}"
     raise InvalidRequestError(
-        f"{source} is not a gateway's. Write HOST:PORT, such as {DEFAULT_ADDRESS}, or unix:PATH."
+        f"{source} is not a gateway's. Write HOST:PORT, such as {DEFAULT_ADDRESS}, "
+        "https://HOST:PORT or unix:PATH."
     )
 
 
@@ -66,7 +72,11 @@ class Locator:
     """What the arguments and the environment say. Only `locate` reads files."""
 
     def __init__(
-        self, address: str | None, key: str | None, data_dir: str | os.PathLike[str] | None
+        self,
+        address: str | None,
+        key: str | None,
+        data_dir: str | os.PathLike[str] | None,
+        tls: Tls | None = None,
     ) -> None:
         self._data_dir = default_data_dir() if data_dir is None else Path(data_dir).expanduser()
         self._address = None
@@ -74,6 +84,9 @@ class Locator:
             self._address = parse_address(address)
         elif data_dir is None and (url := os.environ.get("TOOLCRIB_URL")):
             self._address = parse_address(url, "The address in TOOLCRIB_URL")
+        if tls is not None and not (self._address or "").startswith(SCHEME):
+            raise InvalidRequestError("`tls` needs an address that starts with https://.")
+        self.tls = with_defaults(tls)
         # An empty key is an error: taking it for none would quietly make its holder the admin.
         self._key = key_from_environment() if key is None else _checked_key(key, "The key")
 

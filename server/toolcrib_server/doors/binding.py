@@ -6,6 +6,7 @@ import socket
 import grpc
 
 from toolcrib._errors import StartupError
+from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.settings.model import Address
 
 
@@ -25,10 +26,14 @@ def bind(address: Address, flag: str) -> socket.socket:
         raise cannot_listen(address, flag, cause.lower()) from None
 
 
-def bind_grpc(server: grpc.aio.Server, address: Address, flag: str) -> Address:
+def bind_grpc(
+    server: grpc.aio.Server, address: Address, flag: str, tls: ListenerTls | None
+) -> Address:
     """Returns the address with the port that it got."""
     bind(address, flag).close()  # gRPC would not say why it cannot.
     try:
+        if tls:
+            return Address(address.host, server.add_secure_port(str(address), tls.credentials))
         return Address(address.host, server.add_insecure_port(str(address)))
     except RuntimeError:
         raise cannot_listen(address, flag, "it was taken just now") from None

@@ -15,7 +15,7 @@ import toolcrib
 from toolcrib._local import ADDRESS_FILE, KEY_FILE
 
 _READY = "Toolcrib is ready"
-_HTTP_LINE = "HTTP"
+_GRPC_LINE, _HTTP_LINE = "gRPC", "HTTP"
 _PATIENCE_SECONDS = 120
 
 
@@ -48,7 +48,8 @@ class LocalGateway:
         """Read at each `start`."""
         self.data_dir = data_dir or Path(self._folder.name, "data")
         self.address = "127.0.0.1:0"
-        """The gRPC address, once started."""
+        """The gRPC address, once started. With `tls`, it is the socket for local clients."""
+        self._listen = self.address
         self.http_url = ""
 
     def __enter__(self) -> Self:
@@ -92,9 +93,10 @@ class LocalGateway:
         """Start, or start again on the same addresses, and wait until calls are served."""
         config_file = Path(self._folder.name, "toolcrib.yaml")
         config_file.write_text(json.dumps(self.config, default=str))
-        http = self.http_url.removeprefix("http://") or "127.0.0.1:0"
+        http = self.http_url.rpartition("/")[2] or "127.0.0.1:0"
         command = [sys.executable, "-m", "toolcrib", "serve", f"--config={config_file}"]
-        command += [f"--data-dir={self.data_dir}", f"--listen={self.address}", f"--http={http}"]
+        listen = self._listen if self.address.startswith("unix:") else self.address
+        command += [f"--data-dir={self.data_dir}", f"--listen={listen}", f"--http={http}"]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("TOOLCRIB_")}
         self._process = subprocess.Popen(
             command + self._arguments,
@@ -147,6 +149,8 @@ class LocalGateway:
                 self._printed(line)
                 if not self._ready and line.split()[:1] == [_HTTP_LINE]:
                     self.http_url = line.split()[1]
+                elif not self._ready and line.split()[:1] == [_GRPC_LINE]:
+                    self._listen = line.split()[1].rpartition("/")[2]
                 elif line.startswith(_READY):
                     self._ready = True
                     settled.set()

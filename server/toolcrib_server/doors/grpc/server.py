@@ -1,6 +1,7 @@
 """The public gRPC listener."""
 
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -21,6 +22,7 @@ from toolcrib_server.doors.grpc.health import REFRESH_SECONDS, Health
 from toolcrib_server.doors.grpc.library import LibraryRpcs
 from toolcrib_server.doors.grpc.oversight import OversightRpcs
 from toolcrib_server.doors.grpc.users import UserRpcs
+from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 from toolcrib_server.tasks import Tasks
@@ -35,7 +37,7 @@ _LISTED = [*_OURS, health.SERVICE_NAME, _REFLECTION.full_name]
 
 
 class GrpcDoor:
-    def __init__(self, services: Services, address: Address) -> None:
+    def __init__(self, services: Services, address: Address, tls: ListenerTls | None) -> None:
         """Binds the port at once. Raises `StartupError`."""
         options, settings = list(LISTENER_OPTIONS), services.settings
         max_age = settings.limits.connection_seconds if settings.is_replica else None
@@ -61,7 +63,11 @@ class GrpcDoor:
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
             add_service(server, _REFLECTION, services, _Reflection(), name=name)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
-        self.address = bind_grpc(server, address, "--listen")
+        self.address = bind_grpc(server, address, "--listen", tls)
+
+    def also_listen(self, path: Path) -> None:
+        """On a Unix socket, without TLS."""
+        self._server.add_insecure_port(f"unix:{path}")
 
     async def start(self) -> None:
         self._chores.repeat(REFRESH_SECONDS, self._health.refresh)

@@ -22,7 +22,8 @@ def _is_loopback(host: str) -> bool:
 
 
 class Origins:
-    def __init__(self, address: Address, public_url: str) -> None:
+    def __init__(self, address: Address, public_url: str, scheme: str = "http") -> None:
+        self._scheme = scheme
         self._address = address
         self._public_url = public_url.rstrip("/")
         self._local_only = is_local(str(address))
@@ -49,4 +50,5 @@ class Origins:
 
     def base_url(self, host: str) -> str:
         """The gateway's address as a caller who sent this `Host` knows it."""
-        return self._public_url or f"http://{host if _host_in(host) else self._address.to_dial()}"
+        authority = host if _host_in(host) else self._address.to_dial()
+        return self._public_url or f"{self._scheme}://{authority}"

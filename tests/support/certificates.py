@@ -1,0 +1,55 @@
+"""A certificate authority for tests."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+PEM = serialization.Encoding.PEM
+
+
+class Authority:
+    def __init__(self, folder, name="authority"):
+        self._stem = folder / name
+        self._numbers = itertools.count()
+        self._key = ec.generate_private_key(ec.SECP256R1())
+        self._name = _named(name)
+        own = self._sign(self._name, self._key, x509.BasicConstraints(True, None), days=1)
+        self.file = folder / f"{name}.pem"
+        self.file.write_bytes(own)
+
+    def issue(self, name="localhost", *, days=1, key=None, password=None, form="PKCS8"):
+        """The paths `cert` and `key`."""
+        key = key or ec.generate_private_key(ec.SECP256R1())
+        stem = f"{self._stem}-{next(self._numbers)}"
+        pair = SimpleNamespace(cert=Path(f"{stem}.pem"), key=Path(f"{stem}.key"))
+        names = x509.SubjectAlternativeName([x509.DNSName(name)])
+        pair.cert.write_bytes(self._sign(_named(name), key, names, days))
+        lock = serialization.NoEncryption()
+        if password:
+            lock = serialization.BestAvailableEncryption(password)
+        pair.key.write_bytes(
+            key.private_bytes(PEM, getattr(serialization.PrivateFormat, form), lock)
+        )
+        return pair
+
+    def _sign(self, subject, key, extension, days):
+        now = datetime.now(UTC)
+        builder = x509.CertificateBuilder(
+            self._name,
+            subject,
+            key.public_key(),
+            x509.random_serial_number(),
+            (now - timedelta(days=9)).replace(tzinfo=None),
+            (now + timedelta(days=days)).replace(tzinfo=None),
+        )
+        signed = builder.add_extension(extension, False).sign(self._key, hashes.SHA256())
+        return signed.public_bytes(PEM)
+
+
+def _named(name):
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support import node
+from tests.support.certificates import Authority
 from tests.support.demo import environment
 from tests.support.plugins import without_built_ins
 from tests.support.probing import data, is_gone, worker_address
@@ -54,9 +55,9 @@ def admin(gateway):
 
 
 @contextlib.contextmanager
-def hosting(runtime, address, token):
+def hosting(runtime, address, token, **variables):
     command = [runtime, PROJECT / "worker" / "host.ts", address]
-    env = os.environ | {"TOOLCRIB_HOST_TOKEN": token}
+    env = os.environ | variables | {"TOOLCRIB_HOST_TOKEN": token}
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
         try:
             yield process
@@ -102,14 +103,16 @@ class TestClient:
         assert run(runtime, "-e", script).split() == [flat_name(path) for path in paths]
 
 
-class TestWorker:
-    @pytest.fixture(scope="class", autouse=True)
-    def host(self, runtime, gateway, admin):
-        token = admin.admin.add_host_token("node", ["tally"])
-        with hosting(runtime, worker_address(gateway), token) as process:
-            eventually(lambda: admin.toolkits.get("tally"))
-            yield process
+@pytest.fixture(scope="class")
+def host(runtime, gateway, admin):
+    token = admin.admin.add_host_token("node", ["tally"])
+    with hosting(runtime, worker_address(gateway), token) as process:
+        eventually(lambda: admin.toolkits.get("tally"))
+        yield process
 
+
+@pytest.mark.usefixtures("host")
+class TestWorker:
     def test_a_plain_tool_keeps_digits(self, admin):
         assert data(admin, "tally.add", {"a": 2**70 + 1, "b": 2}) == 2**70 + 3
 
@@ -159,6 +162,7 @@ class TestWorker:
     def test_settings_reach_the_worker_which_judges_them(self, admin):
         with admin.session() as turn:
             assert "step" in turn.toolkits.configure("tally", {"step": 0}).message
+            assert "stride" in turn.toolkits.configure("tally", {"stride": 5}).message
             assert turn.toolkits.configure("tally", {"step": 5}).status == "ok"
             assert data(turn, "tally.count", {"to": 12}) == [5, 10]
 
@@ -177,19 +181,29 @@ def test_a_host_that_is_told_to_stop_lets_its_calls_end(runtime, gateway, admin)
     assert is_gone(worker.pid)
 
 
-def test_a_host_outlives_its_gateway_but_not_its_token(runtime, tmp_path):
-    def gateway_on(address):
-        config = {"worker_listen": address, "local_host": False}
-        return LocalGateway(config=config, data_dir=tmp_path)
+def test_a_host_with_a_certificate_outlives_its_gateway_but_not_its_token(runtime, tmp_path):
+    authority = Authority(tmp_path)
+    server, client = authority.issue(), authority.issue("host")
+    tls = {"cert": str(server.cert), "key": str(server.key), "client_ca": str(authority.file)}
+    files = {"CA": authority.file, "CERT": client.cert, "KEY": client.key}
+    variables = {f"TOOLCRIB_TLS_{kind}": path for kind, path in files.items()}
+
+    def gateway_on(port):
+        config = {"worker_listen": f"127.0.0.1:{port}", "worker_tls": tls, "local_host": False}
+        return LocalGateway(config=config, data_dir=tmp_path / "data")
 
     with contextlib.ExitStack() as stack:
-        with gateway_on("127.0.0.1:0") as first, first.client() as admin:
-            address, token = worker_address(first), admin.admin.add_host_token("node", ["tally"])
-            host = stack.enter_context(hosting(runtime, address, token))
+        with gateway_on(0) as first, first.client() as admin:
+            port = worker_address(first).rpartition(":")[2]
+            address, token = (
+                f"https://localhost:{port}",
+                admin.admin.add_host_token("node", ["tally"]),
+            )
+            host = stack.enter_context(hosting(runtime, address, token, **variables))
             eventually(lambda: admin.toolkits.get("tally"))
             before = worker_of(admin)
         eventually(lambda: is_gone(before.pid))
-        with gateway_on(address) as second, second.client() as admin:
+        with gateway_on(port) as second, second.client() as admin:
             eventually(lambda: admin.toolkits.get("tally"))
             after = worker_of(admin)
             admin.admin.revoke_host_token("node")

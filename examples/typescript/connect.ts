@@ -1,5 +1,6 @@
 // A gRPC client for either of the gateway's listeners.
 
+import { readFileSync } from "node:fs";
 import { BlockList, isIP } from "node:net";
 import type { DescService } from "@bufbuild/protobuf";
 import { type Client, createClient, type Interceptor } from "@connectrpc/connect";
@@ -28,6 +29,7 @@ export function connect<T extends DescService>(
   }
   const transport = createGrpcTransport({
     baseUrl: baseUrl(address),
+    nodeOptions: { ca: pem("CA"), cert: pem("CERT"), key: pem("KEY") ?? pem("CERT") },
     interceptors: [authorize],
     readMaxBytes: MAX_MESSAGE_BYTES,
     writeMaxBytes: MAX_MESSAGE_BYTES,
@@ -35,6 +37,11 @@ export function connect<T extends DescService>(
     pingTimeoutMs: 20_000,
   });
   return createClient(service, transport);
+}
+
+function pem(kind: "CA" | "CERT" | "KEY"): Buffer | undefined {
+  const path = process.env[`TOOLCRIB_TLS_${kind}`];
+  return path ? readFileSync(path) : undefined;
 }
 
 export function baseUrl(address: string): string {

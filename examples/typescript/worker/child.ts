@@ -46,9 +46,9 @@ export class Child {
 
   async #run(address: string, token: string) {
     // The host's own environment holds its token.
-    const { PATH, NODE_EXTRA_CA_CERTS } = process.env;
+    const { PATH, TOOLCRIB_TLS_CA, TOOLCRIB_TLS_CERT, TOOLCRIB_TLS_KEY } = process.env;
     const child = spawn(process.execPath, [join(import.meta.dirname, "worker.ts")], {
-      env: { PATH, NODE_EXTRA_CA_CERTS },
+      env: { PATH, TOOLCRIB_TLS_CA, TOOLCRIB_TLS_CERT, TOOLCRIB_TLS_KEY },
       detached: true,
     });
     this.#pid = child.pid;

@@ -83,7 +83,10 @@ async function stayAttached(address: string, token: string): Promise<void> {
     } catch (thrown) {
       if (signal.aborted) return;
       const { code, rawMessage } = ConnectError.from(thrown);
-      if ([Code.Unauthenticated, Code.InvalidArgument, Code.Unimplemented].includes(code)) {
+      if (code === Code.Unimplemented) {
+        throw new Error(`${address} takes no hosts. Give the gateway's worker_listen address.`);
+      }
+      if (code === Code.Unauthenticated || code === Code.InvalidArgument) {
         throw new Error(`${address} refused this host: ${rawMessage}`);
       }
       console.error(`No stream to ${address}: ${rawMessage}. Trying again.`);

@@ -5,7 +5,7 @@ import { create } from "@bufbuild/protobuf";
 import { SideEffects, ToolkitDefinitionSchema } from "../gen/toolcrib/v1/types_pb.js";
 
 export interface Settings {
-  step?: number;
+  step: number;
 }
 
 export interface Context {
@@ -36,7 +36,7 @@ export const tools: Record<string, Tool> = {
     description: "Count up to a number, one chunk for each step.",
     parameters: { to: { type: "integer", minimum: 1, maximum: 1e15 } },
     sideEffects: SideEffects.NONE,
-    async *stream({ to }: { to: number }, { settings: { step = 1 } }) {
+    async *stream({ to }: { to: number }, { settings: { step } }) {
       for (let n = step; n <= to; n += step) yield n;
     },
   },
@@ -50,17 +50,24 @@ export const tools: Record<string, Tool> = {
   },
 };
 
-/** What is wrong with settings. The worker is their judge, whatever the schema says. */
-export function problemsIn({ step = 1 }: Settings) {
-  const fine = Number.isSafeInteger(step) && step >= 1;
-  return fine ? [] : [{ field: "step", message: "must be a whole number from 1 to 2^53 - 1" }];
+/** The gateway does not check settings against their schema. */
+export function readSettings({ step = 1, ...others }: Record<string, unknown>) {
+  const settings: Settings = { step: Number(step) };
+  const problems = Object.keys(others).map((field) => ({
+    field,
+    message: "is not expected. Known: step",
+  }));
+  if (!/^[1-9]\d{0,14}$/.test(String(step))) {
+    problems.push({ field: "step", message: "must be a whole number above 0, of up to 15 digits" });
+  }
+  return { settings, problems };
 }
 
 export const definition = create(ToolkitDefinitionSchema, {
   name: "tally",
   version: "1.0.0",
   description: "Adds, counts and waits.",
-  schemaJson: objectSchema({ step: { type: "integer", default: 1 } }, []),
+  schemaJson: objectSchema({ step: { type: "integer", minimum: 1, default: 1 } }, []),
   tools: Object.entries(tools).map(([name, tool]) => ({
     name,
     description: tool.description,

@@ -6,13 +6,12 @@ import { WorkerService } from "../gen/toolcrib/v1/worker_pb.js";
 import { parse } from "../json.ts";
 import { type Frame, RunningCall } from "./call.ts";
 import { Outbox } from "./outbox.ts";
-import { problemsIn, type Settings } from "./toolkit.ts";
+import { readSettings, type Settings } from "./toolkit.ts";
 
 const { address, token } = JSON.parse(await text(process.stdin));
 const outbox = new Outbox<Frame>();
 const calls = new Map<bigint, RunningCall>();
-let settings: Settings = {};
-let credit = 0;
+let configured: { settings: Settings; credit: number } | undefined;
 
 void outbox.put({ frame: { case: "hello", value: { protocolVersion: 1, name: "tally" } } });
 
@@ -20,18 +19,19 @@ for await (const { frames } of connect(WorkerService, address, token).work(outbo
   for (const { call: number, frame } of frames) {
     switch (frame.case) {
       case "configure": {
-        settings = parse(frame.value.configJson) as Settings;
-        credit = frame.value.callCredit;
-        const problems = problemsIn(settings);
+        const given = parse(frame.value.configJson) as Record<string, unknown>;
+        const { settings, problems } = readSettings(given);
+        configured = { settings, credit: frame.value.callCredit };
         const value = { problems, invalid: problems.length > 0 };
         void outbox.put({ frame: { case: "configured", value } });
         break;
       }
       case "start": {
-        const call = new RunningCall(number, credit, outbox);
+        if (!configured) throw new Error("The gateway sent a call before the settings.");
+        const call = new RunningCall(number, configured.credit, outbox);
         calls.set(number, call);
         // Not awaited: this loop must go on to read the call's credit and its cancellation.
-        void call.run(frame.value, settings).then(() => calls.delete(number));
+        void call.run(frame.value, configured.settings).then(() => calls.delete(number));
         break;
       }
       case "credit":

@@ -3,6 +3,7 @@
 A keyword that a dialect lacks is put into the description, where the model still reads it.
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from typing import Any, NamedTuple
 
@@ -97,7 +98,7 @@ class _Place(NamedTuple):
     above: frozenset[Node] = frozenset()
 
 
-class _Writer:
+class _Writer(ABC):
     """Writes breadth first, so that it needs no stack and the shallowest use of a node is whole."""
 
     kept = frozenset(("enum", "minimum", "maximum"))
@@ -117,9 +118,9 @@ class _Writer:
                 self._spell_out(place)
         return schema
 
+    @abstractmethod
     def _stand_in(self, place: _Place) -> bool:
         """Write something shorter in the node's place, if it should not be written here."""
-        raise NotImplementedError
 
     def _keeps(self, keyword: str, value: Any) -> bool:
         return keyword in self.kept and keywords.is_portable(keyword, value)

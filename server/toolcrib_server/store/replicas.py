@@ -13,7 +13,9 @@ import contextlib
 import itertools
 import json
 import logging
+import os
 import secrets
+import socket
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -134,14 +136,17 @@ class Replicas:
             try:
                 await self._converse()
             except* (psycopg.Error, OSError) as failures:
-                cause = str(failures.exceptions[0]).partition("\n")[0] or "it does not answer"
-                if not self._failure:
-                    log.error("Cut off from the store: %s", cause)
-                self._failure = cause
-                if failures.subgroup(TimeoutError):
-                    # Statements that were sent into the same silence would wait for ever.
-                    self._backend.sever()
+                self._note_failure(failures.exceptions[0])
                 await asyncio.sleep(_BEAT_SECONDS)
+
+    def _note_failure(self, error: BaseException) -> None:
+        cause = str(error).partition("\n")[0] or "it does not answer"
+        if not self._failure:
+            log.error("Cut off from the store: %s", cause)
+        self._failure = cause
+        if isinstance(error, TimeoutError):
+            # Statements that were sent into the same silence would wait for ever.
+            self._backend.sever()
 
     async def _converse(self) -> None:
         async with contextlib.AsyncExitStack() as stack:
@@ -152,7 +157,7 @@ class Replicas:
             self._strangers_until = time.monotonic() + LEASE_SECONDS
             self._changes.forget_everything()  # What was sent meanwhile is lost.
             async with asyncio.TaskGroup() as tasks:
-                listening = tasks.create_task(self._listen(ear))
+                listening = tasks.create_task(self._listen(ear, mouth))
                 await self._speak(mouth)
                 listening.cancel()
 
@@ -175,15 +180,21 @@ class Replicas:
                 async with asyncio.timeout(0 if self._owed else _BEAT_SECONDS):
                     await self._wake.wait()
 
-    async def _listen(self, ear: psycopg.AsyncConnection) -> None:
+    async def _listen(self, ear: psycopg.AsyncConnection, mouth: psycopg.AsyncConnection) -> None:
         loop = asyncio.get_running_loop()
-        async with asyncio.timeout(_SILENCE_SECONDS) as silence:
-            async for notice in ear.notifies():
-                silence.reschedule(loop.time() + _SILENCE_SECONDS)
-                # Anyone who can connect to the database can send one.
-                with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
-                    message = json.loads(notice.payload)
-                    (self._take_change if "number" in message else self._take_beat)(message)
+        try:
+            async with asyncio.timeout(_SILENCE_SECONDS) as silence:
+                async for notice in ear.notifies():
+                    silence.reschedule(loop.time() + _SILENCE_SECONDS)
+                    # Anyone who can connect to the database can send one.
+                    with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
+                        message = json.loads(notice.payload)
+                        (self._take_change if "number" in message else self._take_beat)(message)
+        except TimeoutError as error:
+            self._note_failure(error)
+            # Cancelling its statement instead would wait 10 s for the server to confirm that.
+            with socket.socket(fileno=os.dup(mouth.fileno())) as duplicate:
+                duplicate.shutdown(socket.SHUT_RDWR)
 
     def _take_change(self, notice: dict[str, Any]) -> None:
         # Its own too: a commit whose reply was lost has not been announced here.

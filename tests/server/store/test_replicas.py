@@ -21,9 +21,8 @@ def store_url(database):
 async def test_replicas_that_start_together_read_each_others_writes_at_once(open_store, database):
     stores = await asyncio.gather(open_store(), open_store(), open_store())
     caches = [Cache(store, "fact", get) for store in stores]
-    database.run(
-        "SELECT pg_notify('toolcrib', junk) FROM unnest(ARRAY['', '7', repeat('[', 5000)]) junk"
-    )
+    for junk in ("", "7", "{}", "[" * 5000):
+        database.run("SELECT pg_notify('toolcrib', %s)", [junk])
     for number in range(30):
         await stores[number % 3].write(put(b"%d" % number), durable=False)
         # Before any await, so that nothing but the write's own wait can have told them.

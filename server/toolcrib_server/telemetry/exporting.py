@@ -29,6 +29,13 @@ def _otlp_setting(name: str) -> str:
     return _setting(f"EXPORTER_OTLP_TRACES_{name}") or _setting(f"EXPORTER_OTLP_{name}")
 
 
+def _without_the_header(record: logging.LogRecord) -> bool:
+    """The SDK quotes a header that it cannot read, and that is a credential."""
+    record.msg = "A header in OTEL_EXPORTER_OTLP_HEADERS is left out. Write name=value,name=value."
+    record.args = ()
+    return True
+
+
 def _new_tracer() -> "Tracer | None":
     exporter = _setting("TRACES_EXPORTER") or ("otlp" if _otlp_setting("ENDPOINT") else "none")
     if exporter == "none" or _setting("SDK_DISABLED") == "true":
@@ -49,6 +56,7 @@ def _new_tracer() -> "Tracer | None":
     except ImportError:
         log.warning('No traces are exported without the extra: pip install "toolcrib[otel]"')
         return None
+    logging.getLogger("opentelemetry.util.re").addFilter(_without_the_header)
     try:
         return Tracer(module.OTLPSpanExporter())
     except (ValueError, OSError) as error:

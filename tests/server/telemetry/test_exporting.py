@@ -26,3 +26,11 @@ async def test_a_gateway_that_cannot_or_need_not_export_runs_untraced(
     async with exporting_traces() as tracer:
         assert tracer is None
     assert warning in caplog.text and bool(caplog.text) == bool(warning)
+
+
+async def test_a_header_that_cannot_be_read_is_reported_without_its_text(monkeypatch, caplog):
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "otlp")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Bearer hunter2")
+    async with exporting_traces() as tracer:
+        assert tracer is not None
+    assert "name=value" in caplog.text and "hunter2" not in caplog.text

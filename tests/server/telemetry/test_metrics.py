@@ -90,6 +90,15 @@ def test_a_crash_is_counted_and_logged_with_the_calls_that_it_ended(watched, adm
     assert "status 3" in json_log(watched, call_ids=[result.call_id])["message"]
 
 
+def test_an_admins_restart_is_not_counted_as_a_crash(admin, total):
+    admin.tools.call("ours.nest")
+    crashes = total("worker_restarts_total", cause="crash")
+    (worker,) = (w for w in admin.admin.workers() if not w.owner)
+    admin.admin.restart_worker(worker.id, force=True)
+    eventually(lambda: total("worker_restarts_total", toolkit="traced", cause="admin") == 1)
+    assert total("worker_restarts_total", cause="crash") == crashes
+
+
 def test_openmetrics_is_served_to_a_scraper_that_asks(scrape):
     reply = scrape(accept="application/openmetrics-text; version=1.0.0")
     values = {s.name: s.value for family in open_metrics(reply.text) for s in family.samples}

@@ -104,6 +104,7 @@ def test_a_trace_that_the_caller_does_not_sample_is_not_exported(call_with, coll
     assert not [span for span in collector.spans if span.trace_id.hex() in parent]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_meta", [True, False])
 def test_an_mcp_client_names_the_parent_in_meta_or_in_a_header(watched, collector, in_meta):
     header, own = new_parent(), new_parent()

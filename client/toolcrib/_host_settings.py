@@ -116,7 +116,7 @@ class HostSettings(PluginsFile):
     drain_seconds: float = 30.0
     """How long running calls may take after SIGTERM."""
     ready_file: str = ""
-    """Kept in being while a gateway is attached."""
+    """A file that exists while a gateway has the host attached."""
     watch: bool = False
     """Load a plugin again when its code changes."""
     private: list[str] = []

@@ -50,6 +50,12 @@ def secrets(env_file):
     return dict(line.split("=", 1) for line in env_file.read_text().splitlines())
 
 
+@pytest.fixture
+def roots():
+    with programs.server_folder() as folder:  # Short enough for a host's sockets.
+        yield folder
+
+
 def compose_config(env_file):
     command = [programs.require("docker-compose"), "--env-file", env_file, "config"]
     return subprocess.run(
@@ -119,7 +125,7 @@ def test_compose_publishes_on_loopback_and_keeps_hosts_from_the_store(services, 
 
 
 def test_the_composed_services_become_healthy_and_serve_a_call(
-    services, secrets, image, store, tmp_path
+    services, secrets, image, store, roots
 ):
     # What the postgres image's entry point does with its variables.
     user, password, name = (
@@ -135,7 +141,7 @@ def test_the_composed_services_become_healthy_and_serve_a_call(
     def start(name, number=0):
         service = services[name]
         files = {m["target"]: Path(m["source"]).read_text() for m in service["volumes"]}
-        root = tmp_path / f"{name}{number}"
+        root = roots / f"{name}{number}"
         container = Container(image, network, root, env=service["environment"], files=files)
         assert "--allow-plaintext" in service["command"]  # Which loopback does not need.
         return stack.enter_context(container.running(service["command"]))
@@ -222,7 +228,7 @@ def variables_of(pod, stored):
 
 
 def test_the_pods_pass_their_probes_and_serve_a_call(
-    variant, manifests, secrets, image, store, tmp_path, monkeypatch
+    variant, manifests, secrets, image, store, roots, tmp_path, monkeypatch
 ):
     names = {
         name: [port["port"] for port in manifest["spec"]["ports"]]
@@ -241,7 +247,7 @@ def test_the_pods_pass_their_probes_and_serve_a_call(
         files = dict(files_of(pods[name], manifests, stored))
         assert ("PRIVATE KEY" in str(files)) == ((variant, name) == ("tls", "gateway"))
         assert ("--allow-plaintext" in specs[name]["args"]) == (variant == "base")
-        container = Container(image, network, tmp_path / name, env=env, files=files)
+        container = Container(image, network, roots / name, env=env, files=files)
         return stack.enter_context(container.running(specs[name]["args"]))
 
     def answers(probe):

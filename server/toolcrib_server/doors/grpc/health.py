@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import grpc
 from grpc_health.v1 import health
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
@@ -31,9 +32,8 @@ class Health:
         await self.refresh()
         return await self._servicer.Check(request, context)
 
-    async def List(self, request: Any, context: Any) -> Any:
-        await self.refresh()
-        return await self._servicer.List(request, context)
+    async def List(self, _: Any, context: Any) -> None:
+        await context.abort(grpc.StatusCode.UNIMPLEMENTED, "Use Check or Watch.")
 
     async def Watch(self, request: Any, context: Any) -> None:
         await self.refresh()

@@ -26,6 +26,7 @@ _REMEDIES = {
         "Its certificate is not trusted. Set TOOLCRIB_TLS_CA to the file of the authority that "
         "signed it."
     ),
+    ("no_common_signature",): "gRPC cannot use this kind of client key. Use RSA, P-256 or P-384.",
     ("alpn", "no_application_protocol"): "That is not a gRPC port. Check the port.",
 }
 _HUNG_UP = ("closed", "reset", "broken pipe", "end of tcp stream", "alert", "hung up")

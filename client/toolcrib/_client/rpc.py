@@ -108,9 +108,9 @@ class Link:
             return failure
         if never_sent(error):
             cause = str(failure).rpartition("; last error: ")[2]
-            remedy = remedy_for(cause, self.address) or (
-                "Check the address, and that `toolcrib serve` is running."
-            )
+            remedy = "Check the address, and that `toolcrib serve` is running."
+            if not self.reached:
+                remedy = remedy_for(cause, self.address) or remedy
             return UnavailableError(f"Cannot reach a gateway at {self.address}. {remedy} ({cause})")
         if error.code() is grpc.StatusCode.UNIMPLEMENTED:
             return ToolcribError(

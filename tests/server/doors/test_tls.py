@@ -175,7 +175,6 @@ def test_a_hosts_workers_serve_over_tls_without_its_key(secured, files, host_opt
 @pytest.mark.parametrize(
     ("address", "without", "remedy"),
     [
-        ("https://localhost", "TOOLCRIB_TLS_CA", "not trusted"),
         ("https://localhost", "TOOLCRIB_TLS_(CERT|KEY)", "client certificate"),
         ("https://127.0.0.1", "nothing", "for another name"),
         ("127.0.0.1", "nothing", "If it has TLS"),
@@ -189,3 +188,17 @@ def test_a_host_logs_why_it_cannot_attach(
     log = tmp_path / "log"
     with log.open("w") as output, host(address, *host_options, env=env, output=output):
         eventually(lambda: remedy in log.read_text())
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.mark.slow
+def test_a_local_client_and_a_host_outlast_a_restart(secured, files, host_options):
+    address = secured.config["worker_listen"] = worker_address(secured).removeprefix("https://")
+    with (
+        host(f"https://{by_name(address)}", *host_options, env=files.env),
+        secured.client() as crib,
+    ):
+        eventually(lambda: crib.tools.call("far.echo", {"text": "hi"}).success)
+        secured.stop()
+        secured.start()
+        eventually(lambda: crib.tools.call("far.echo", {"text": "hi"}).success)

@@ -5,7 +5,7 @@ Both dial a Unix socket, and the host carries each connection's bytes to the gat
 
 import asyncio
 import contextlib
-import itertools
+import hashlib
 import logging
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -57,13 +57,13 @@ class Tunnels:
             raise StartupError(f"{folder} is too long a path for sockets. Set a shorter TMPDIR.")
         folder.mkdir(0o700)
         self.folder = folder
-        self._numbers = itertools.count()
         self._failures: dict[str, str] = {}
 
     @contextlib.asynccontextmanager
     async def to(self, address: str, name: str) -> AsyncIterator[str]:
         """A `unix:` address that leads to `address`, whose certificate must be for `name`."""
-        path = self.folder / str(next(self._numbers))
+        # The same each time, since gRPC's errors quote it, and a repeated error is logged once.
+        path = self.folder / hashlib.sha256(address.encode()).hexdigest()[:12]
         carrying: set[asyncio.Task[None]] = set()
 
         def take(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -94,20 +94,22 @@ class Tunnels:
         except OSError as error:
             self._report(address, str(error) or "no answer")
             return
-        sending = asyncio.create_task(_copy(near[0], writer))
-        sending.add_done_callback(lambda _: writer.close())
         try:
             if writer.get_extra_info("ssl_object").selected_alpn_protocol() != "h2":
                 self._report(address, "ALPN did not choose HTTP/2")
-            elif await _copy(reader, near[1]):
-                self._failures.pop(address, None)
-            elif not near[0].at_eof():
-                # In TLS 1.3 a client's certificate is judged after the client's handshake ends.
-                self._report(address, "it hung up")
+                return
+            async with asyncio.TaskGroup() as tasks:
+                sending = tasks.create_task(_copy(near[0], writer))
+                receiving = tasks.create_task(_copy(reader, near[1]))
+                await asyncio.wait([sending, receiving], return_when=asyncio.FIRST_COMPLETED)
+                sending.cancel()
+                receiving.cancel()
         finally:
-            writer.transport.abort()
-            sending.cancel()
-            await asyncio.wait([sending])
+            writer.close()
+        if receiving.cancelled() or receiving.result():
+            self._failures.pop(address, None)
+        else:  # In TLS 1.3 a client's certificate is judged after the client's handshake ends.
+            self._report(address, "it hung up")
 
     def _report(self, address: str, failure: str) -> None:
         if failure != self._failures.get(address):

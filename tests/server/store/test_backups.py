@@ -12,12 +12,15 @@ import sqlalchemy as sa
 
 from tests.client.test_cli import Run
 from tests.server.store.facts import KEY
+from tests.support.plugins import without_built_ins
+from tests.support.probing import PROBE, data
 from toolcrib._cli import main
 from toolcrib_server.datadir import STORE_FILE, DataDir
 from toolcrib_server.store import copying, migrations, tables
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for
 from toolcrib_server.store.sealing import Sealer, new_secret_key
+from toolcrib_worker.testing import LocalGateway
 
 SAMPLES = {
     str: "Zoë's ? %s \U0001f9f0",
@@ -216,3 +219,23 @@ async def test_replicas_are_resealed_only_once_all_seal_with_the_new_key(site, s
         finally:
             await replica.close()
         assert said in run.out + run.err
+
+
+@pytest.mark.slow
+def test_a_gateway_serves_its_users_as_before_after_a_move(site, store):
+    shared, config = site("pg"), {"plugins": without_built_ins(), "store": ""}
+    with LocalGateway(plugins=[PROBE], config=config, data_dir=shared.folder) as gateway:
+        key = gateway.add_user("ana", "admin")
+        with gateway.client(key) as ana:
+            assert data(ana, "probe.tally") == 1
+            before = ana.runs.entries()
+        assert store(site("sqlite"), "backup", "file").code == 0
+        assert "Stop it first" in refusal(store(shared, "move"))
+        gateway.kill()
+        assert store(shared, "move").code == 0
+        gateway.config["store"] = shared.url
+        gateway.start()
+        with gateway.client(key) as ana:
+            assert data(ana, "probe.tally") == 2
+            assert ana.runs.entries()[: len(before)] == before
+    assert shared.contents()["audit"] != site("sqlite").contents()["audit"]

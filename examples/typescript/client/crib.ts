@@ -90,19 +90,13 @@ export class Crib {
 
   /** A streaming tool's chunks. Leaving the loop cancels the tool. Throws `ToolFailed`. */
   async *stream(tool: string, args: unknown = {}, options: CallOptions = {}) {
-    // Connect does not end an RPC whose reader merely stops.
-    const left = new AbortController();
-    const signal = AbortSignal.any([left.signal, ...(options.signal ? [options.signal] : [])]);
+    const { signal } = options;
     const request = { call: this.#request(tool, args, options), noElicitation: true };
-    try {
-      for await (const { events, result } of this.rpc.streamTool(request, { signal })) {
-        for (const event of events) {
-          if (event.kind === EventKind.CHUNK) yield parse(event.dataJson);
-        }
-        if (result && !result.success) throw new ToolFailed(result);
+    for await (const { events, result } of this.rpc.streamTool(request, { signal })) {
+      for (const event of events) {
+        if (event.kind === EventKind.CHUNK) yield parse(event.dataJson);
       }
-    } finally {
-      left.abort();
+      if (result && !result.success) throw new ToolFailed(result);
     }
   }
 

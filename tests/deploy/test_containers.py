@@ -6,6 +6,7 @@ import re
 import ssl
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -52,8 +53,8 @@ def secrets(env_file):
 
 @pytest.fixture
 def roots():
-    with programs.server_folder() as folder:  # Short enough for a host's sockets.
-        yield folder
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # Short enough for a host's sockets.
+        yield Path(folder)
 
 
 def compose_config(env_file):

@@ -79,8 +79,10 @@ class Limits(Section):
     """How long running calls may take after SIGTERM."""
     unready_seconds: Annotated[float, Field(ge=0, le=3600)] = 0
     """How long before that it serves on while it says that it is not ready."""
-    connection_seconds: Annotated[float, Field(ge=1, le=7 * 86_400)] = 300
-    """The age at which a replica asks a gRPC connection or a CallTools stream to move."""
+    rebalance_seconds: Annotated[float, Field(ge=1, le=7 * 86_400)] = 300
+    """The age at which a replica asks a CallTools stream to move."""
+    connection_seconds: Annotated[float, Field(ge=0, le=7 * 86_400)] = 0
+    """The same for a gRPC connection. Zero is never, which suits a balancer of requests."""
 
 
 class OperatorToolkit(Section):

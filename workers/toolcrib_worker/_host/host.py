@@ -50,7 +50,9 @@ async def serve_host(
 
 async def _serve(site: Site, signalled: asyncio.Event) -> None:
     plugins = Plugins(site)
-    links = Links(site.settings.gateways, lambda replica: Link(replica, site, plugins))
+    links: Links = Links(
+        site.settings.gateways, lambda replica: Link(replica, site, plugins, links.register)
+    )
     async with asyncio.TaskGroup() as tasks:
         working = tasks.create_task(_work(site, plugins, links))
         await signalled.wait()

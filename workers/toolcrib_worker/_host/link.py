@@ -43,7 +43,10 @@ class _Job:
 
 
 class Link:
-    def __init__(self, replica: Replica, site: Site, plugins: Plugins) -> None:
+    def __init__(
+        self, replica: Replica, site: Site, plugins: Plugins, on_reloaded: Callable[["Link"], None]
+    ) -> None:
+        self._on_reloaded = on_reloaded
         self._way = site.way_to(replica.address, replica.name)
         self._address = ""
         self._settings = site.settings
@@ -133,6 +136,7 @@ class Link:
             await self._plugins.load([plugin] if plugin else [])
         except PluginError as error:
             log.error("Plugins could not be loaded again: %s", error)
+        self._on_reloaded(self)  # The other replicas' next workers get the new code too.
         self.register(reloaded=True)
 
     async def _run_worker(self, job: _Job, start: worker_pb2.StartWorker) -> None:

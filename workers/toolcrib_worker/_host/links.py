@@ -31,8 +31,8 @@ class Links:
             for gateway in self._resolved:
                 tasks.create_task(self._follow(gateway, tasks))
 
-    def register(self) -> None:
-        for link in self._open:
+    def register(self, but: Link | None = None) -> None:
+        for link in self._open - {but}:
             link.register()
 
     async def drain(self) -> None:

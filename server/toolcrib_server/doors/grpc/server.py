@@ -40,9 +40,9 @@ class GrpcDoor:
     def __init__(self, services: Services, address: Address, tls: ListenerTls | None) -> None:
         """Binds the port at once. Raises `StartupError`."""
         options, settings = list(LISTENER_OPTIONS), services.settings
-        max_age = settings.limits.connection_seconds if settings.is_replica else None
-        if max_age:  # Requests that are running keep the old connection for as long as they need.
-            options.append(("grpc.max_connection_age_ms", int(max_age * 1000)))
+        max_age = settings.limits.rebalance_seconds if settings.is_replica else None
+        if seconds := settings.limits.connection_seconds:  # Running requests keep the old one.
+            options.append(("grpc.max_connection_age_ms", int(max(seconds, 1) * 1000)))
         self._server = server = grpc.aio.server(options=options)
         self._calls = CallRpcs(services, max_age)
         self._health: Any = Health(services.readiness, _OURS)

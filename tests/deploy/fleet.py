@@ -64,7 +64,7 @@ class Fleet:
                 "local_host": False,
                 "toolkits": [{"toolkit": "ledger", "config": {"folder": self.folder}}],
                 # A second signal ends the wait, once the balancer has been seen to notice.
-                "limits": {"unready_seconds": 600, "connection_seconds": 2},
+                "limits": {"unready_seconds": 600, "rebalance_seconds": 2},
             }
             replica = self.replicas[name] = LocalGateway(config=config, env=SECRETS)
             replica.address = f"127.0.0.1:{next(ports)}"

@@ -24,7 +24,7 @@ async def add(ctx: Context[Settings], entry: str, until: str = "") -> str:
     file = os.open(folder / "entries", os.O_WRONLY | os.O_APPEND)
     os.write(file, f"{entry}\n".encode())
     os.close(file)
-    while until and not (folder / until).exists():  # noqa: ASYNC110
+    while until and not (folder / until).exists():
         await asyncio.sleep(0.02)
     return entry
 

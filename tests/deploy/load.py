@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import httpx
+import httpx2
 
 from tests.deploy.fleet import KEY
 from tests.support.waiting import PATIENCE, eventually
@@ -88,7 +88,7 @@ class Load:
         headers = {"Authorization": f"Bearer {KEY}", "Accept": "application/json"}
         headers["MCP-Protocol-Version"] = "2025-06-18"
         options = {"headers": headers, "timeout": PATIENCE, "trust_env": False}
-        with httpx.Client(base_url=self._fleet.http_url, **options) as http:
+        with httpx2.Client(base_url=self._fleet.http_url, **options) as http:
             for turn in self._turns("mcp"):
                 params = {"name": turn.path.replace(".", "__"), "arguments": turn.arguments}
                 request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}

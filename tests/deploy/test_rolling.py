@@ -1,19 +1,24 @@
 """Restarts and a crash, under load, behind a real balancer."""
 
+import asyncio
 import json
 import os
+import queue
 import signal
 import time
 from collections import Counter
 
-import httpx
+import httpx2
 import pytest
 
 from tests.deploy.fleet import KEY, fleet_in
 from tests.deploy.load import Load
-from tests.support.probing import in_background
-from tests.support.waiting import PATIENCE, eventually
-from toolcrib import Client, UnavailableError
+from tests.support.probing import in_background, raw_channel
+from tests.support.waiting import PATIENCE, eventually, eventually_async
+from toolcrib import AsyncClient, Client, UnavailableError
+from toolcrib._protocol import bearer
+from toolcrib.v1 import gateway_pb2 as pb
+from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +61,7 @@ def restart_replica(fleet, name, load):
         held = hold_write(fleet, direct, f"held-on-{name}")
         os.kill(replica.pid, signal.SIGTERM)
         eventually(lambda: fleet.is_down(name))
-        probe = httpx.get(f"{replica.http_url}/readyz", trust_env=False)
+        probe = httpx2.get(f"{replica.http_url}/readyz", trust_env=False)
         assert (probe.status_code, probe.text) == (503, "the gateway is stopping\n")
         assert direct.tools.call("ledger.echo", {"entry": "still"}).data == "still"
         load.go_round()
@@ -119,3 +124,43 @@ def test_killing_a_replica_fails_only_its_calls_in_flight(fleet):
     for each in failed:
         if each.entry in fleet.entries() and isinstance(each.failure, UnavailableError):
             assert each.failure.outcome_unknown
+
+
+def outlive_a_stream(address):
+    """Open a CallTools stream, and use it once more after it was asked to move."""
+    requests = queue.SimpleQueue()
+    with raw_channel(address) as channel:
+        call_tools = GatewayServiceStub(channel).CallTools
+        answers = call_tools(iter(requests.get, None), metadata=bearer(KEY), timeout=PATIENCE)
+        assert next(answers).draining
+        call = pb.CallToolRequest(tool="ledger.echo", arguments_json='{"entry": "x"}', call_id="1")
+        requests.put(pb.CallToolsRequest(calls=[call]))
+        requests.put(None)
+        assert [result.data_json for each in answers for result in each.results] == ['"x"']
+
+
+async def test_an_old_stream_is_asked_to_move_and_its_calls_can_still_be_cancelled(fleet):
+    replica = fleet.replicas["b"]
+    async with AsyncClient(replica.address, key=KEY) as crib:
+        arguments = {"entry": "aged", "until": "never"}
+        call = asyncio.create_task(crib.tools.call("ledger.add", arguments))
+        await eventually_async(lambda: "aged" in fleet.entries())
+        for _ in range(2):  # Ages vary by a tenth, so after two the first stream is past its own.
+            await asyncio.to_thread(outlive_a_stream, replica.address)
+        call.cancel()
+        with replica.client(session=False) as admin:
+            await eventually_async(
+                lambda: [row.outcome for row in admin.runs.inspect(crib.id)] == ["CANCELLED"]
+            )
+
+
+def test_a_reload_on_one_replica_reaches_the_other(fleet):
+    def pids():
+        crib.tools.call("ledger.echo", {"entry": "x"}).raise_for_error()
+        return {worker.pid for worker in crib.admin.workers() if worker.state == "ready"}
+
+    first, second = fleet.replicas.values()
+    with first.client(session=False) as admin, second.client(session=False) as crib:
+        before = pids()
+        admin.admin.reload_plugins("ledger")
+        eventually(lambda: pids().isdisjoint(before))

@@ -21,7 +21,12 @@ CONDA_PREFIXES = (
 )
 
 # Each program's package, which Debian, conda-forge and Homebrew name alike.
-PACKAGES = {"initdb": "postgresql", "psql": "postgresql", "pgbouncer": "pgbouncer"}
+PACKAGES = {
+    "initdb": "postgresql",
+    "psql": "postgresql",
+    "pgbouncer": "pgbouncer",
+    "haproxy": "haproxy",
+}
 
 # Debian 12 has no kustomize, and only the first Compose, which cannot read today's files.
 CONDA_ONLY = ("docker-compose", "kustomize")

@@ -45,7 +45,7 @@ class GrpcDoor:
             options.append(("grpc.max_connection_age_ms", int(max(seconds, 1) * 1000)))
         self._server = server = grpc.aio.server(options=options)
         self._calls = CallRpcs(services, max_age)
-        self._health: Any = Health(services.readiness, _OURS)
+        self._health = Health(services.readiness, _OURS)
         self._chores = Tasks()
         add_service(
             server,
@@ -62,7 +62,7 @@ class GrpcDoor:
         # The two versions of reflection are the same on the wire.
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
             add_service(server, _REFLECTION, services, _Reflection(), name=name)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)  # type: ignore[arg-type]
         self.address = bind_grpc(server, address, "--listen", tls)
 
     def also_listen(self, path: Path) -> None:

@@ -29,6 +29,7 @@ from toolcrib._client.rpc import (
     Rpc,
     View,
     advance,
+    leave_dead_connection,
     reconnect,
 )
 from toolcrib._client.runs import AsyncRuns
@@ -271,9 +272,10 @@ class AsyncToolStream:
                 message = await anext(messages, None)
         except grpc.RpcError as error:
             self._messages = None
+            connection = self._scope.connection
+            await connection.run(leave_dead_connection(connection.link, error))
             if not stream.should_resend(error):
                 return stream.end(error)
-            connection = self._scope.connection
             await connection.run(reconnect(connection.link, stream.call.timeout))
             return self._send()
         if message is None:

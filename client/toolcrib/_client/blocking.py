@@ -26,6 +26,7 @@ from toolcrib._client.rpc import (
     Rpc,
     View,
     advance,
+    leave_dead_connection,
     reconnect,
 )
 from toolcrib._client.runs import Runs
@@ -237,6 +238,7 @@ class ToolStream:
                 for message in self._rpc:
                     yield from map(scope.notice, stream.read(message))
             except grpc.RpcError as error:
+                scope.connection.run(leave_dead_connection(scope.connection.link, error))
                 if not stream.should_resend(error):
                     return stream.end(error)
                 scope.connection.run(reconnect(scope.connection.link, stream.call.timeout))

@@ -41,6 +41,8 @@ DEFAULT_TIMEOUT = 60.0
 """Seconds to wait for an RPC that runs no plugin code."""
 
 _PAGE_SIZE = 1000
+_MAX_PROBES = 50
+_PROBE_SECONDS = 0.25
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 _NO_CONNECTION = ("failed to connect to all addresses", "errors resolving", "DNS resolution failed")
@@ -221,6 +223,19 @@ def reconnect(link: Link, timeout: float | None) -> Operation[None]:
         yield Rpc(_HEALTH_CHECK, b"", Empty, wait, wait_for_ready=True)
 
 
+def leave_dead_connection(link: Link, error: grpc.RpcError) -> Operation[None]:
+    """gRPC fails an RPC before its channel learns of the break, so the next could meet it too."""
+    for _ in range(_MAX_PROBES):
+        if link.closed or not _dropped(error):
+            return
+        try:
+            yield Rpc(_HEALTH_CHECK, b"", Empty, _PROBE_SECONDS)
+        except grpc.RpcError as again:
+            error = again
+        else:
+            return
+
+
 def exchange(
     link: Link,
     request: Message,
@@ -238,6 +253,7 @@ def exchange(
     try:
         response: Response = yield rpc
     except grpc.RpcError as error:
+        yield from leave_dead_connection(link, error)
         if not (link.may_resend(error) or (repeatable and not link.closed and _dropped(error))):
             raise
         yield from reconnect(link, timeout)

@@ -23,7 +23,7 @@ test: $(READY) ## Run the tests.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
 
-test-slow: $(READY) ## Run those that install, follow the manual, or deploy.
+test-slow: $(READY) ## Run those that install, restart, deploy, or follow the manual.
 	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 

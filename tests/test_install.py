@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 SOURCES = ("client", "server", "workers")
 GATEWAY_LIBRARIES = {"alembic", "cryptography", "sqlalchemy", "starlette", "uvicorn", "yaml"}
@@ -19,8 +21,6 @@ GATEWAY_LIBRARIES = {"alembic", "cryptography", "sqlalchemy", "starlette", "uvic
 RUN_COOKBOOK = """
 import os, runpy, sys
 import toolcrib, toolcrib_server, toolcrib_worker.testing
-
-pytestmark = pytest.mark.slow
 
 for package in (toolcrib, toolcrib_server, toolcrib_worker):
     assert package.__file__.startswith(sys.prefix), package.__file__

@@ -12,11 +12,11 @@ from tests.test_install import ROOT, new_environment, run
 from toolcrib import ToolcribError
 from toolcrib_worker._scaffold import write_project
 
+pytestmark = pytest.mark.slow
+
 SERVE_AND_CALL = """
 import json, sys
 import toolcrib_worker.testing
-
-pytestmark = pytest.mark.slow
 
 assert toolcrib_worker.__file__.startswith(sys.prefix)
 with toolcrib_worker.testing.LocalGateway(config={"sandbox": "required"}) as gateway:

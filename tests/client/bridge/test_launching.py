@@ -17,6 +17,8 @@ from tests.support.waiting import eventually
 from toolcrib._local import gateway_pid
 from toolcrib_server.stopping import stop_gateway
 
+pytestmark = pytest.mark.slow
+
 PAGE = Path(__file__).parents[3] / "docs" / "editors.md"
 WAITERS = "SELECT FROM pg_stat_activity WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
 

@@ -5,9 +5,13 @@ import contextlib
 import itertools
 import json
 
+import pytest
+
 from tests.support.waiting import eventually_async
 from toolcrib import AsyncClient, UnavailableError
 from toolcrib_worker.testing import LocalGateway
+
+pytestmark = pytest.mark.slow
 
 INSERT = "INSERT INTO writes VALUES ($1)"
 # It waits for a lock that the test holds, so one write is sure to be running at the kill.

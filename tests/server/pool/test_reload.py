@@ -5,6 +5,8 @@ from tests.support.waiting import eventually
 from toolcrib import NotFoundError
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 SOURCE = """
 import asyncio
 from pydantic import BaseModel

@@ -16,6 +16,8 @@ from toolcrib._errors import StartupError
 from toolcrib_server.settings.load import load_settings
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 
 def toolkits(crib):
     return {toolkit.name: toolkit.alias for toolkit in crib.toolkits.list()}

@@ -22,6 +22,8 @@ from toolcrib_server.store.engines import backend_for
 from toolcrib_server.store.sealing import Sealer, new_secret_key
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = {
     str: "Zoë's ? %s \U0001f9f0",
     bytes: bytes(range(256)),
@@ -207,7 +209,6 @@ def test_a_mistaken_name_is_explained_and_makes_nothing(site, store, monkeypatch
     assert shared.tables() == [] and not (local.folder / STORE_FILE).exists()
 
 
-@pytest.mark.slow
 async def test_replicas_are_resealed_only_once_all_seal_with_the_new_key(site, store, monkeypatch):
     shared, new = site("pg"), new_secret_key()
     monkeypatch.setenv("TOOLCRIB_SECRET_KEY", f"{new},{KEY}")
@@ -221,7 +222,6 @@ async def test_replicas_are_resealed_only_once_all_seal_with_the_new_key(site, s
         assert said in run.out + run.err
 
 
-@pytest.mark.slow
 def test_a_gateway_serves_its_users_as_before_after_a_move(site, store):
     shared, config = site("pg"), {"plugins": without_built_ins(), "store": ""}
     with LocalGateway(plugins=[PROBE], config=config, data_dir=shared.folder) as gateway:

@@ -18,6 +18,8 @@ from toolcrib_server.store.sealing import Sealer, new_secret_key
 from toolcrib_server.store.tables import metadata
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 SEALED = {
     f"{table.name}.{column.name}"
     for table in metadata.tables.values()

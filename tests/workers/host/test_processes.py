@@ -8,6 +8,8 @@ from tests.support.probing import PROBE, data, is_gone
 from tests.support.waiting import eventually
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 
 def test_workers_are_copies_of_one_import(site, crib, new_client):
     imports = site.gateway.log.count("snoop was imported")

@@ -13,6 +13,8 @@ from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 SDL = "type Query { hello: String  me: String } type Mutation { reset: Int }"
 SECRET = "marker-3e8d02f6"
 PETS = {

@@ -1,6 +1,7 @@
 """db_query, db_stream and db_explain: nothing written, nothing unbounded, nothing left running."""
 
 import asyncio
+import ctypes
 
 import psutil
 import pytest
@@ -100,6 +101,10 @@ async def test_the_byte_cap_counts_rows_as_json(db):
 
 async def test_an_enormous_row_is_not_read_to_its_end(pg, monkeypatch):
     monkeypatch.setattr(_wire, "_MAX_CHUNK_BYTES", 4 * 2**20)  # The true limit takes seconds.
+    # A row this small can arrive in the unmeasured reads, or fit memory that earlier tests freed.
+    monkeypatch.setattr(_wire, "_UNMEASURED_READS", 0)
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
     result = await pg.failure("db_query", sql="SELECT repeat(repeat('x', 1000), 40000)")
     assert result.error_code == "TOO_LARGE"
     assert "far larger" in result.error

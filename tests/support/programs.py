@@ -26,6 +26,7 @@ PACKAGES = {
     "psql": "postgresql",
     "pgbouncer": "pgbouncer",
     "haproxy": "haproxy",
+    "chromium": "chromium",
 }
 
 # Debian 12 has no kustomize, and only the first Compose, which cannot read today's files.

@@ -37,15 +37,18 @@ from toolcrib._oversight import Approval, AuditEntry, Elicitation, KeyInfo, Run,
 from toolcrib._tls import Tls
 
 if TYPE_CHECKING:
-    from toolcrib._client.aio import AsyncClient, AsyncSession, AsyncToolStream
-    from toolcrib._client.blocking import Client, Session, ToolStream
+    from toolcrib._client.aio.client import AsyncClient, AsyncSession
+    from toolcrib._client.aio.tools import AsyncToolStream
+    from toolcrib._client.blocking.client import Client, Session
+    from toolcrib._client.blocking.tools import ToolStream
 else:
     # The clients bring gRPC, which a plugin's import or `toolcrib --help` should not wait for.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         shell = "aio" if name.startswith("Async") else "blocking"
-        return getattr(import_module(f"toolcrib._client.{shell}"), name)
+        part = "tools" if name.endswith("ToolStream") else "client"
+        return getattr(import_module(f"toolcrib._client.{shell}.{part}"), name)
 
     def __dir__():
         return __all__

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar, cast, get_args
 
 from google.protobuf.internal.enum_type_wrapper import EnumTypeWrapper
 
+from toolcrib._errors import InvalidRequestError
 from toolcrib._limits import utf8_size
 from toolcrib._models import (
     ConfigurationInfo,
@@ -21,6 +22,7 @@ from toolcrib._models import (
     ToolkitDefinition,
     ToolResult,
 )
+from toolcrib._suggest import quote
 from toolcrib.v1 import gateway_pb2, types_pb2
 
 Word = TypeVar("Word", bound=str)
@@ -38,6 +40,7 @@ class _Words(Generic[Word, Number]):
         self.word = {number: word for word, number in self.number.items()}
 
 
+SCOPE_RULE = 'scope must be "session", "user" or "operator"'
 SCOPES = _Words[Scope, types_pb2.Scope.ValueType](Scope, types_pb2.Scope, "SCOPE_")
 _SIDE_EFFECTS = _Words[SideEffects, types_pb2.SideEffects.ValueType](
     SideEffects, types_pb2.SideEffects, "SIDE_EFFECTS_"
@@ -51,6 +54,15 @@ _CONTENT_KINDS = _Words[ContentKind, types_pb2.ContentKind.ValueType](
 _EVENT_KINDS = _Words[EventKind, types_pb2.EventKind.ValueType](
     EventKind, types_pb2.EventKind, "EVENT_KIND_"
 )
+
+
+def encode_scope(scope: Scope | None) -> "types_pb2.Scope.ValueType":
+    """None leaves the choice to the gateway."""
+    if scope is None:
+        return types_pb2.SCOPE_UNSPECIFIED
+    if scope not in SCOPES.number:
+        raise InvalidRequestError(f"There is no scope {quote(str(scope))}: {SCOPE_RULE}.")
+    return SCOPES.number[scope]
 
 
 def default_replay_policy(side_effects: SideEffects) -> ReplayPolicy:

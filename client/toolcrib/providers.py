@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from toolcrib._client.aio import AsyncSession
-from toolcrib._client.blocking import Session
+from toolcrib._client.aio.client import AsyncSession
+from toolcrib._client.blocking.client import Session
 from toolcrib._models import ToolDefinition
 from toolcrib._providers.adapter import DEFAULT_MEDIA, Media
 from toolcrib._providers.answers import MAX_RESULT_CHARS, SOUNDS

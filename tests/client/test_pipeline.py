@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from toolcrib import AsyncClient, InvalidRequestError, UnavailableError
-from toolcrib._client import pipeline
+from toolcrib._client.aio import pipeline
 from toolcrib._limits import MIB
 from toolcrib_worker.testing import LocalGateway
 

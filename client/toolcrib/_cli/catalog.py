@@ -32,7 +32,7 @@ def toolkits(
 ) -> None:
     """List the toolkits that you may use."""
     with connect(url, data_dir) as crib:
-        found = crib.toolkits.list(tag, category)
+        found = crib.toolkits.list(filter_tags=tag, category=category)
     if as_json:
         output.json(found)
     elif not found:
@@ -65,7 +65,7 @@ def tools(
 ) -> None:
     """List or search the tools that you can call."""
     with connect(url, data_dir) as crib:
-        found = crib.tools.list(tag, " ".join(query or ()), include_deferred=everything)
+        found = crib.tools.list(tags=tag, query=" ".join(query or ()), include_deferred=everything)
     if as_json:
         output.json(found)
     elif not found:

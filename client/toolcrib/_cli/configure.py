@@ -10,7 +10,7 @@ from toolcrib import _json
 from toolcrib._cli import output, values
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._client.blocking import Client
+from toolcrib._client.blocking.client import Client
 from toolcrib._models import ConfigureResult
 from toolcrib._shape import Shape
 

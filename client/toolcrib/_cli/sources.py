@@ -14,7 +14,7 @@ from toolcrib._cli.configurations import state_of, unconfigure
 from toolcrib._cli.configure import SavedScope, SettingsFile, gather_settings, report
 from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._client.blocking import Client
+from toolcrib._client.blocking.client import Client
 from toolcrib._command_words import anchored
 from toolcrib._errors import NotFoundError, PermissionDeniedError
 from toolcrib._models import ConfigurationInfo

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from toolcrib._client.encoding import listed
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
-from toolcrib._client.operations import SET_UP_TIMEOUT, listed
-from toolcrib._client.rpc import Operation, View, as_model, pages, send
+from toolcrib._client.link import View
+from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, as_model, pages, send
 from toolcrib._errors import InvalidRequestError
 from toolcrib._models import (
     HostInfo,

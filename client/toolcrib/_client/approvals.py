@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolcrib import _json
-from toolcrib._client.calls import Call, to_json
+from toolcrib._client.calls import Call
+from toolcrib._client.encoding import to_json
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
-from toolcrib._client.rpc import Operation, View, as_model, pages, send
+from toolcrib._client.link import View
+from toolcrib._client.rpc import Operation, as_model, pages, send
 from toolcrib._errors import InvalidRequestError
 from toolcrib._models import ToolEvent, ToolResult
 from toolcrib._oversight import Approval, Elicitation

@@ -1,30 +1,26 @@
 """Calling a tool: building the request, and saying how a call ended when the gateway cannot."""
 
 import itertools
-import math
 import os
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import grpc
 
 from toolcrib import _json, _status, _wire
-from toolcrib._client.rpc import Link, Operation, View, exchange, never_sent, path_of
+from toolcrib._client.encoding import MAX_MILLISECONDS, Arguments, milliseconds, to_json
+from toolcrib._client.link import Link, View, never_sent
+from toolcrib._client.rpc import Operation, exchange, path_of
 from toolcrib._errors import InvalidRequestError, ToolcribError, UnavailableError
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._models import ErrorCode, ToolEvent, ToolResult
 from toolcrib._trace_context import current_headers
 from toolcrib.v1 import gateway_pb2 as pb
 
-Arguments = Mapping[str, Any] | str | None
-"""A mapping, or the text of a JSON object, which is sent unchanged."""
-
 STREAM_TOOL = path_of(pb.StreamToolRequest.DESCRIPTOR)
 
 GRACE_SECONDS = 5.0
 """How long past a call's timeout to wait for the gateway's own, better informed, TIMEOUT."""
 
-_MAX_MILLISECONDS = 2**32 - 1
 _MAX_NAME_CHARS = 4096
 """For a call's tool name and labels together, so that they cannot overfill a shared message."""
 
@@ -46,22 +42,6 @@ class _CallIds:
 
 
 _call_ids = _CallIds()
-
-
-def milliseconds(seconds: float | None, name: str) -> int:
-    """A duration for the wire, where zero means the gateway's default."""
-    if seconds is None:
-        return 0
-    if not seconds > 0:
-        raise InvalidRequestError(f"The {name} must be more than zero seconds, not {seconds}.")
-    return math.ceil(min(seconds * 1000, _MAX_MILLISECONDS))
-
-
-def to_json(value: Arguments) -> str:
-    """Arguments or settings as text. Raises `JsonError`."""
-    if isinstance(value, str):
-        return value if value.isascii() else _json.check_unicode(value)
-    return "" if value is None else _json.dumps(value)
 
 
 class Call:
@@ -136,7 +116,7 @@ class Call:
         """Seconds after which to stop waiting for the gateway."""
         if self.timeout is None:
             return None
-        return min(self.timeout, _MAX_MILLISECONDS / 1000) + GRACE_SECONDS
+        return min(self.timeout, MAX_MILLISECONDS / 1000) + GRACE_SECONDS
 
     def _failure(self, code: ErrorCode, message: str, *, unknown: bool = False) -> ToolResult:
         return ToolResult(

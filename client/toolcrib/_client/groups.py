@@ -7,22 +7,24 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from toolcrib._client.rpc import Operation, View
+from toolcrib._client.link import View
+from toolcrib._client.rpc import Operation
 
 if TYPE_CHECKING:
-    from toolcrib._client import aio, blocking
+    from toolcrib._client.aio import connection as aio
+    from toolcrib._client.blocking import connection as blocking
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Group:
-    def __init__(self, scope: "blocking._Scope") -> None:
+    def __init__(self, scope: "blocking.BoundScope") -> None:
         self._scope = scope
 
 
 class AsyncGroup:
-    def __init__(self, scope: "aio._Scope") -> None:
+    def __init__(self, scope: "aio.BoundScope") -> None:
         self._scope = scope
 
 

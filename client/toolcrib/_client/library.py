@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
-from toolcrib._client.rpc import Operation, View, pages, send
+from toolcrib._client.link import View
+from toolcrib._client.rpc import Operation, pages, send
 from toolcrib._errors import InvalidRequestError
 from toolcrib._library import wire
 from toolcrib._library.models import (
@@ -17,6 +18,7 @@ from toolcrib._library.models import (
 )
 from toolcrib._limits import MAX_BATCH_BYTES
 from toolcrib._models import Scope
+from toolcrib._wire import encode_scope
 from toolcrib.v1 import library_pb2 as pb
 
 
@@ -47,7 +49,7 @@ def add_resources(
     added: list[ResourceInfo] = []
     for batch in _batches(resources):
         request = pb.AddResourcesRequest(
-            session_id=view.session_id, scope=wire.encode_scope(scope), resources=batch
+            session_id=view.session_id, scope=encode_scope(scope), resources=batch
         )
         reply = yield from send(view, request, pb.AddResourcesResponse)
         added += map(wire.decode_resource_info, reply.resources)
@@ -96,7 +98,7 @@ def search_resources(
 def remove_resource(view: View, name: str, *, scope: Scope | None = None) -> Operation[bool]:
     """Delete a resource, by default the nearest of your own. Returns whether it was there."""
     request = pb.RemoveResourceRequest(
-        session_id=view.session_id, name=name, scope=wire.encode_scope(scope)
+        session_id=view.session_id, name=name, scope=encode_scope(scope)
     )
     return (yield from send(view, request, pb.RemoveResourceResponse)).removed
 
@@ -117,7 +119,7 @@ def add_prompt(
     prompt = Prompt(name, template, description=description, metadata=metadata or {})
     request = pb.AddPromptRequest(
         session_id=view.session_id,
-        scope=wire.encode_scope(scope),
+        scope=encode_scope(scope),
         prompt=wire.encode_prompt(prompt),
     )
     return wire.decode_prompt_info((yield from send(view, request, pb.AddPromptResponse)).prompt)
@@ -146,7 +148,7 @@ def render_prompt(view: View, name: str, values: Mapping[str, Any] | None = None
 def remove_prompt(view: View, name: str, *, scope: Scope | None = None) -> Operation[bool]:
     """Delete a prompt, by default the nearest of your own. Returns whether it was there."""
     request = pb.RemovePromptRequest(
-        session_id=view.session_id, name=name, scope=wire.encode_scope(scope)
+        session_id=view.session_id, name=name, scope=encode_scope(scope)
     )
     return (yield from send(view, request, pb.RemovePromptResponse)).removed
 

@@ -1,17 +1,15 @@
-"""What an operation is, and the state that operations share.
+"""What an operation is, and how it sends a request.
 
 An operation is a generator. It yields each `Rpc` that it needs, is sent the response or thrown the
 `grpc.RpcError`, and returns its value. So paging, caching and reconnecting are written once.
 """
 
-import time
-from collections.abc import Callable, Generator, MutableSequence
+from collections.abc import Generator, MutableSequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
-from weakref import WeakKeyDictionary
 
 import grpc
 from google.protobuf.descriptor import Descriptor
@@ -19,35 +17,25 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import Message
 
 from toolcrib import _status
-from toolcrib._client.endpoint import Locator
-from toolcrib._errors import InvalidRequestError, LimitError, ToolcribError, UnavailableError
+from toolcrib._client.link import Link, View, never_sent
+from toolcrib._errors import InvalidRequestError, LimitError
 from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
-from toolcrib._models import ToolkitDefinition
-from toolcrib._oversight import Approval, Elicitation
 from toolcrib._protocol import AS_USER_HEADER
-from toolcrib._tls import remedy_for
 from toolcrib.v1 import gateway_pb2
 
 T = TypeVar("T")
 Response = TypeVar("Response", bound=Message)
 
-ApprovalHandler = Callable[[Approval], Any]
-"""Returns True, False, or "session" to allow the tool for the rest of the session."""
-
-ElicitHandler = Callable[[Elicitation], Any]
-"""Returns the form's values, True for yes, False to decline, or None to cancel."""
-
 DEFAULT_TIMEOUT = 60.0
 """Seconds to wait for an RPC that runs no plugin code."""
+
+SET_UP_TIMEOUT = 300.0
+"""Seconds to wait for an RPC that starts workers, which the gateway limits more tightly itself."""
 
 _PAGE_SIZE = 1000
 _MAX_PROBES = 50
 _PROBE_SECONDS = 0.25
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
-
-_NO_CONNECTION = ("failed to connect to all addresses", "errors resolving", "DNS resolution failed")
-"""How gRPC begins the status of an RPC that it had nowhere to send. It has no code for that. Should
-the wording change, such a call counts as possibly sent, which is the safe mistake."""
 
 
 @dataclass(frozen=True)
@@ -61,129 +49,13 @@ class Rpc:
     wait_for_ready: bool = False
     as_user: str = ""
 
-    def metadata(self, link: "Link") -> tuple[tuple[str, str], ...]:
+    def metadata(self, link: Link) -> tuple[tuple[str, str], ...]:
         if self.as_user:
             return (*link.metadata, (AS_USER_HEADER, quote(self.as_user, safe="")))
         return link.metadata
 
 
 Operation = Generator[Rpc, Any, T]
-
-
-class Link:
-    """What a client and its sessions know about their gateway."""
-
-    def __init__(
-        self,
-        locator: Locator,
-        reconnect_timeout: float,
-        on_approval: ApprovalHandler | None,
-        on_elicit: ElicitHandler | None,
-    ) -> None:
-        self._locator = locator
-        self.tls = locator.tls
-        self.on_approval = on_approval
-        self.on_elicit = on_elicit
-        self.reconnect_timeout = reconnect_timeout
-        self.address = ""
-        self.metadata: tuple[tuple[str, str], ...] = ()
-        self.reached = False
-        """Whether the gateway ever answered. Only then is it worth waiting for it to come back."""
-        self.closed = False
-        self.toolkits: dict[str, ToolkitDefinition] = {}
-        """The toolkits last seen, by name and by alias."""
-
-    def locate(self) -> str:
-        """Find the gateway and the key, and return the address."""
-        endpoint = self._locator.locate()
-        self.address = endpoint.address
-        self.metadata = (("authorization", f"Bearer {endpoint.key}"),)
-        return self.address
-
-    def may_resend(self, error: grpc.RpcError) -> bool:
-        return self.reached and self.reconnect_timeout > 0 and never_sent(error)
-
-    def explain(self, error: grpc.RpcError) -> ToolcribError:
-        """The exception for a failed RPC."""
-        failure = _status.from_rpc_error(error)
-        if _status.reason_of(error):
-            return failure
-        if never_sent(error):
-            cause = str(failure).rpartition("; last error: ")[2]
-            remedy = "Check the address, and that `toolcrib serve` is running."
-            if not self.reached:
-                remedy = remedy_for(cause, self.address) or remedy
-            return UnavailableError(f"Cannot reach a gateway at {self.address}. {remedy} ({cause})")
-        if error.code() is grpc.StatusCode.UNIMPLEMENTED:
-            return ToolcribError(
-                f"The server at {self.address} does not know this request. Check that it is a"
-                " Toolcrib gateway, and no older than this client."
-            )
-        if isinstance(failure, UnavailableError):
-            return UnavailableError(f"The gateway at {self.address} did not answer ({failure}).")
-        return failure
-
-
-class View:
-    """The scope that operations run in: one session's, or the user's."""
-
-    def __init__(self, link: Link, *, needs_session: bool, as_user: str = "") -> None:
-        self.link = link
-        self.as_user = as_user
-        self.session_id = ""
-        self.idle_timeout = 0.0
-        self.ready = not needs_session
-        """Whether operations can run. False before the session opens, and after it closes."""
-        self.closed = False
-
-    def check_not_closed(self) -> None:
-        if self.link.closed or self.closed:
-            what = "client" if self.link.closed else "session"
-            raise InvalidRequestError(f"This {what} is closed. Make a new one.")
-
-
-class Leases:
-    """When each open session is next due to be kept alive.
-
-    Views are held weakly, so a session that is dropped without being closed expires.
-    """
-
-    def __init__(self) -> None:
-        self._due: WeakKeyDictionary[View, float] = WeakKeyDictionary()
-        self._next_round = 0.0
-
-    def add(self, view: View) -> bool:
-        """Start keeping a session. True if it is due before the round that is being waited for."""
-        # A third, so that one lost renewal does not lose the session.
-        self._due[view] = time.monotonic() + view.idle_timeout / 3
-        return self._due[view] < self._next_round
-
-    def open_views(self) -> list[View]:
-        return [view for view in self._due if view.ready]
-
-    def remove(self, view: View) -> None:
-        self._due.pop(view, None)
-
-    def take_due(self) -> list[View]:
-        now = time.monotonic()
-        due = [view for view, at in self._due.items() if at <= now]
-        for view in due:
-            self.add(view)
-        return due
-
-    def seconds_to_next_round(self) -> float | None:
-        """None if there is nothing left to keep."""
-        self._next_round = min(self._due.values(), default=0.0)
-        return max(0.0, self._next_round - time.monotonic()) if self._next_round else None
-
-
-def never_sent(error: grpc.RpcError) -> bool:
-    """Whether an RPC certainly did not leave this process."""
-    return (
-        error.code() is grpc.StatusCode.UNAVAILABLE
-        and (error.details() or "").startswith(_NO_CONNECTION)
-        and _status.reason_of(error) is None
-    )
 
 
 def _dropped(error: grpc.RpcError) -> bool:

@@ -1,7 +1,8 @@
 """`crib.runs`."""
 
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
-from toolcrib._client.rpc import Operation, View, as_model, pages, send
+from toolcrib._client.link import View
+from toolcrib._client.rpc import Operation, as_model, pages, send
 from toolcrib._oversight import AuditEntry, Run
 from toolcrib.v1 import audit_pb2 as pb
 

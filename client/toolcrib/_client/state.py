@@ -1,11 +1,9 @@
 """`crib.state`."""
 
-from toolcrib import _json
-from toolcrib._client.calls import Arguments, to_json
+from toolcrib._client.encoding import Arguments, settings_json
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
-from toolcrib._client.operations import SET_UP_TIMEOUT, unusable
-from toolcrib._client.rpc import Operation, View, pages, send
-from toolcrib._errors import InvalidRequestError
+from toolcrib._client.link import View
+from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, pages, send
 from toolcrib._models import RestoreResult
 from toolcrib.v1 import gateway_pb2 as pb
 
@@ -27,10 +25,7 @@ def restore(view: View, key: str, secrets: Arguments = None) -> Operation[Restor
 
     `secrets` gives them by configuration: `{"shop": {"password": "..."}}`.
     """
-    try:
-        text = to_json(secrets)
-    except _json.JsonError as error:
-        raise InvalidRequestError(unusable(error).message) from None
+    text = settings_json(secrets)
     request = pb.RestoreStateRequest(session_id=view.session_id, key=key, secrets_json=text)
     reply = yield from send(view, request, pb.RestoreStateResponse, SET_UP_TIMEOUT)
     result = RestoreResult(

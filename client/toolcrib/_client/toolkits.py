@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from toolcrib import _json, _wire
-from toolcrib._client.calls import Arguments, to_json
+from toolcrib._client.encoding import Arguments, listed, settings_json, to_json, unusable
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
-from toolcrib._client.operations import SET_UP_TIMEOUT, listed, unusable
-from toolcrib._client.rpc import Operation, View, pages, send
-from toolcrib._errors import InvalidRequestError, NotFoundError, SessionExpiredError
+from toolcrib._client.link import View
+from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, pages, send
+from toolcrib._errors import NotFoundError, SessionExpiredError
 from toolcrib._models import (
     ConfigurationInfo,
     ConfigureResult,
@@ -15,7 +15,6 @@ from toolcrib._models import (
     Scope,
     ToolkitDefinition,
 )
-from toolcrib._suggest import quote
 from toolcrib.v1 import gateway_pb2 as pb
 
 
@@ -26,7 +25,7 @@ def _remember(view: View, toolkit: ToolkitDefinition) -> ToolkitDefinition:
 
 
 def list_toolkits(
-    view: View, filter_tags: Iterable[str] | None = None, category: str | None = None
+    view: View, *, filter_tags: Iterable[str] | None = None, category: str | None = None
 ) -> Operation[list[ToolkitDefinition]]:
     """The toolkits that you may use: all, or those with any of these tags and of this category."""
     request = pb.ListToolkitsRequest(
@@ -66,19 +65,17 @@ def validate(
     try:
         return check_settings(known.schema_json, to_json(config), admin=admin)
     except _json.JsonError as error:
-        return [unusable(error)]
+        return [Problem("", unusable(error))]
 
 
 def _configure(
     view: View, toolkit: str, config: Arguments, name: str | None, scope: Scope | None, ensure: bool
 ) -> Operation[ConfigureResult]:
-    if scope is not None and scope not in _wire.SCOPES.number:
-        known = ", ".join(_wire.SCOPES.number)
-        raise InvalidRequestError(f"There is no scope {quote(scope)}. Use one of: {known}.")
+    where = _wire.encode_scope(scope)
     try:
         config_json = to_json(config)
     except _json.JsonError as error:
-        problem = unusable(error)
+        problem = Problem("", unusable(error))
         return ConfigureResult(
             status="error",
             message=problem.message,
@@ -91,10 +88,9 @@ def _configure(
         config_json=config_json,
         session_id=view.session_id,
         name=name or "",
+        scope=where,
         ensure=ensure,
     )
-    if scope is not None:
-        request.scope = _wire.SCOPES.number[scope]
     reply = yield from send(view, request, pb.ConfigureToolkitResponse, SET_UP_TIMEOUT)
     return _wire.decode_configure_result(reply)
 
@@ -137,12 +133,9 @@ def configurations(view: View) -> Operation[list[ConfigurationInfo]]:
 def _update(
     view: View, name: str, changes: Arguments, enabled: bool | None
 ) -> Operation[ConfigureResult]:
-    try:
-        request = pb.UpdateConfigurationRequest(
-            session_id=view.session_id, name=name, changes_json=to_json(changes), enabled=enabled
-        )
-    except _json.JsonError as error:
-        raise InvalidRequestError(unusable(error).message) from None
+    request = pb.UpdateConfigurationRequest(
+        session_id=view.session_id, name=name, changes_json=settings_json(changes), enabled=enabled
+    )
     reply = yield from send(view, request, pb.UpdateConfigurationResponse, SET_UP_TIMEOUT)
     return _wire.decode_configure_result(reply.outcome)
 

@@ -1,7 +1,7 @@
 """Resources and prompts to protobuf and back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, cast, get_args
+from typing import Any
 
 from toolcrib import _json
 from toolcrib._errors import InvalidRequestError, LimitError
@@ -15,24 +15,15 @@ from toolcrib._library.models import (
 )
 from toolcrib._models import Scope
 from toolcrib._suggest import quote
+from toolcrib._wire import SCOPE_RULE, SCOPES, encode_scope
 from toolcrib.v1 import library_pb2 as pb
 from toolcrib.v1 import types_pb2
 
-_CODES = {scope: types_pb2.Scope.Value(f"SCOPE_{scope.upper()}") for scope in get_args(Scope)}
-_SCOPES = {code: cast(Scope, scope) for scope, code in _CODES.items()}
-_BAD_SCOPE = 'scope must be "session", "user" or "operator".'
-
-
-def encode_scope(scope: Scope | None) -> "types_pb2.Scope.ValueType":
-    if scope is not None and scope not in _CODES:
-        raise InvalidRequestError(_BAD_SCOPE)
-    return _CODES.get(scope, types_pb2.SCOPE_UNSPECIFIED)
-
 
 def decode_scope(code: "types_pb2.Scope.ValueType") -> Scope | None:
-    if code and code not in _SCOPES:
-        raise InvalidRequestError(_BAD_SCOPE)
-    return _SCOPES.get(code)
+    if code and code not in SCOPES.word:
+        raise InvalidRequestError(f"{SCOPE_RULE}.")
+    return SCOPES.word.get(code)
 
 
 def encode_object(value: Mapping[str, Any], what: str) -> str:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
 from typing import Any, ClassVar, Literal, overload
 
-from toolcrib._client.aio import AsyncSession
-from toolcrib._client.blocking import Session
-from toolcrib._client.calls import milliseconds
+from toolcrib._client.aio.client import AsyncSession
+from toolcrib._client.blocking.client import Session
+from toolcrib._client.encoding import milliseconds
 from toolcrib._errors import InvalidRequestError, LimitError
 from toolcrib._models import ToolDefinition, ToolResult
 from toolcrib._providers import schemas

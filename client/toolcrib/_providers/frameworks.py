@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from toolcrib._client.aio import AsyncSession
-from toolcrib._client.blocking import Session
-from toolcrib._client.calls import milliseconds
+from toolcrib._client.aio.client import AsyncSession
+from toolcrib._client.blocking.client import Session
+from toolcrib._client.encoding import milliseconds
 from toolcrib._errors import InvalidRequestError
 from toolcrib._models import ToolDefinition
 from toolcrib._providers import schemas

@@ -5,8 +5,8 @@ import contextvars
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from toolcrib._client.aio import AsyncSession
-from toolcrib._client.blocking import Session
+from toolcrib._client.aio.client import AsyncSession
+from toolcrib._client.blocking.client import Session
 from toolcrib._errors import InvalidRequestError, UnavailableError
 from toolcrib._models import ToolResult
 from toolcrib._providers.table import Request

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolcrib import _json
-from toolcrib._client.calls import to_json
+from toolcrib._client.encoding import to_json
 from toolcrib._errors import InvalidRequestError
 from toolcrib._models import ErrorCode, ToolDefinition, ToolResult
 from toolcrib._names import flat_name

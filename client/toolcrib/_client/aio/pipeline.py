@@ -14,7 +14,8 @@ import grpc
 
 from toolcrib import _status, _wire
 from toolcrib._client.calls import Call, broken
-from toolcrib._client.rpc import Link, path_of
+from toolcrib._client.link import Link
+from toolcrib._client.rpc import path_of
 from toolcrib._errors import ToolcribError, UnavailableError
 from toolcrib._models import ToolResult
 from toolcrib._outbox import Outbox

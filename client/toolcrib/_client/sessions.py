@@ -1,7 +1,4 @@
-"""Listing tools, and opening and closing sessions.
-
-The shells turn these into methods, so the docstrings and signatures here are the public ones.
-"""
+"""Greeting a gateway, and opening, keeping and closing sessions."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -9,19 +6,13 @@ from typing import Any
 
 import grpc
 
-from toolcrib import _json, _wire
-from toolcrib._client.calls import milliseconds, to_json
-from toolcrib._client.rpc import Operation, View, once, pages, send
+from toolcrib import _json
+from toolcrib._client.encoding import listed, milliseconds, to_json, unusable
+from toolcrib._client.link import View
+from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, once, send
 from toolcrib._errors import InvalidRequestError
-from toolcrib._models import (
-    Problem,
-    ToolDefinition,
-)
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib.v1 import gateway_pb2 as pb
-
-SET_UP_TIMEOUT = 300.0
-"""Seconds to wait for an RPC that starts workers, which the gateway limits more tightly itself."""
 
 _UPKEEP_TIMEOUT = 5.0
 """Seconds to wait for a session to be kept or closed."""
@@ -29,45 +20,10 @@ _UPKEEP_TIMEOUT = 5.0
 _ENTRY_KEYS = ("toolkit", "config", "name", "use", "tools")
 
 
-def listed(words: Iterable[str] | None) -> list[str]:
-    return [words] if isinstance(words, str) else list(words or ())
-
-
-def unusable(error: _json.JsonError) -> Problem:
-    return Problem("", f"The settings are not usable JSON: {error}.")
-
-
-# Tools
-
-
-def list_tools(
-    view: View,
-    tags: Iterable[str] | None = None,
-    query: str | None = None,
-    *,
-    include_deferred: bool = False,
-) -> Operation[list[ToolDefinition]]:
-    """The tools in view: all, or those with any of these tags.
-
-    A `query` gives the 100 that best match its words, best first, and searches deferred tools too.
-    """
-    request = pb.ListToolsRequest(
-        session_id=view.session_id,
-        tags=listed(tags),
-        query=query or "",
-        include_deferred=include_deferred,
-    )
-    replies = yield from pages(view, request, pb.ListToolsResponse)
-    return [_wire.decode_tool(tool) for reply in replies for tool in reply.tools]
-
-
 def greet(view: View) -> Operation[None]:
     """Make sure that the gateway answers and takes the key."""
     request = pb.ListToolkitsRequest(page_size=1)
     yield from send(view, request, pb.ListToolkitsResponse, repeatable=True)
-
-
-# Sessions
 
 
 def session_request(

@@ -74,9 +74,11 @@ def measure(gateway, admin, agent, runs, rows):
     """Yields each line of the report, and whether it meets the target."""
     dice = random.Random(1)
     for what, work in {
-        "the latest 20 runs of all users": lambda: admin.runs.list(20),
-        "the latest 20 runs of one user, for an admin": lambda: admin.runs.list(20, user="user3"),
-        "a user's own latest 20 runs": lambda: agent.runs.list(20),
+        "the latest 20 runs of all users": lambda: admin.runs.list(limit=20),
+        "the latest 20 runs of one user, for an admin": lambda: admin.runs.list(
+            limit=20, user="user3"
+        ),
+        "a user's own latest 20 runs": lambda: agent.runs.list(limit=20),
         f"a run of {CALLS_A_RUN} calls": lambda: admin.runs.inspect(dice.choice(runs)),
         "one call": lambda: admin.runs.find_call(f"call{dice.randrange(rows)}"),
         "the first 100 rows of the long run": lambda: agent.runs.entries(run_id="run0", limit=100),

@@ -18,7 +18,7 @@ from toolcrib._json import ExactFloat
 from toolcrib._limits import MAX_DEPTH, MIB, describe_size
 from toolcrib._problems import problems_of
 from toolcrib._schema import field_name, summarise
-from toolcrib._section import fold
+from toolcrib._shape import fold
 from toolcrib._suggest import quote
 
 MAX_BYTES = MIB

@@ -317,7 +317,7 @@ class HostInfo:
 
 
 @dataclass(frozen=True, kw_only=True)
-class HostToken:
+class HostTokenInfo:
     """What a remote host's token allows."""
 
     name: str

@@ -5,17 +5,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from toolcrib._schema import not_expected
+from toolcrib._shape import fold
 
 
 class UnknownKeyError(ValueError):
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
-
-
-def fold(key: str) -> str:
-    """A key in the spelling that settings are declared in."""
-    return key.strip().lower().replace("-", "_")
 
 
 class Section(BaseModel):

@@ -38,8 +38,9 @@ def follow(root: Any, reference: object) -> Any:
     return node
 
 
-def _fold(name: str) -> str:
-    return name.strip().lower().replace("-", "_")
+def fold(key: str) -> str:
+    """A key in the spelling that settings are declared in."""
+    return key.strip().lower().replace("-", "_")
 
 
 class Shape:
@@ -103,7 +104,7 @@ class Shape:
             for name, member in self.properties.items()
             for alias in member.get("x-aliases", ())
         } | {name: name for name in self.properties}
-        return names.get(key) or {_fold(a): name for a, name in names.items()}.get(_fold(key), key)
+        return names.get(key) or {fold(a): name for a, name in names.items()}.get(fold(key), key)
 
     def stood_in_for(self, given: dict[str, Any]) -> set[str]:
         """The members that need not be given, since a shorthand among `given` covers them."""

@@ -47,7 +47,7 @@ def test_tools_are_filtered_and_describe_their_parameters(client):
 
 def test_every_page_of_a_list_is_read(client, monkeypatch):
     whole = client.tools.list(tags=["demo"])
-    monkeypatch.setattr("toolcrib._client.rpc._PAGE_SIZE", 3)
+    monkeypatch.setattr("toolcrib._client.rpc.PAGE_SIZE", 3)
     assert len(whole) > 6
     assert client.tools.list(tags=["demo"]) == whole
 

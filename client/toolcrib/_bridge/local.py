@@ -86,9 +86,8 @@ class LocalGateway:
             ) from None
 
     async def _open_session(self, gateway: Serving) -> Route:
-        from toolcrib import (
-            AsyncClient,  # Not before a gateway is on its way: gRPC is slow to load.
-        )
+        # Not before a gateway is on its way: gRPC is slow to load.
+        from toolcrib import AsyncClient
         from toolcrib._bridge.users import close_session, own_key, refuse_admin
 
         if not gateway.http_url:

@@ -77,7 +77,7 @@ def approve(
 ) -> None:
     """Let a call go through, once."""
     with connect(url, data_dir) as crib:
-        _report(crib.approvals.approve(approval_id, reason, for_session=session), as_json)
+        _report(crib.approvals.approve(approval_id, reason=reason, for_session=session), as_json)
 
 
 @app.command()
@@ -90,4 +90,4 @@ def deny(
 ) -> None:
     """Refuse a call."""
     with connect(url, data_dir) as crib:
-        _report(crib.approvals.deny(approval_id, reason), as_json)
+        _report(crib.approvals.deny(approval_id, reason=reason), as_json)

@@ -62,7 +62,7 @@ def add(
 ) -> None:
     """Make a token for a remote host, and print it."""
     with connect(url, data_dir) as crib:
-        token = crib.admin.add_host_token(name, plugin, toolkit)
+        token = crib.admin.add_host_token(name, plugin, toolkits=toolkit)
     if as_json:
         output.json({"name": name, "token": token})
     else:

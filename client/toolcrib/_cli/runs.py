@@ -25,7 +25,7 @@ def runs(
 ) -> None:
     """List the latest runs: everyone's for an admin, otherwise your own."""
     with connect(url, data_dir) as crib:
-        found = crib.runs.list(limit, user=user)
+        found = crib.runs.list(limit=limit, user=user)
     if as_json:
         output.json(found)
     elif not found:

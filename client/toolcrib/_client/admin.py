@@ -9,7 +9,7 @@ from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, as_model, pages, sen
 from toolcrib._errors import InvalidRequestError
 from toolcrib._models import (
     HostInfo,
-    HostToken,
+    HostTokenInfo,
     PluginInfo,
     WorkerInfo,
 )
@@ -99,7 +99,7 @@ def list_hosts(view: View) -> Operation[list[HostInfo]]:
 
 
 def add_host_token(
-    view: View, name: str, plugins: Iterable[str], toolkits: Iterable[str] | None = None
+    view: View, name: str, plugins: Iterable[str], *, toolkits: Iterable[str] | None = None
 ) -> Operation[str]:
     """Make a token for remote hosts, and return it. The gateway cannot show it again.
 
@@ -112,11 +112,11 @@ def add_host_token(
     return (yield from send(view, request, admin_pb2.AddHostTokenResponse)).token
 
 
-def list_host_tokens(view: View) -> Operation[list[HostToken]]:
+def list_host_tokens(view: View) -> Operation[list[HostTokenInfo]]:
     """The tokens that `add_host_token` made, without their secrets."""
     request = admin_pb2.ListHostTokensRequest()
     replies = yield from pages(view, request, admin_pb2.ListHostTokensResponse)
-    return [as_model(HostToken, token) for reply in replies for token in reply.tokens]
+    return [as_model(HostTokenInfo, token) for reply in replies for token in reply.tokens]
 
 
 def revoke_host_token(view: View, name: str) -> Operation[None]:

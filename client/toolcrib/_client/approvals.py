@@ -26,10 +26,10 @@ def list_approvals(view: View, *, decided: bool = False) -> Operation[list[Appro
 
 def get(view: View, approval_id: str) -> Operation[Approval]:
     """One approval, with its arguments whatever their size."""
-    return wait(view, approval_id, 0)
+    return wait(view, approval_id, timeout=0)
 
 
-def wait(view: View, approval_id: str, timeout: float | None = None) -> Operation[Approval]:
+def wait(view: View, approval_id: str, *, timeout: float | None = None) -> Operation[Approval]:
     """The approval once it is decided or has expired, or as it is after `timeout` seconds."""
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
     while True:
@@ -45,7 +45,7 @@ def _decide(view: View, request: pb.DecideApprovalRequest) -> Operation[Approval
 
 
 def approve(
-    view: View, approval_id: str, reason: str = "", *, for_session: bool = False
+    view: View, approval_id: str, *, reason: str = "", for_session: bool = False
 ) -> Operation[Approval]:
     """Let the call go through once, or with `for_session` its tool until its session ends."""
     request = pb.DecideApprovalRequest(
@@ -54,7 +54,7 @@ def approve(
     return _decide(view, request)
 
 
-def deny(view: View, approval_id: str, reason: str = "") -> Operation[Approval]:
+def deny(view: View, approval_id: str, *, reason: str = "") -> Operation[Approval]:
     """Refuse the call. The caller is told the reason."""
     return _decide(view, pb.DecideApprovalRequest(approval_id=approval_id, reason=reason))
 

@@ -26,7 +26,7 @@ def start(view: View, provider: str) -> Operation[ConnectionLink]:
 
 
 def wait(
-    view: View, link_id: str, timeout: float | None = None
+    view: View, link_id: str, *, timeout: float | None = None
 ) -> Operation[ConnectionInfo | None]:
     """Wait until a link has been used. None if `timeout` seconds pass first.
 

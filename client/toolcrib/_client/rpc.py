@@ -32,7 +32,7 @@ DEFAULT_TIMEOUT = 60.0
 SET_UP_TIMEOUT = 300.0
 """Seconds to wait for an RPC that starts workers, which the gateway limits more tightly itself."""
 
-_PAGE_SIZE = 1000
+PAGE_SIZE = 1000
 _MAX_PROBES = 50
 _PROBE_SECONDS = 0.25
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
@@ -155,7 +155,7 @@ def send(
 
 def pages(view: View, request: Any, response_type: type[Response]) -> Operation[list[Response]]:
     """Every page of a list."""
-    request.page_size = _PAGE_SIZE
+    request.page_size = PAGE_SIZE
     responses: list[Any] = [(yield from send(view, request, response_type))]
     while token := responses[-1].next_page_token:
         request.page_token = token

@@ -1,24 +1,36 @@
 """`crib.runs`."""
 
+from typing import Any
+
+from google.protobuf.message import Message
+
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import Operation, as_model, pages, send
+from toolcrib._client.rpc import PAGE_SIZE, Operation, as_model, pages, send
 from toolcrib._oversight import AuditEntry, Run
 from toolcrib.v1 import audit_pb2 as pb
 
 
-def list_runs(view: View, limit: int = 50, *, user: str | None = None) -> Operation[list[Run]]:
-    """The latest runs: your own, or for an admin everyone's."""
-    request = pb.ListRunsRequest(user=user or "")
-    runs: list[Run] = []
-    while len(runs) < limit:
-        request.page_size = min(limit - len(runs), 1000)
-        reply = yield from send(view, request, pb.ListRunsResponse)
-        runs += [as_model(Run, run) for run in reply.runs]
+def _first(
+    view: View, request: Any, response_type: type[Message], field: str, limit: int
+) -> Operation[list[Message]]:
+    """Up to `limit` of the items that the pages hold in `field`."""
+    items: list[Message] = []
+    while len(items) < limit:
+        request.page_size = min(limit - len(items), PAGE_SIZE)
+        reply: Any = yield from send(view, request, response_type)
+        items += getattr(reply, field)
         if not reply.next_page_token:
             break
         request.page_token = reply.next_page_token
-    return runs
+    return items
+
+
+def list_runs(view: View, *, limit: int = 50, user: str | None = None) -> Operation[list[Run]]:
+    """The latest runs: your own, or for an admin everyone's."""
+    request = pb.ListRunsRequest(user=user or "")
+    runs = yield from _first(view, request, pb.ListRunsResponse, "runs", limit)
+    return [as_model(Run, run) for run in runs]
 
 
 def _timeline(view: View, request: pb.ListAuditEntriesRequest) -> Operation[list[AuditEntry]]:
@@ -49,13 +61,8 @@ def entries(
     request = pb.ListAuditEntriesRequest(
         run_id=run_id or "", since=since or 0, page_token=str(after)
     )
-    found: list[AuditEntry] = []
-    while request.page_token and len(found) < limit:
-        request.page_size = min(limit - len(found), 1000)
-        reply = yield from send(view, request, pb.ListAuditEntriesResponse)
-        found += [as_model(AuditEntry, entry) for entry in reply.entries]
-        request.page_token = reply.next_page_token
-    return found
+    found = yield from _first(view, request, pb.ListAuditEntriesResponse, "entries", limit)
+    return [as_model(AuditEntry, entry) for entry in found]
 
 
 def delete_recording(view: View, run_id: str) -> Operation[bool]:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from toolcrib import AuthenticationError, InvalidRequestError, LimitError, NotFoundError
 from toolcrib._errors import StartupError
 from toolcrib._host_settings import HOST_TOKEN_VARIABLE
-from toolcrib._models import HostToken
+from toolcrib._models import HostTokenInfo
 from toolcrib._names import NAME_RULE, is_name
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.caller import Caller, require_admin
@@ -128,7 +128,7 @@ class HostTokens:
 
         await self._store.write(delete)
 
-    async def describe(self, caller: Caller) -> list[HostToken]:
+    async def describe(self, caller: Caller) -> list[HostTokenInfo]:
         require_admin(caller, "list host tokens")
         return await self._store.read(_listed)
 
@@ -157,9 +157,9 @@ def _names(transaction: Transaction) -> dict[str, str]:
     return {row.name: row.id for row in rows}
 
 
-def _listed(connection: sa.Connection) -> list[HostToken]:
+def _listed(connection: sa.Connection) -> list[HostTokenInfo]:
     return [
-        HostToken(
+        HostTokenInfo(
             name=row.name, plugins=row.plugins, toolkits=row.toolkits, created_at=row.created_at
         )
         for row in connection.execute(sa.select(host_tokens).order_by(host_tokens.c.name))

@@ -170,7 +170,7 @@ def test_a_denial_gives_its_reason_and_the_call_may_then_be_asked_anew(
 ):
     agent = member()
     approval_id = ask(agent, tagged)
-    overseer.approvals.deny(approval_id, "Not on a Friday")
+    overseer.approvals.deny(approval_id, reason="Not on a Friday")
     denied = agent.tools.call("bank.wipe", tagged)
     assert denied.error_code == "APPROVAL_DENIED"
     assert denied.error == "admin denied the call: Not on a Friday"

@@ -29,7 +29,7 @@ def test_an_approver_has_only_the_requests_that_match_their_patterns(member, tag
         for action in (stranger.approvals.get, stranger.approvals.approve, stranger.approvals.deny):
             with pytest.raises(NotFoundError):
                 action(approval_id)
-    decided = lead.approvals.approve(wipe, "Checked")
+    decided = lead.approvals.approve(wipe, reason="Checked")
     assert (decided.status, decided.decided_by) == ("approved", lead.name)
     assert [a.id for a in agent.approvals.list()] == [send]
     assert [a.id for a in agent.approvals.list(decided=True)] == [send, wipe]

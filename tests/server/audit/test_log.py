@@ -84,10 +84,22 @@ def test_configuring_has_rows_without_the_secrets(member, overseen):
     assert not on_disk(overseen, "a-code-for-north")
 
 
+def test_a_host_token_has_rows_without_its_secret(overseen, overseer):
+    since = time.time()
+    token = overseer.admin.add_host_token("lab", ["kit"])
+    overseer.admin.revoke_host_token("lab")
+    rows = [row for row in overseer.runs.entries(since=since) if row.subject == "lab"]
+    assert [(row.kind, row.user, row.detail) for row in rows] == [
+        ("admin", "admin", "made a host token for kit"),
+        ("admin", "admin", "revoked the host token"),
+    ]
+    assert not on_disk(overseen, token)
+
+
 def test_an_approval_leaves_a_trail(member, overseer, tagged):
     agent, lead = member(), member("lead")
     approval_id = agent.tools.call("bank.wipe", tagged).approval_id
-    lead.approvals.approve(approval_id, "Checked")
+    lead.approvals.approve(approval_id, reason="Checked")
     agent.tools.call("bank.wipe", tagged)
     rows = overseer.runs.inspect(agent.id)
     assert [(row.kind, row.user, row.outcome, row.approver) for row in rows] == [

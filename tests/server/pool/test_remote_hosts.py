@@ -24,7 +24,7 @@ def toolkits(crib):
 
 
 def test_a_token_limits_plugins_toolkits_and_aliases(bare, ana):
-    token = ana.admin.add_host_token("lab", ["kit", "bag", "box"], ["kit", "k", "bag"])
+    token = ana.admin.add_host_token("lab", ["kit", "bag", "box"], toolkits=["kit", "k", "bag"])
     plugins = [
         plugin("kit", alias="k"),
         plugin("bag", alias="postgres"),
@@ -119,7 +119,7 @@ def test_a_real_host_heals_after_the_gateway_restarts_and_after_it_dies():
     }
     with LocalGateway(config=config) as gateway, gateway.client(session=False) as crib:
         gateway.config["worker_listen"] = worker_address(gateway)
-        token = crib.admin.add_host_token("lab", ["probe"], ["probe", "pr", "locker"])
+        token = crib.admin.add_host_token("lab", ["probe"], toolkits=["probe", "pr", "locker"])
         with remote_host(gateway, token, f"--plugin={PROBE}") as process:
             eventually(crib.admin.hosts)
             assert data(crib, "shop.peek")["label"] == "12"

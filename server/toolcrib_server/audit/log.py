@@ -14,7 +14,15 @@ from typing import NamedTuple
 from toolcrib import ErrorCode, ToolcribError, UnavailableError
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.audit.masking import READ_CHARS
-from toolcrib_server.audit.rows import OK, Row, count_runs, insert_started, store_ended
+from toolcrib_server.audit.rows import (
+    OK,
+    Row,
+    count_runs,
+    has_ending,
+    has_start,
+    insert_started,
+    store_ended,
+)
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.store.database import Store, Transaction
 
@@ -38,6 +46,19 @@ class _Start(NamedTuple):
     stored: asyncio.Future[None]
 
 
+class _Commit(NamedTuple):
+    """The rows of one transaction."""
+
+    ended: list[Row]
+    started: dict[Row, int]
+
+    def happened(self, transaction: Transaction) -> bool:
+        """Asked in a writer's turn, by when the commit has been made or never will be."""
+        if self.ended:
+            return has_ending(transaction, self.ended[0])
+        return any(has_start(transaction, row, row_id) for row, row_id in self.started.items())
+
+
 def _not_audited() -> Refusal:
     message = "The call was not run, since the audit log cannot be written. Try again shortly."
     return Refusal(ErrorCode.OVERLOADED, message, retryable=True)
@@ -51,6 +72,8 @@ class AuditLog:
         self._flushes: list[asyncio.Future[None]] = []
         self._any = asyncio.Event()
         self._urgent = asyncio.Event()
+        self._unconfirmed: _Commit | None = None
+        """One that was sent. If its reply is lost, the store may have its rows or not."""
         self._closing = False
         self._strangers = (0, 0)
 
@@ -64,7 +87,7 @@ class AuditLog:
             raise _not_audited()
 
     async def begin(self, row: Row, condition: Condition) -> None:
-        """Return once the row is durable. Raises `Refusal`, and then it was not stored."""
+        """Return once the row is durable. Raises `Refusal`, and then the call must not run."""
         self._starts.append(
             start := _Start(row, condition, asyncio.get_running_loop().create_future())
         )
@@ -140,9 +163,31 @@ class AuditLog:
     async def _store_waiting(self) -> bool:
         starts, self._starts = [each for each in self._starts if not each.stored.done()], []
         flushes, self._flushes = self._flushes, []
-        ended = self._ended[:_MOST_AT_ONCE]
+        refusals: dict[Row, Refusal] | None = None
+        try:
+            if self._unconfirmed:
+                self._confirm(happened=await self._store.write(self._unconfirmed.happened))
+            refusals = await self._commit(starts, self._ended[:_MOST_AT_ONCE])
+        except UnavailableError:
+            pass  # The store has logged why.
+        except Exception:
+            log.exception("The audit log could not be written")
+        for row, _, waiting in starts:
+            if refusals is None:
+                row.approval_id = row.approver = ""  # What its condition did is not known to hold.
+            if waiting.done():
+                continue
+            if refusal := _not_audited() if refusals is None else refusals.get(row):
+                waiting.set_exception(refusal)
+            else:
+                waiting.set_result(None)
+        for flush in flushes:
+            if not flush.done():
+                flush.set_result(None)
+        return refusals is not None
 
-        def write(transaction: Transaction) -> tuple[dict[Row, int], dict[Row, Refusal]]:
+    async def _commit(self, starts: list[_Start], ended: list[Row]) -> dict[Row, Refusal]:
+        def write(transaction: Transaction) -> dict[Row, Refusal]:
             store_ended(transaction, ended)
             ids, refusals = {}, {}
             for row, condition, _ in starts:
@@ -151,32 +196,18 @@ class AuditLog:
                 else:
                     ids[row] = insert_started(transaction, row)
             count_runs(transaction, [*ids, *(row for row in ended if not row.id)], ended)
-            return ids, refusals
+            self._unconfirmed = _Commit(ended, ids)
+            return refusals
 
-        ids: dict[Row, int] = {}
-        refusals: dict[Row, Refusal] = {}
-        stored = not (starts or ended)
-        try:
-            if not stored:
-                ids, refusals = await self._store.write(write, durable=bool(starts))
-                stored = True
-        except UnavailableError:
-            pass  # The store has logged why.
-        except Exception:
-            log.exception("The audit log could not be written")
-        if stored:
-            del self._ended[: len(ended)]
-        for row, _, waiting in starts:
-            row.id = ids.get(row)
-            if not stored:
-                row.approval_id = row.approver = ""  # What its condition did was rolled back.
-            if waiting.done():
-                continue
-            if row.id:
-                waiting.set_result(None)
-            else:
-                waiting.set_exception(refusals.get(row) or _not_audited())
-        for flush in flushes:
-            if not flush.done():
-                flush.set_result(None)
-        return stored
+        if not (starts or ended):
+            return {}
+        refusals = await self._store.write(write, durable=bool(starts))
+        self._confirm(happened=True)
+        return refusals
+
+    def _confirm(self, *, happened: bool) -> None:
+        commit, self._unconfirmed = self._unconfirmed, None
+        if commit and happened:
+            del self._ended[: len(commit.ended)]
+            for row, row_id in commit.started.items():
+                row.id = row_id  # Even if its call was refused: the refusal completes this row.

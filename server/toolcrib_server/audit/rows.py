@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import sqlalchemy as sa
+
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.audit.masking import MAX_CHARS, READ_CHARS, cut, mask, mask_prose
@@ -99,6 +101,20 @@ def store_ended(transaction: Transaction, rows: list[Row]) -> None:
     transaction.plain(_INSERT, *[row.values() for row in rows if not row.id])
     endings = [(*row.values()[: len(_ENDING)], row.id) for row in rows if row.id]
     transaction.plain(_COMPLETE, *endings)
+
+
+def has_start(transaction: Transaction, row: Row, row_id: int) -> bool:
+    """SQLite gives the id of a row that was rolled back to the next one."""
+    return _has(transaction, row, id=row_id)
+
+
+def has_ending(transaction: Transaction, row: Row) -> bool:
+    return _has(transaction, row, outcome=row.outcome, duration_ms=row.duration_ms)
+
+
+def _has(transaction: Transaction, row: Row, **facts: object) -> bool:
+    query = sa.select(audit.c.id).filter_by(at=row.at, call_id=row.call_id, **facts)
+    return transaction.execute(query.limit(1)).first() is not None
 
 
 def count_runs(transaction: Transaction, begun: Iterable[Row], ended: Iterable[Row]) -> None:

@@ -20,6 +20,7 @@ from toolcrib_server.settings.model import Limits
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import sessions
+from toolcrib_server.store.text import storable
 
 MAX_NESTING = 8
 TOPIC = "session"
@@ -57,12 +58,19 @@ class Session:
     def touch(self) -> None:
         self.expires_at = time.time() + self.idle_seconds
 
+    @property
+    def ahead_of_store(self) -> bool:
+        return bool(self.busy) or self.expires_at > self.stored_expiry
+
 
 class Sessions:
     def __init__(self, store: Store, contents: scopes.Scopes, limits: Limits) -> None:
         self._store = store
         self._scopes = contents
         self._limits = limits
+        self._uncached: set[Session] = set()
+        """Those that a gap took from the cache while the store was behind with their timers."""
+        store.changes.on_gap.append(self._keep_timers)  # Before the cache, which empties itself.
         self._cache = Cache(store, TOPIC, _load)
         self._purged_at = time.time()
         store.changes.listen(TOPIC, contents.cache.forget)
@@ -152,12 +160,14 @@ class Sessions:
         """Store the timers that have moved far, or that the store would soon think are up."""
         now = time.time()
         moved = []
-        for session in list(filter(None, self._cache.entries.values())):
+        self._uncached = {s for s in self._uncached if s.ahead_of_store}
+        for session in [*filter(None, self._cache.entries.values()), *self._uncached]:
             if session.busy:
                 session.touch()
             if session.expires_at < now:
                 self._cache.forget(session.id)
                 self._scopes.cache.forget(session.id)
+                self._uncached.discard(session)
             elif session.expires_at > session.stored_expiry and (
                 everything or session.stored_expiry - now < max(session.idle_seconds / 2, 3)
             ):
@@ -177,8 +187,11 @@ class Sessions:
             for session, until in moved:
                 session.stored_expiry = until
 
+    def _keep_timers(self) -> None:
+        self._uncached.update(s for s in self._cache.entries.values() if s and s.ahead_of_store)
+
 
 def _load(connection: sa.Connection, session_id: str) -> Session | None:
-    live = (sessions.c.id == session_id) & (sessions.c.expires_at > time.time())
+    live = (sessions.c.id == storable(session_id)) & (sessions.c.expires_at > time.time())
     row = connection.execute(sa.select(sessions).where(live)).first()
     return Session(**row._asdict(), stored_expiry=row.expires_at) if row else None

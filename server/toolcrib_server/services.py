@@ -22,6 +22,7 @@ from toolcrib_server.catalog.drafts import Drafts
 from toolcrib_server.catalog.editing import Editor
 from toolcrib_server.catalog.opening import Opener
 from toolcrib_server.catalog.recordings import Recordings
+from toolcrib_server.catalog.retiring import Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
@@ -70,8 +71,9 @@ class Services:
         self.sessions = Sessions(store, self.scopes, limits)
         self.views = Views(hosts, self.scopes, self.sessions, self.recordings, settings.deferred)
         drafts = Drafts(hosts, pool, self.scopes, self.audit, settings.providers)
-        self.configurer = Configurer(self.views, drafts, self.scopes, pool)
-        self.editor = Editor(self.views, drafts, self.scopes, pool, self.audit)
+        retirer = Retirer(store, pool)
+        self.configurer = Configurer(self.views, drafts, self.scopes, retirer)
+        self.editor = Editor(self.views, drafts, self.scopes, pool, retirer, self.audit)
         self.opener = Opener(
             self.views, drafts, self.sessions, self.recordings, limits.configurations_per_scope
         )

@@ -9,10 +9,10 @@ from toolcrib._shape import Shape
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.drafts import Draft, Drafts, Rejected
+from toolcrib_server.catalog.retiring import Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views
-from toolcrib_server.pool.pool import Pool
 
 _WHERE = {"operator": "for everyone", "user": "and saved", "session": "for this session"}
 
@@ -28,11 +28,11 @@ class ConfigureRequest:
 
 
 class Configurer:
-    def __init__(self, views: Views, drafts: Drafts, scopes: Scopes, pool: Pool) -> None:
+    def __init__(self, views: Views, drafts: Drafts, scopes: Scopes, retirer: Retirer) -> None:
         self._views = views
         self._drafts = drafts
         self._scopes = scopes
-        self._pool = pool
+        self._retirer = retirer
 
     async def configure(self, caller: Caller, request: ConfigureRequest) -> ConfigureResult:
         scope = request.scope or ("session" if request.session_id else "user")
@@ -48,18 +48,12 @@ class Configurer:
                 )
             warnings = await self._drafts.prove(view, draft)
         except Rejected as error:
-            return ConfigureResult(
-                status="error",
-                message=str(error),
-                name=request.name[:100],
-                scope=scope,
-                problems=error.problems,
-            )
+            return error.as_result(request.name[:100], scope)
         new = draft.configuration
         old = (await self._scopes.cache.get(new.scope_id)).get(new.name)
         await self._scopes.save(new)
         if isinstance(old, Configuration) and _settings_of(old) != _settings_of(new):
-            self._pool.retire(old.user_id or None, *_settings_of(old))
+            await self._retirer.retire(old)
         message = " ".join([f'"{new.name}" is configured {_WHERE[scope]}.', *warnings])
         return ConfigureResult(
             status="ok",

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolcrib import Problem, _json
+from toolcrib import ConfigureResult, Problem, _json
 from toolcrib._limits import MIB, describe_size, utf8_size
 from toolcrib._models import Scope
 from toolcrib._names import NAME_RULE, is_name
@@ -32,6 +32,11 @@ class Rejected(Exception):
     def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
         super().__init__(message)
         self.problems = list(problems)
+
+    def as_result(self, name: str, scope: Scope) -> ConfigureResult:
+        return ConfigureResult(
+            status="error", message=str(self), name=name, scope=scope, problems=self.problems
+        )
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.configuration import Configuration, new_revision
 from toolcrib_server.catalog.drafts import Drafts, Rejected, parse_settings
+from toolcrib_server.catalog.retiring import Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import patched, split_secrets
 from toolcrib_server.catalog.view import View
@@ -48,13 +49,20 @@ def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
 
 class Editor:
     def __init__(
-        self, views: Views, drafts: Drafts, scopes: Scopes, pool: Pool, audit: AuditLog
+        self,
+        views: Views,
+        drafts: Drafts,
+        scopes: Scopes,
+        pool: Pool,
+        retirer: Retirer,
+        audit: AuditLog,
     ) -> None:
         self._audit = audit
         self._views = views
         self._drafts = drafts
         self._scopes = scopes
         self._pool = pool
+        self._retirer = retirer
 
     async def update(
         self, caller: Caller, session_id: str, name: str, changes_json: str, enabled: bool | None
@@ -68,17 +76,11 @@ class Editor:
             if changes := parse_settings(changes_json):
                 new, warnings = await self._with_changes(view, old, changes)
         except Rejected as error:
-            return ConfigureResult(
-                status="error",
-                message=str(error),
-                name=name,
-                scope=old.scope,
-                problems=error.problems,
-            )
+            return error.as_result(name, old.scope)
         new.enabled = old.enabled if enabled is None else enabled
         await self._scopes.save(new, in_place_of=old)
         if not new.enabled or new.settings_json != old.settings_json:
-            self._retire(old)
+            await self._retirer.retire(old)
         state = "changed" if enabled is None else f"switched {'on' if enabled else 'off'}"
         if enabled is not None:
             self._audit.note(caller, "configure", name, detail=state)
@@ -110,14 +112,9 @@ class Editor:
         except WorkerFailure as failure:
             message = f'"{name}" keeps the tools that it had. {failure.message}'
             self._audit.note(caller, "configure", name, outcome="REJECTED", detail=message)
-            return ConfigureResult(
-                status="error",
-                message=message + failure.output(admin=caller.role.admin),
-                name=name,
-                scope=known.scope,
-                problems=list(failure.problems),
-            )
-        self._pool.retire(known.user_id or None, known.toolkit, known.settings_json, but=slot)
+            message += failure.output(admin=caller.role.admin)
+            return Rejected(message, failure.problems).as_result(name, known.scope)
+        await self._retirer.retire(known, but=slot)
         self._audit.note(caller, "configure", name, detail="refreshed")
         count = len(worker.tools.by_name)
         done = f'"{name}" is refreshed, and has {count:,} tool{"" if count == 1 else "s"}.'
@@ -135,7 +132,7 @@ class Editor:
         if old is None or not old.stored:
             return False
         await self._scopes.remove(old)
-        self._retire(old)
+        await self._retirer.retire(old)
         self._audit.note(caller, "configure", name, detail="removed")
         return True
 
@@ -149,9 +146,6 @@ class Editor:
         draft = self._drafts.make(view, old.toolkit, old.name, settings, old.scope, old.scope_id)
         draft.configuration.only = old.only
         return draft.configuration, await self._drafts.prove(view, draft)
-
-    def _retire(self, old: Configuration) -> None:
-        self._pool.retire(old.user_id or None, old.toolkit, old.settings_json)
 
 
 def _not_found(view: View, name: str) -> NotFoundError:

@@ -44,16 +44,11 @@ class Pool:
             self._slots[spec] = slot
         return slot
 
-    def retire(
-        self, owner_id: str | None, toolkit: str, settings_json: str, *, but: Slot | None = None
-    ) -> None:
-        """Drain the workers that hold these settings: one owner's, or with None everyone's."""
-        for spec, slot in list(self._slots.items()):
-            holds = (spec.toolkit, spec.settings_json) == (toolkit, settings_json)
-            if holds and owner_id in (None, spec.owner_id) and slot is not but:
-                slot.drain()
-                if slot.unused:
-                    del self._slots[spec]
+    def retire(self, slot: Slot) -> None:
+        """Drain its workers, and forget its settings unless a call still needs them."""
+        slot.drain()
+        if slot.unused:
+            del self._slots[slot.spec]
 
     def owners(self) -> set[str]:
         """The ids of the users who have a worker."""

@@ -108,6 +108,19 @@ def test_the_next_request_on_the_other_replica_sees_a_configuration(user):
         assert name not in names(there)
 
 
+@pytest.mark.parametrize("change", ["refresh", "unconfigure"])
+def test_a_configurations_worker_ends_on_the_other_too(change, user):
+    near, far = user()
+    for name in ("box", "spare"):
+        near.toolkits.configure("locker", {"token": name}, name=name, scope="user")
+    box, spare = (data(far, f"{name}.peek")["pid"] for name in ("box", "spare"))
+    getattr(near.toolkits, change)("box")
+    eventually(lambda: is_gone(box))
+    assert data(far, "spare.peek")["pid"] == spare
+    kept = [w for w in near.admin.workers() if w.owner == near.name and w.state == "ready"]
+    assert len(kept) == (2 if change == "refresh" else 1)
+
+
 def test_a_session_is_used_and_ended_on_either(user):
     near, far = user()
     with near.session() as turn:

@@ -77,9 +77,9 @@ class Pipeline:
                 if recorded := await self._replays.serve(call, target, view):
                     return recorded
                 target = call.aim(await self._replays.live_target(call, target, view))
-            await self._gate.admit(call, target, view)
-            if view.recording and not view.replaying:
+            elif view.recording:
                 call.tape = Tape()
+            await self._gate.admit(call, target, view)
             return await dispatch(self._pool, call, target)
 
     def new_call(
@@ -110,7 +110,8 @@ class Pipeline:
             self._account_for(call, cut_short(call, _as_result(error)))
             raise
         self._account_for(call, result)
-        if call.tape:
+        # A replay asks nobody, so of an approval it needs only what the call came to.
+        if call.tape and result.error_code != ErrorCode.APPROVAL_REQUIRED:
             await self._replays.keep(call, result)
         return result
 

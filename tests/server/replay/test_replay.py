@@ -105,6 +105,18 @@ def test_the_policy_decides_and_no_policy_runs_a_write(
     assert owner.approvals.list(decided=True) == approvals
 
 
+def test_a_denial_replays_in_its_turn(member, tagged, times_run):
+    verdicts = iter([False, True])
+    owner = member("owner", on_approval=lambda request: next(verdicts))
+    with owner.session(record=True) as recording:
+        live = [recording.tools.call("bank.wipe", tagged) for _ in range(2)]
+    with owner.session(replay=recording.id) as replay:
+        replayed = [replay.tools.call("bank.wipe", tagged) for _ in range(2)]
+    assert [result.error_code for result in replayed] == ["APPROVAL_DENIED", None]
+    assert list(map(essence, replayed)) == list(map(essence, live))
+    assert times_run() == 1
+
+
 def test_a_miss_starts_the_worker_that_it_needs(member, overseer, tagged):
     agent = member()
     run = record(agent, ("bank.look", tagged))

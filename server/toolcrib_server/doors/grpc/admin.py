@@ -60,6 +60,8 @@ class AdminRpcs:
     ) -> pb.AddHostTokenResponse:
         tokens = self._services.host_tokens
         token = await tokens.add(caller, request.name, request.plugins, request.toolkits)
+        detail = f"made a host token for {', '.join(request.plugins)}"
+        self._services.audit.note(caller, "admin", request.name, detail=detail)
         return pb.AddHostTokenResponse(token=token)
 
     async def list_host_tokens(
@@ -73,4 +75,5 @@ class AdminRpcs:
         self, caller: Caller, request: pb.RevokeHostTokenRequest
     ) -> pb.RevokeHostTokenResponse:
         await self._services.host_tokens.revoke(caller, request.name)
+        self._services.audit.note(caller, "admin", request.name, detail="revoked the host token")
         return pb.RevokeHostTokenResponse()

@@ -11,7 +11,6 @@ import threading
 import time
 from collections import Counter
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -21,6 +20,8 @@ from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
 from authlib.oauth2.rfc6750 import BearerTokenGenerator
 from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
+
+from tests.support.upstream import Answer, Upstream
 
 CLIENT_ID = "toolcrib"
 CLIENT_SECRET = "the client's:secret+%"
@@ -194,35 +195,13 @@ class LocalOAuth(rfc6749.AuthorizationServer):
         self.may_answer.set()
 
     def __enter__(self):
-        oauth = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                sent = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-                request = _Request(self.command, oauth.url + self.path, self.headers, sent)
-                status, body, headers = oauth._answer(urlsplit(self.path).path, request)
-                self.send_response(status)
-                for header in headers:
-                    self.send_header(*header)
-                self.end_headers()
-                self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
-
-            do_POST = do_GET
-
-            def log_message(self, *arguments):
-                pass
-
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
-        self._thread = threading.Thread(target=self._http.serve_forever, args=[0.01])
-        self._thread.start()
+        self._http = Upstream(self._serve).__enter__()
+        self.url = self._http.url
         return self
 
     def __exit__(self, *exception):
         self.may_answer.set()
-        self._http.shutdown()
-        self._thread.join()
-        self._http.server_close()
+        self._http.__exit__()
 
     def provider(self, **changes):
         """Its entry under `providers` in toolcrib.yaml. A key given as None is left out."""
@@ -248,6 +227,12 @@ class LocalOAuth(rfc6749.AuthorizationServer):
         """Remove the app from an account."""
         for token in self.tokens:
             token.revoked |= token.account == account
+
+    def _serve(self, sent):
+        request = _Request(sent.method, self.url + sent.target, sent.headers, sent.body.decode())
+        status, body, headers = self._answer(urlsplit(sent.target).path, request)
+        content = body if isinstance(body, str) else json.dumps(body)
+        return Answer(status, content.encode(), dict(headers))
 
     def _answer(self, path, request):
         if path == "/me":

@@ -1,11 +1,11 @@
 """A real HTTP server on loopback that keeps what it receives and answers as a test says."""
 
 import json
-import threading
 from collections import deque
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.loopback import Handler, LoopbackServer
 
 HANG_UP = object()
 """An answer: close the connection once the request has been read."""
@@ -28,43 +28,28 @@ class Answer:
     headers: dict = field(default_factory=dict)
 
 
-class Upstream:
+class Upstream(LoopbackServer):
     """Answers from `script` while it lasts, and then with `default(request)`."""
 
     def __init__(self, default=lambda request: Answer(), port=0):
+        super().__init__(_Handler, port)
         self.default = default
         self.script = deque()
         self.received = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
-        self._server.upstream = self
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,))
-        self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *exception):
-        self._server.shutdown()
-        self._server.server_close()
-        self._thread.join()
 
     @property
     def last(self):
         return self.received[-1]
 
 
-class _Handler(BaseHTTPRequestHandler):
-    disable_nagle_algorithm = True
-
+class _Handler(Handler):
     def __getattr__(self, name):
         if name.startswith("do_"):
             return self._answer
         raise AttributeError(name)
 
     def _answer(self):
-        upstream = self.server.upstream
+        upstream = self.server.owner
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         request = Received(self.command, self.requestline.split()[1], self.headers, body)
         upstream.received.append(request)
@@ -80,6 +65,3 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(content)
-
-    def log_message(self, *arguments):
-        pass

@@ -4,11 +4,10 @@ import contextlib
 import json
 import queue
 import sys
-import threading
 import uuid
 from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.loopback import Handler, LoopbackServer
 from tests.workers.toolkits.sources.mcp import scripted
 
 
@@ -17,9 +16,11 @@ def program(**options):
     return {"command": sys.executable, "args": arguments, "env": {"SCRIPT": json.dumps(options)}}
 
 
-class HttpScript(scripted.Script):
+class HttpScript(scripted.Script, LoopbackServer):
     def __init__(self, port=0, **options):
-        super().__init__(**options)
+        scripted.Script.__init__(self, **options)
+        LoopbackServer.__init__(self, _Handler, port)
+        self.url += "/mcp"
         self.sessions = set()
         self.headers = []
         self.listeners = []
@@ -30,20 +31,9 @@ class HttpScript(scripted.Script):
         self.breaks_streams = False
         """A call's stream ends after one event, and the rest is there for whoever resumes it."""
         self.held_back = []
-        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
-        self._server.script = self
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.005,))
-        self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}/mcp"
-
-    def __enter__(self):
-        self._thread.start()
-        return self
 
     def __exit__(self, *exception):
-        self._server.shutdown()
-        self._server.server_close()
-        self._thread.join()
+        super().__exit__()
         self.broadcast(None)
 
     def broadcast(self, line):
@@ -51,11 +41,9 @@ class HttpScript(scripted.Script):
             listener.put(line)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    disable_nagle_algorithm = True
-
+class _Handler(Handler):
     def handle(self):
-        self.script = self.server.script
+        self.script = self.server.owner
         with contextlib.suppress(ConnectionError, scripted.Vanish):
             super().handle()
 
@@ -118,6 +106,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _event(self, line):
         self.wfile.write(f"event: message\r\ndata: {line}\r\n\r\n".encode())
-
-    def log_message(self, *arguments):
-        pass

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Awaitable, Coroutine, Generator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
@@ -18,9 +18,6 @@ from toolcrib_worker._sdk.library import Prompts, Resources
 from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.output import guess_mime_type, to_json
 from toolcrib_worker._sdk.storage import Storage
-
-if TYPE_CHECKING:
-    pass
 
 Config = TypeVar("Config", default=Any)
 State = TypeVar("State", default=Any)

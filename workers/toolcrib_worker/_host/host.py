@@ -7,7 +7,8 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolcrib._host_settings import HostSettings
+from toolcrib._errors import StartupError
+from toolcrib._host_settings import HOST_TOKEN_VARIABLE, HostSettings
 from toolcrib_worker._host.link import Link
 from toolcrib_worker._host.links import Links
 from toolcrib_worker._host.plugins import Plugins
@@ -24,11 +25,12 @@ async def serve_host(
     """Serve until SIGTERM, and then drain.
 
     It stops at once if the other end of one of the pipes `lifelines` is closed.
+    Raises `StartupError` once no gateway takes its token.
     """
     loop = asyncio.get_running_loop()
     site = Site(settings, sandbox, scratch)
-    signalled = asyncio.Event()
-    serving = asyncio.create_task(_serve(site, signalled))
+    stopping = asyncio.Event()
+    serving = asyncio.create_task(_serve(site, stopping))
 
     def stop() -> None:
         for lifeline in lifelines:
@@ -38,7 +40,7 @@ async def serve_host(
 
     # A second signal hurries nothing: one that is sent to the keeper's group arrives twice.
     for stopper in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        loop.add_signal_handler(stopper, signalled.set)
+        loop.add_signal_handler(stopper, stopping.set)
     for lifeline in lifelines:
         loop.add_reader(lifeline, stop)
     try:
@@ -48,21 +50,32 @@ async def serve_host(
         await site.children.close()
 
 
-async def _serve(site: Site, signalled: asyncio.Event) -> None:
+async def _serve(site: Site, stopping: asyncio.Event) -> None:
     plugins = Plugins(site)
     links: Links = Links(
-        site.settings.gateways, lambda replica: Link(replica, site, plugins, links.register)
+        site.settings.gateways,
+        lambda replica: Link(replica, site, plugins, links.register),
+        on_refused=stopping.set,
     )
     async with asyncio.TaskGroup() as tasks:
         working = tasks.create_task(_work(site, plugins, links))
-        await signalled.wait()
-        seconds = site.settings.drain_seconds
-        log.info("Draining, for up to %g s", seconds)
-        try:
-            await asyncio.wait_for(links.drain(), seconds)
-        except TimeoutError:
-            log.warning("Calls that still run after %g s (--drain-seconds) are cut short", seconds)
+        await stopping.wait()
+        if not links.refusal:
+            await _drain(links, site.settings.drain_seconds)
         working.cancel()
+    if links.refusal:
+        raise StartupError(
+            f"No gateway takes this host's token. {links.refusal} "
+            f"Start the host again with a valid one in {HOST_TOKEN_VARIABLE}."
+        )
+
+
+async def _drain(links: Links, seconds: float) -> None:
+    log.info("Draining, for up to %g s", seconds)
+    try:
+        await asyncio.wait_for(links.drain(), seconds)
+    except TimeoutError:
+        log.warning("Calls that still run after %g s (--drain-seconds) are cut short", seconds)
 
 
 async def _work(site: Site, plugins: Plugins, links: Links) -> None:

@@ -58,6 +58,8 @@ class Link:
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = False
         self._hang_up: Callable[[], object] = lambda: None
+        self.attached = False
+        """Whether the gateway has taken this host's token."""
 
     async def run(self) -> None:
         """Take orders until the stream ends. Raises `grpc.aio.AioRpcError` if it fails."""
@@ -120,6 +122,7 @@ class Link:
     def _obey(self, order: worker_pb2.HostOrder) -> None:
         match order.WhichOneof("order"):
             case "hello":
+                self.attached = True
                 self._ready_file.attached(self)
             case "start":
                 job = self._jobs[order.start.worker_id] = _Job()

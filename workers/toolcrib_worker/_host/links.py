@@ -17,8 +17,17 @@ _RECONNECT_SECONDS = 0.5
 
 
 class Links:
-    def __init__(self, gateways: Sequence[str], new_link: Callable[[Replica], Link]) -> None:
+    def __init__(
+        self,
+        gateways: Sequence[str],
+        new_link: Callable[[Replica], Link],
+        on_refused: Callable[[], None],
+    ) -> None:
+        self.refusal = ""
+        """Set once every replica refuses the token, to what the last of them said."""
         self._new_link = new_link
+        self._on_refused = on_refused
+        self._refusing: set[str] = set()
         self._resolved: dict[str, set[Replica]] = {gateway: set() for gateway in gateways}
         self._followed: set[str] = set()
         self._open: set[Link] = set()
@@ -64,6 +73,7 @@ class Links:
         last_failure = None
         while not self._draining and any(replica in found for found in self._resolved.values()):
             self._open.add(link := self._new_link(replica))
+            refusal = ""
             try:
                 await link.run()
                 last_failure = None
@@ -71,12 +81,30 @@ class Links:
                 if (failure := error.details()) != last_failure and not self._draining:
                     _report(replica.address, failure or "")
                 last_failure = failure
+                if error.code() is grpc.StatusCode.UNAUTHENTICATED:
+                    refusal = failure or "No reason was given."
             finally:
                 self._open.remove(link)
                 if self._draining and not self._open:
                     self._drained.set()
+            self._note_outcome(replica, refusal)
             await asyncio.sleep(_RECONNECT_SECONDS)
+        self._refusing.discard(replica.address)
         self._followed.remove(replica.address)
+
+    def _note_outcome(self, replica: Replica, refusal: str) -> None:
+        """While a shared token is being replaced, some replicas take it and others do not."""
+        if not refusal:
+            self._refusing.discard(replica.address)
+            return
+        self._refusing.add(replica.address)
+        by_all = all(
+            found and all(each.address in self._refusing for each in found)
+            for found in self._resolved.values()
+        )
+        if by_all and not (self._draining or any(link.attached for link in self._open)):
+            self.refusal = refusal
+            self._on_refused()
 
 
 def _report(address: str, failure: str) -> None:

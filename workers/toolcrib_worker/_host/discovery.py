@@ -6,7 +6,8 @@ import logging
 import os
 import shutil
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,8 @@ class Candidate:
     """Empty for a one-file plugin, which has no manifest."""
     order: int = DEFAULT_ORDER
     error: str = ""
+    stale: str = ""
+    """Why its manifest no longer loads, if what is here is from the last that did."""
 
     @property
     def precedence(self) -> tuple[bool, bool, int, str]:
@@ -62,8 +65,13 @@ def trace(plugin: Candidate, step: str) -> None:
         log.info("Plugin %s (%s): %s", plugin.name, plugin.source, step)
 
 
-async def discover(settings: HostSettings, children: Children) -> list[Candidate]:
-    """Every plugin that is installed or named in the settings, in order of precedence."""
+async def discover(
+    settings: HostSettings, children: Children, serving: Sequence[Candidate]
+) -> list[Candidate]:
+    """Every plugin that is installed or named in the settings, in order of precedence.
+
+    One that is `serving` keeps its manifest if the file has broken since.
+    """
     entries = {entry.name or Path(entry.path).resolve(): entry for entry in settings.plugins}
     found: list[Candidate] = []
     for python in dict.fromkeys(["", *(entry.python for entry in entries.values())]):
@@ -76,7 +84,11 @@ async def discover(settings: HostSettings, children: Children) -> list[Candidate
             remedy = "`python` must name a virtual environment that has Toolcrib installed."
             found += [_absent(key, entry, f"{error} {remedy}") for key, entry in here.items()]
             continue
-        packages = [_from_package(package, entries) for package in installed]
+        known = {(c.source, c.module): c for c in serving if c.settings.python == python}
+        packages = [
+            _from_package(each, entries, known.get((each["distribution"], each["module"])))
+            for each in installed
+        ]
         # Of another environment, only the plugins that the operator named are taken.
         chosen = [package for package in packages if package.settings.python == python]
         for key, entry in here.items():
@@ -123,13 +135,16 @@ def _absent(key: str | Path, settings: PluginSettings, error: str) -> Candidate:
     return Candidate(name=name, source=settings.path or "settings", settings=settings, error=error)
 
 
-def _from_package(entry: dict[str, Any], by_name: dict[str | Path, PluginSettings]) -> Candidate:
+def _from_package(
+    entry: dict[str, Any], by_name: dict[str | Path, PluginSettings], serving: Candidate | None
+) -> Candidate:
     candidate = Candidate(
         name=entry["name"],
         source=entry["distribution"],
         settings=PluginSettings(name=entry["name"]),
         version=entry["version"],
         module=entry["module"],
+        folder=next(iter(entry["folders"]), ""),
     )
     files = (Path(folder, MANIFEST_FILE) for folder in entry["folders"])
     try:
@@ -143,16 +158,18 @@ def _from_package(entry: dict[str, Any], by_name: dict[str | Path, PluginSetting
                 f'It has no manifest. Put a {MANIFEST_FILE} in the package "{candidate.module}", '
                 "and make sure that the build includes it."
             )
+        candidate.folder = str(file.parent)
         manifest = read_manifest(file)
         candidate.name = manifest.name
         candidate.version = manifest.version or candidate.version
         candidate.namespaces = manifest.namespaces
         candidate.order = manifest.order
-        candidate.folder = str(file.parent)
         trace(
             candidate, f"{file} is accepted, with the namespaces {', '.join(manifest.namespaces)}"
         )
     except PluginError as error:
+        if serving:
+            return replace(serving, stale=str(error))
         candidate.error = str(error)
     candidate.settings = by_name.get(candidate.name, candidate.settings)
     return candidate

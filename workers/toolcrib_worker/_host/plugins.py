@@ -28,7 +28,8 @@ class Plugins:
         async with self._loading:
             if not only:
                 self._site.forget_bases()
-            candidates = await discover(self._site.settings, self._site.children)
+            serving = [each for each in self.candidates if not each.error]
+            candidates = await discover(self._site.settings, self._site.children, serving)
             claims = _Claims()
             for candidate in candidates:
                 claims.take(candidate, candidate.namespaces)
@@ -56,6 +57,9 @@ class Plugins:
             return serving, before
         if candidate.error:
             return None, worker_pb2.Plugin()
+        if candidate.stale and before:
+            before.reload_error = candidate.stale
+            return serving, before
         launcher = Launcher(candidate, self._site)
         offer = await self._describe(launcher)
         if candidate.error and serving and before:

@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output
+from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.times import moment
 from toolcrib._oversight import Approval
 
-app = typer.Typer(help="Decide calls that wait for approval.", no_args_is_help=True)
+app = group("Decide calls that wait for approval.")
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The approval's id.")]
 Reason = Annotated[str, typer.Option(help="For the caller and the audit log.")]
@@ -33,18 +34,13 @@ def list_approvals(
     """List your own requests, and those that you may decide."""
     with connect(url, data_dir) as crib:
         found = crib.approvals.list(decided=decided)
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note("Nothing waits for approval.")
-    else:
-        output.table(
-            ["ID", "STATUS", "ASKED", "USER", "TOOL", "ARGUMENTS"],
-            [
-                [a.id, a.status, moment(a.created_at), a.user, a.tool, _short(a.arguments_json)]
-                for a in found
-            ],
-        )
+    output.listing(
+        found,
+        as_json,
+        ["ID", "STATUS", "ASKED", "USER", "TOOL", "ARGUMENTS"],
+        lambda a: [a.id, a.status, moment(a.created_at), a.user, a.tool, _short(a.arguments_json)],
+        empty="Nothing waits for approval.",
+    )
 
 
 def _report(approval: Approval, as_json: bool) -> None:

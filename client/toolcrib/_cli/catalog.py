@@ -33,24 +33,19 @@ def toolkits(
     """List the toolkits that you may use."""
     with connect(url, data_dir) as crib:
         found = crib.toolkits.list(filter_tags=tag, category=category)
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note("No toolkits match." if tag or category else "The gateway has no toolkits.")
-    else:
-        output.table(
-            ["NAME", "ALIAS", "CATEGORY", "CONFIGURED", "DESCRIPTION"],
-            [
-                [
-                    t.name,
-                    t.alias,
-                    t.category,
-                    "yes" if t.configured else "no",
-                    _summary(t.description),
-                ]
-                for t in found
-            ],
-        )
+    output.listing(
+        found,
+        as_json,
+        ["NAME", "ALIAS", "CATEGORY", "CONFIGURED", "DESCRIPTION"],
+        lambda t: [
+            t.name,
+            t.alias,
+            t.category,
+            "yes" if t.configured else "no",
+            _summary(t.description),
+        ],
+        empty="No toolkits match." if tag or category else "The gateway has no toolkits.",
+    )
 
 
 def tools(
@@ -66,15 +61,13 @@ def tools(
     """List or search the tools that you can call."""
     with connect(url, data_dir) as crib:
         found = crib.tools.list(tags=tag, query=" ".join(query or ()), include_deferred=everything)
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note(
+    output.listing(
+        found,
+        as_json,
+        ["TOOL", "ARGUMENTS", "EFFECTS", "DESCRIPTION"],
+        lambda t: [t.path, _signature(t), t.side_effects, _summary(t.description)],
+        empty=(
             "No tools found. A toolkit's tools appear after `toolcrib configure TOOLKIT`, "
             "and deferred ones with a query or --all."
-        )
-    else:
-        output.table(
-            ["TOOL", "ARGUMENTS", "EFFECTS", "DESCRIPTION"],
-            [[t.path, _signature(t), t.side_effects, _summary(t.description)] for t in found],
-        )
+        ),
+    )

@@ -6,35 +6,30 @@ import typer
 
 from toolcrib._cli import output, values
 from toolcrib._cli.configure import report
+from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._errors import NotFoundError
 from toolcrib._models import ConfigurationInfo
 from toolcrib._shape import Shape
 from toolcrib._suggest import did_you_mean, quote
 
-app = typer.Typer()
+app = group("List, edit and switch off your configurations.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The configuration's name.")]
 
 
-@app.callback(invoke_without_command=True)
-def configurations(
-    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
-) -> None:
+@app.command("list")
+def list_configurations(as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
     """List your configurations, without their secrets."""
-    if context.invoked_subcommand:
-        return
     with connect(url, data_dir) as crib:
         found = crib.toolkits.configurations()
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note("Nothing is configured. Start with `toolcrib configure TOOLKIT`.")
-    else:
-        output.table(
-            ["NAME", "TOOLKIT", "SCOPE", "STATE", "SETTINGS"],
-            [[c.name, c.toolkit, c.scope, state_of(c), _settings(c)] for c in found],
-        )
+    output.listing(
+        found,
+        as_json,
+        ["NAME", "TOOLKIT", "SCOPE", "STATE", "SETTINGS"],
+        lambda c: [c.name, c.toolkit, c.scope, state_of(c), _settings(c)],
+        empty="Nothing is configured. Start with `toolcrib configure TOOLKIT`.",
+    )
 
 
 def state_of(configuration: ConfigurationInfo) -> str:

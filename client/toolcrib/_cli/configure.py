@@ -1,24 +1,19 @@
 """`toolcrib configure`."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from toolcrib import _json
 from toolcrib._cli import output, values
 from toolcrib._cli.exits import Exit, UsageError
-from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._client.blocking.client import Client
+from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
 from toolcrib._models import ConfigureResult
 from toolcrib._shape import Shape
 
-
-class SavedScope(StrEnum):
-    USER = "user"
-    OPERATOR = "operator"
-
+if TYPE_CHECKING:
+    from toolcrib import Client
 
 SettingsFile = Annotated[
     str | None,
@@ -34,9 +29,7 @@ def configure(
     name: Annotated[
         str | None, typer.Option(help="The start of its tools' paths. Default: the toolkit's name.")
     ] = None,
-    scope: Annotated[
-        SavedScope, typer.Option(case_sensitive=False, help="For you, or for everyone.")
-    ] = SavedScope.USER,
+    scope: Where = SavedScope.USER,
     file: SettingsFile = None,
     as_json: AsJson = False,
     url: Url = None,
@@ -53,7 +46,7 @@ def configure(
 
 
 def gather_settings(
-    crib: Client, toolkit: str, pairs: list[tuple[str, str]], file: str | None
+    crib: "Client", toolkit: str, pairs: list[tuple[str, str]], file: str | None
 ) -> dict[str, Any]:
     """From the pairs, then the file, then a terminal."""
     if file == "-" and any(value == "@-" for _, value in pairs):

@@ -55,19 +55,17 @@ def connections(as_json: AsJson = False, url: Url = None, data_dir: DataDir = No
     """List the providers, and whether you are connected to each."""
     with options.connect(url, data_dir) as crib:
         found = crib.connections.list()
-    if as_json:
-        output.json(output.plain(found))
-    elif found:
-        output.table(
-            ["PROVIDER", "KIND", "STATUS", "SCOPES"],
-            [[each.provider, each.kind, each.status, " ".join(each.scopes)] for each in found],
-        )
-    else:
-        output.note("The gateway has no providers. They go under `providers` in toolcrib.yaml.")
+    output.listing(
+        found,
+        as_json,
+        ["PROVIDER", "KIND", "STATUS", "SCOPES"],
+        lambda each: [each.provider, each.kind, each.status, " ".join(each.scopes)],
+        empty="The gateway has no providers. They go under `providers` in toolcrib.yaml.",
+    )
 
 
 def disconnect(provider: Provider, url: Url = None, data_dir: DataDir = None) -> None:
-    """Delete your tokens for a provider, and have it revoke them."""
+    """Delete your tokens for a provider, and revoke them."""
     with options.connect(url, data_dir) as crib:
         result = crib.connections.disconnect(provider)
     if result.warning:

@@ -5,20 +5,17 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output
+from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 
-app = typer.Typer()
+app = group("Manage worker hosts and their tokens. For admins.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The token's name.")]
 
 
-@app.callback(invoke_without_command=True)
-def hosts(
-    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
-) -> None:
+@app.command("list")
+def list_hosts(as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
     """List the attached worker hosts, and the tokens for remote ones. For admins."""
-    if context.invoked_subcommand:
-        return
     with connect(url, data_dir) as crib:
         attached, tokens = crib.admin.hosts(), crib.admin.host_tokens()
     if as_json:

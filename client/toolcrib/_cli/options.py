@@ -1,6 +1,7 @@
 """The options that most commands share, and the client that they lead to."""
 
 import os
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,6 +32,19 @@ TlsKey = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Its private key. Default: TOOLCRIB_TLS_KEY.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class SavedScope(StrEnum):
+    """The scopes that outlive a command."""
+
+    USER = "user"
+    OPERATOR = "operator"
+
+
+Where = Annotated[
+    SavedScope,
+    typer.Option("--scope", case_sensitive=False, help="For you, or as an admin for everyone."),
+]
 
 
 def connect(url: str | None, data_dir: Path | None, **options: Any) -> "Client":

@@ -5,13 +5,15 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from toolcrib import _json
 from toolcrib._cli.exits import Exit
 from toolcrib._errors import ToolcribError
+
+T = TypeVar("T")
 
 # Controls that start escape sequences or move the cursor, and those that reorder text.
 _UNSAFE = r"\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
@@ -159,3 +161,20 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     for row in rows:
         grid.add_row(*(Text(cell(value)) for value in row))
     return console.print(grid)
+
+
+def listing(
+    found: list[T],
+    as_json: bool,
+    headers: Sequence[str],
+    row: Callable[[T], Sequence[Any]],
+    *,
+    empty: str,
+) -> None:
+    """Models as JSON or as a table. For none, a person is told `empty`."""
+    if as_json:
+        json(found)
+    elif found:
+        table(headers, [row(each) for each in found])
+    else:
+        note(empty)

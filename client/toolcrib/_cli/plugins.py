@@ -6,20 +6,18 @@ import typer
 
 from toolcrib._cli import output
 from toolcrib._cli.exits import Exit
+from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._models import PluginInfo
 
-app = typer.Typer()
+app = group("List and reload plugins. For admins.")
 
 
-@app.callback(invoke_without_command=True)
-def plugins(
-    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
-) -> None:
+@app.command("list")
+def list_plugins(as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
     """Show which plugins loaded, and why others did not. For admins."""
-    if not context.invoked_subcommand:
-        with connect(url, data_dir) as crib:
-            _show(crib.admin.plugins(), as_json)
+    with connect(url, data_dir) as crib:
+        _show(crib.admin.plugins(), as_json)
 
 
 @app.command()

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from toolcrib import _json
 from toolcrib._cli import output
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.times import moment, seconds_in
@@ -23,21 +22,16 @@ def runs(
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
-    """List the latest runs: everyone's for an admin, otherwise your own."""
+    """List the latest runs. An admin sees everyone's."""
     with connect(url, data_dir) as crib:
         found = crib.runs.list(limit=limit, user=user)
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note("No runs yet. Each call belongs to one.")
-    else:
-        output.table(
-            ["RUN", "USER", "STARTED", "LAST CALL", "CALLS", "FAILED"],
-            [
-                [r.id, r.user, moment(r.started_at), moment(r.last_at), r.calls, r.failures]
-                for r in found
-            ],
-        )
+    output.listing(
+        found,
+        as_json,
+        ["RUN", "USER", "STARTED", "LAST CALL", "CALLS", "FAILED"],
+        lambda r: [r.id, r.user, moment(r.started_at), moment(r.last_at), r.calls, r.failures],
+        empty="No runs yet. Each call belongs to one.",
+    )
 
 
 def inspect(
@@ -93,6 +87,7 @@ def audit(
     ] = None,
     run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Keep one run's.")] = None,
     after: Annotated[int, typer.Option(min=0, metavar="ID", help="Go on after this row.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="The output is the same.")] = False,
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
@@ -102,5 +97,5 @@ def audit(
     with connect(url, data_dir) as crib:
         while entries := crib.runs.entries(after=after, run_id=run, since=start):
             for entry in entries:
-                output.json_text(_json.dumps(vars(entry)) + "\n")
+                output.json(entry)
             after = entries[-1].id

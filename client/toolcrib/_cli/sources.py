@@ -5,22 +5,25 @@ import re
 import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from toolcrib._cli import output, values
 from toolcrib._cli.configurations import state_of, unconfigure
-from toolcrib._cli.configure import SavedScope, SettingsFile, gather_settings, report
+from toolcrib._cli.configure import SettingsFile, gather_settings, report
 from toolcrib._cli.exits import UsageError
-from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._client.blocking.client import Client
+from toolcrib._cli.groups import group
+from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
 from toolcrib._command_words import anchored
 from toolcrib._errors import NotFoundError, PermissionDeniedError
 from toolcrib._models import ConfigurationInfo
 from toolcrib._suggest import did_you_mean, quote
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from toolcrib import Client
+
+app = group("Turn an API or an MCP server into tools.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The start of its tools' paths.")]
 
@@ -36,35 +39,24 @@ _FILES = ("spec", "spec_folder", "schema", "cwd", "home", "read", "write")
 _PAIR = re.compile(r"[\w.-]+=")
 
 
-@app.callback(invoke_without_command=True)
-def sources(
-    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
-) -> None:
-    """Turn an OpenAPI document, an MCP server or a GraphQL endpoint into tools."""
-    if not context.invoked_subcommand:
-        list_sources(as_json, url, data_dir)
-
-
 @app.command("list")
 def list_sources(as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
     """List the sources."""
     with connect(url, data_dir) as crib:
         found = _sources(crib)
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note("There are no sources. Start with `toolcrib sources add openapi NAME SPEC`.")
-    else:
-        output.table(
-            ["NAME", "KIND", "SCOPE", "TOOLS", "STATE", "UPSTREAM"],
-            [[s.name, s.toolkit, s.scope, s.tool_count, state_of(s), _upstream(s)] for s in found],
-        )
-        for source in found:
-            if source.enabled and source.problem:
-                output.warning(f"{source.name}: {source.problem}")
+    output.listing(
+        found,
+        as_json,
+        ["NAME", "KIND", "SCOPE", "TOOLS", "STATE", "UPSTREAM"],
+        lambda s: [s.name, s.toolkit, s.scope, s.tool_count, state_of(s), _upstream(s)],
+        empty="There are no sources. Start with `toolcrib sources add openapi NAME SPEC`.",
+    )
+    for source in found:
+        if source.enabled and source.problem and not as_json:
+            output.warning(f"{source.name}: {source.problem}")
 
 
-def _sources(crib: Client) -> list[ConfigurationInfo]:
+def _sources(crib: "Client") -> list[ConfigurationInfo]:
     return [each for each in crib.toolkits.configurations() if each.toolkit in _UPSTREAM]
 
 
@@ -83,9 +75,7 @@ def add(
             help="The document's file or URL, or the server's URL, and further settings.",
         ),
     ] = None,
-    scope: Annotated[
-        SavedScope, typer.Option(case_sensitive=False, help="For everyone, or for you.")
-    ] = SavedScope.OPERATOR,
+    scope: Where = SavedScope.OPERATOR,
     file: SettingsFile = None,
     as_json: AsJson = False,
     url: Url = None,

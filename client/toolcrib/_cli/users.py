@@ -5,10 +5,13 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output
+from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.times import moment, seconds_in
 
-app = typer.Typer(help="Manage users. For admins.", no_args_is_help=True)
+app = group("Manage users and their keys. For admins.")
+
+_ROLES = "admin, agent, readonly, or a role from toolcrib.yaml."
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
 Expires = Annotated[
@@ -19,9 +22,7 @@ Expires = Annotated[
 @app.command()
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new user's name.")],
-    role: Annotated[
-        str, typer.Option(help="admin, agent, readonly, or a role from toolcrib.yaml.")
-    ],
+    role: Annotated[str, typer.Option(help=_ROLES)],
     expires: Expires = None,
     as_json: AsJson = False,
     url: Url = None,
@@ -52,7 +53,7 @@ def list_users(as_json: AsJson = False, url: Url = None, data_dir: DataDir = Non
 @app.command()
 def set_role(
     name: Name,
-    role: Annotated[str, typer.Argument(metavar="ROLE")],
+    role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)],
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
@@ -71,10 +72,20 @@ def delete(name: Name, url: Url = None, data_dir: DataDir = None) -> None:
 
 
 @app.command()
-def add_key(name: Name, expires: Expires = None, url: Url = None, data_dir: DataDir = None) -> None:
+def add_key(
+    name: Name,
+    expires: Expires = None,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
+) -> None:
     """Make one more key for a user, and print it."""
     with connect(url, data_dir) as crib:
-        output.line(crib.admin.add_key(name, expires_in=seconds_in(expires, "--expires")))
+        key = crib.admin.add_key(name, expires_in=seconds_in(expires, "--expires"))
+    if as_json:
+        output.json({"name": name, "key": key})
+    else:
+        output.line(key)
 
 
 @app.command()

@@ -5,31 +5,28 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output
+from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._limits import describe_size
 from toolcrib._models import WorkerInfo
 
-app = typer.Typer()
+app = group("List and restart workers, and read their logs.")
 
 WorkerId = Annotated[str, typer.Argument(metavar="ID", help="As `toolcrib workers` shows it.")]
 
 
-@app.callback(invoke_without_command=True)
-def workers(
-    context: typer.Context, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
-) -> None:
-    """List the live workers: everyone's for an admin, otherwise your own."""
-    if context.invoked_subcommand:
-        return
+@app.command("list")
+def list_workers(as_json: AsJson = False, url: Url = None, data_dir: DataDir = None) -> None:
+    """List the live workers. An admin sees everyone's."""
     with connect(url, data_dir) as crib:
         found = crib.admin.workers()
-    if as_json:
-        output.json(found)
-    elif not found:
-        output.note("No workers are running. One starts when a tool is called.")
-    else:
-        rows = [_row(worker) for worker in found]
-        output.table(list(rows[0]), [list(row.values()) for row in rows])
+    output.listing(
+        found,
+        as_json,
+        ["ID", "OWNER", "TOOLKIT", "PID", "STATE", "MEMORY", "CALLS", "RESTARTS", "SANDBOX"],
+        _row,
+        empty="No workers are running. One starts when a tool is called.",
+    )
     if bare := sum(worker.sandbox.startswith("none") for worker in found):
         output.warning(
             f"{bare} of {len(found)} workers have no sandbox: their plugins can read whatever "
@@ -76,15 +73,15 @@ def log(
         output.note(f"{worker_id} has printed nothing.")
 
 
-def _row(worker: WorkerInfo) -> dict[str, object]:
-    return {
-        "ID": worker.id,
-        "OWNER": worker.owner or "(operator)",
-        "TOOLKIT": worker.toolkit,
-        "PID": worker.pid or "-",
-        "STATE": worker.state,
-        "MEMORY": describe_size(worker.memory_bytes) if worker.memory_bytes else "-",
-        "CALLS": worker.calls,
-        "RESTARTS": worker.restarts,
-        "SANDBOX": worker.sandbox or "-",
-    }
+def _row(worker: WorkerInfo) -> list[object]:
+    return [
+        worker.id,
+        worker.owner or "(operator)",
+        worker.toolkit,
+        worker.pid or "-",
+        worker.state,
+        describe_size(worker.memory_bytes) if worker.memory_bytes else "-",
+        worker.calls,
+        worker.restarts,
+        worker.sandbox or "-",
+    ]

@@ -7,7 +7,12 @@ from hypothesis import settings
 
 from toolcrib_worker.testing import LocalGateway
 
-pytest_plugins = ["tests.support.postgres", "tests.support.overseen", "tests.support.stores"]
+pytest_plugins = [
+    "tests.support.cli",
+    "tests.support.postgres",
+    "tests.support.overseen",
+    "tests.support.stores",
+]
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")

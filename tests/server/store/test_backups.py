@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from tests.client.test_cli import Run
 from tests.server.store.facts import KEY
 from tests.support.plugins import without_built_ins
 from tests.support.probing import PROBE, data
-from toolcrib._cli import main
 from toolcrib_server.datadir import STORE_FILE, DataDir
 from toolcrib_server.store import copying, migrations, tables
 from toolcrib_server.store.database import Store
@@ -106,7 +103,7 @@ def site(tmp_path, postgres_server):
 
 
 @pytest.fixture
-def store(monkeypatch, capsys, tmp_path):
+def store(run_toolcrib, monkeypatch, tmp_path):
     """The command."""
     monkeypatch.delenv("TOOLCRIB_SECRET_KEY", raising=False)
     monkeypatch.setattr(copying, "_BATCH_ROWS", 1)
@@ -115,10 +112,7 @@ def store(monkeypatch, capsys, tmp_path):
     def run(site, *words):
         Path("toolcrib.yaml").write_text(json.dumps({"store": "${STORE_URL}"} if site.url else {}))
         monkeypatch.setenv("STORE_URL", site.url)
-        monkeypatch.setattr(sys, "argv", ["toolcrib", "store", *words, f"--data-dir={site.folder}"])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Run(ended.value.code, *capsys.readouterr())
+        return run_toolcrib("store", *words, f"--data-dir={site.folder}")
 
     return run
 

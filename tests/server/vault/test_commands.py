@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.client.test_cli import cli  # noqa: F401
 from tests.support.oauth import browse
 from tests.support.probing import data
 from toolcrib._cli import output
@@ -14,7 +13,7 @@ def cli_key(user_keys, ana):
 
 
 @pytest.fixture
-def run(cli):  # noqa: F811
+def run(cli):
     return cli
 
 

@@ -3,16 +3,13 @@
 import contextlib
 import shutil
 import sqlite3
-import sys
 
 import pytest
 import sqlalchemy as sa
 
-from tests.client.test_cli import Run
 from tests.server.vault.hubs import HUB, failure
 from tests.support.oauth import LocalOAuth
 from tests.support.probing import data
-from toolcrib._cli import main
 from toolcrib_server.store import resealing
 from toolcrib_server.store.sealing import Sealer, new_secret_key
 from toolcrib_server.store.tables import metadata
@@ -57,16 +54,13 @@ def folder(filled, tmp_path):
 
 
 @pytest.fixture
-def reseal(monkeypatch, capsys, tmp_path):
+def reseal(run_toolcrib, monkeypatch, tmp_path):
     monkeypatch.delenv("TOOLCRIB_SECRET_KEY", raising=False)
     monkeypatch.setattr(resealing, "_BATCH_ROWS", 2)
     monkeypatch.chdir(tmp_path)
 
     def run(folder):
-        monkeypatch.setattr(sys, "argv", ["toolcrib", "store", "reseal", f"--data-dir={folder}"])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return Run(ended.value.code, *capsys.readouterr())
+        return run_toolcrib("store", "reseal", f"--data-dir={folder}")
 
     return run
 

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.client.test_cli import cli  # noqa: F401
 from tests.support.graphql import GraphqlServer
 from tests.support.oauth import LocalOAuth
 from tests.support.upstream import Answer, Upstream
@@ -57,7 +56,7 @@ def cli_key(gateway):
 
 
 @pytest.fixture
-def run(cli):  # noqa: F811
+def run(cli):
     return cli
 
 

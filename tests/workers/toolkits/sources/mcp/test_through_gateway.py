@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.client.test_cli import cli  # noqa: F401
 from tests.support.probing import data, in_background
 from tests.support.waiting import eventually
 from tests.workers.toolkits.sources.mcp import official, scripted
@@ -206,7 +205,7 @@ def test_a_program_has_its_own_environment_and_its_code_and_no_more(site, admin)
 def test_a_typed_command_works_from_its_folder_and_dies_with_its_worker(
     site,
     admin,
-    cli,  # noqa: F811
+    cli,
     monkeypatch,
 ):
     monkeypatch.chdir(site.folder)

@@ -1,8 +1,8 @@
-"""`toolcrib configurations`, `unconfigure` and `plugins`."""
+"""`toolcrib configure`, `configurations`, `unconfigure` and `plugins`."""
 
 import pytest
 
-from tests.client.test_cli import cli  # noqa: F401
+from tests.support.cli import Run
 
 TOKEN = "marker-71c2aa09"
 
@@ -12,7 +12,7 @@ def cli_key(gateway):
     return gateway.add_user("cli-configurations", "admin")
 
 
-def test_a_configuration_is_listed_edited_switched_off_and_removed(cli):  # noqa: F811
+def test_a_configuration_is_listed_edited_switched_off_and_removed(cli):
     def row():
         listing = cli("configurations")
         assert TOKEN not in listing.out
@@ -30,8 +30,17 @@ def test_a_configuration_is_listed_edited_switched_off_and_removed(cli):  # noqa
     assert row() is None
 
 
-def test_plugins_are_listed_with_their_toolkits(cli):  # noqa: F811
+def test_plugins_are_listed_with_their_toolkits(cli):
     plugins = {plugin["name"]: plugin for plugin in cli("plugins", "--json").json}
     assert plugins["postgres"]["toolkits"] == ["postgres"]
     assert not any(plugin["error"] for plugin in plugins.values())
     assert set(plugins) <= {row[0] for row in cli("plugins").table}
+
+
+def test_settings_come_from_pairs_files_and_standard_input_and_are_saved(cli, tmp_path):
+    (file := tmp_path / "vault.json").write_text('{"Account": "overridden", "shelves": 3}')
+    arguments = ["account=007", "token=@-", "--file", str(file), "--name", "safe", "--json"]
+    reply = cli("configure", "demo_vault", *arguments, stdin="open sesame\r\n").json
+    assert (reply["status"], reply["name"], reply["scope"]) == ("ok", "safe", "user")
+    assert cli("call", "safe.vault_account") == Run(0, "007\n", "")
+    assert cli("call", "safe.vault_shelves") == Run(0, "3\n", "")

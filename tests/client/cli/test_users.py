@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.client.test_cli import cli  # noqa: F401
+from tests.support.cli import Run
 from toolcrib import AuthenticationError
 
 
@@ -15,7 +15,7 @@ def cli_key(gateway):
 
 
 @pytest.fixture
-def users(cli):  # noqa: F811
+def users(cli):
     return lambda *arguments: cli("users", *arguments)
 
 
@@ -45,7 +45,7 @@ def test_a_user_is_added_listed_given_another_role_and_deleted(gateway, users, n
 
 def test_keys_are_made_listed_without_their_secrets_and_revoked(gateway, users, name):
     first = users("add", name, "--role", "agent").out.removesuffix("\n")
-    second = users("add-key", name, "--expires", "30d").out.removesuffix("\n")
+    second = users("add-key", name, "--expires", "30d", "--json").json["key"]
     assert re.fullmatch(r"tc_[\w-]{43}", second)
     listing = users("keys", name, "--json")
     lasting, expiring = listing.json
@@ -61,6 +61,7 @@ def test_keys_are_made_listed_without_their_secrets_and_revoked(gateway, users, 
 
 def test_an_empty_key_id_revokes_nothing(gateway, users, name):
     key = users("add", name, "--role", "agent").out.strip()
+    assert works(gateway, users("add-key", name).out.removesuffix("\n"))
     assert users("revoke", name, "").code == 2
     assert works(gateway, key)
 
@@ -83,3 +84,9 @@ def test_a_mistake_is_explained_and_prints_no_key(users, arguments, code, messag
     run = users(*arguments)
     assert (run.code, run.out) == (code, "")
     assert message in run.err
+
+
+def test_a_new_users_key_is_all_of_standard_output(cli, monkeypatch):
+    monkeypatch.setenv("TOOLCRIB_KEY", cli("users", "add", "cli-ana", "--role", "agent").out[:-1])
+    assert cli("workers", "--json") == Run(0, "[]\n", "")
+    assert cli("users", "add", "cli-bo", "--role", "admin").code == 4

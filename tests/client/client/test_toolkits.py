@@ -81,7 +81,7 @@ def test_an_unknown_toolkit_or_scope_is_named(client):
     assert 'Did you mean "demo_vault"?' in client.toolkits.configure("demo_valt").message
     with pytest.raises(NotFoundError, match='Did you mean "demo_vault"'):
         client.toolkits.validate("demo_valt", {})
-    with pytest.raises(InvalidRequestError, match='no scope "global".*"operator"'):
+    with pytest.raises(InvalidRequestError, match=r'no scope "global".*"operator"'):
         client.toolkits.configure("demo_vault", VAULT, scope="global")
 
 

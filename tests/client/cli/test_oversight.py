@@ -5,9 +5,6 @@ import re
 
 import pytest
 
-from tests.client.test_cli import cli  # noqa: F401
-from tests.client.test_cli_process import start, terminal  # noqa: F401
-
 
 @pytest.fixture(scope="module")
 def gateway(overseen):
@@ -25,7 +22,7 @@ def key(cli_key):
 
 
 @pytest.fixture
-def admin(cli):  # noqa: F811
+def admin(cli):
     return cli
 
 
@@ -82,7 +79,7 @@ def test_without_a_terminal_only_yes_approves_and_no_question_is_answered(admin,
 
 
 @pytest.mark.parametrize(("typed", "times"), [("y", 1), ("", 0)])
-def test_a_terminal_is_shown_the_call_and_asked(typed, times, start, terminal, wipe, times_run):  # noqa: F811
+def test_a_terminal_is_shown_the_call_and_asked(typed, times, start, terminal, wipe, times_run):
     process = start(*wipe, "value=clear\x1b[2J", **terminal.streams)
     terminal.wait_for("Run it?")
     assert "clear\\u001b[2J" in terminal.screen()
@@ -90,7 +87,7 @@ def test_a_terminal_is_shown_the_call_and_asked(typed, times, start, terminal, w
     assert (process.wait(), times_run()) == (1 - times, times)
 
 
-def test_a_terminal_fills_in_a_form_until_it_fits(start, terminal):  # noqa: F811
+def test_a_terminal_fills_in_a_form_until_it_fits(start, terminal):
     process = start("call", "bank.deliver", **terminal.streams)
     terminal.wait_for("city:")
     terminal.type("Oslo\n-1\nOslo\n3")
@@ -119,7 +116,7 @@ def test_runs_inspect_and_audit_show_one_run(admin, member, tagged):
     def exported(*options):
         return [json.loads(line) for line in admin("audit", *options).out.splitlines()]
 
-    assert exported("--run", owner.id) == rows
+    assert exported("--run", owner.id) == exported("--run", owner.id, "--json") == rows
     assert exported("--since", "1h", "--after", str(rows[0]["id"])) == rows[1:]
 
 

@@ -14,6 +14,7 @@ import sys
 import time
 from contextlib import closing
 
+from benchmarks.measuring import conclude
 from toolcrib_server.datadir import STORE_FILE
 from toolcrib_worker.testing import LocalGateway
 
@@ -110,9 +111,7 @@ def main():
             gateway.client(keys[0], session=False) as agent,
         ):
             checks = list(measure(gateway, admin, agent, runs, rows))
-    for line, met in checks:
-        print(line if met else f"{line}  (target missed)")
-    sys.exit(not all(met for _, met in checks))
+    conclude(checks)
 
 
 if __name__ == "__main__":

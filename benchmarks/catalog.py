@@ -6,9 +6,9 @@ and a gateway, and fails if a turn costs more than three plain calls.
 
 import statistics
 import sys
-import time
 from pathlib import Path
 
+from benchmarks.measuring import milliseconds
 from tests.support.postgres import temporary_cluster
 from toolcrib_worker.testing import LocalGateway
 
@@ -21,12 +21,6 @@ QUERIES = {
     "delete a parcel in shipping v7": "shipping_v7.parcel.delete",
     "many.crm_v3.ticket.export": "crm_v3.ticket.export",
 }
-
-
-def milliseconds(work, *arguments):
-    began = time.perf_counter()
-    work(*arguments)
-    return (time.perf_counter() - began) * 1000
 
 
 def mean(work, *arguments):

@@ -14,9 +14,9 @@ from pathlib import Path
 import psutil
 import yaml
 
+from benchmarks.measuring import MB
 from toolcrib_worker.testing import LocalGateway
 
-MB = 1_000_000
 ROUNDS = 5
 
 

@@ -8,12 +8,11 @@ import itertools
 import random
 import statistics
 import string
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
+from benchmarks.measuring import MB, conclude, milliseconds
 from toolcrib import Resource
 from toolcrib_worker.testing import LocalGateway
 
@@ -33,30 +32,24 @@ def text(words):
     return " ".join(_random.choices(_VOCABULARY, cum_weights=_ZIPF, k=words))
 
 
-def timed(work, *arguments, **options):
-    began = time.perf_counter()
-    work(*arguments, **options)
-    return (time.perf_counter() - began) * 1000
-
-
 def main():
     documents = [
         Resource(f"docs/{n}.md", text(WORDS_EACH), metadata={"topic": text(2)})
         for n in range(RESOURCES)
     ]
     with LocalGateway() as gateway, gateway.client(session=False) as crib:
-        adding = timed(crib.resources.add_many, documents)
+        adding = milliseconds(crib.resources.add_many, documents)
         with ThreadPoolExecutor(1) as thread, gateway.client(session=False) as bystander:
-            beside = [timed(bystander.toolkits.list)]
-            first = thread.submit(timed, crib.resources.search, text(3))
+            beside = [milliseconds(bystander.toolkits.list)]
+            first = thread.submit(milliseconds, crib.resources.search, text(3))
             while not first.done():
-                beside.append(timed(bystander.toolkits.list))
-        searches = [timed(crib.resources.search, text(3)) for _ in range(QUERIES)]
+                beside.append(milliseconds(bystander.toolkits.list))
+        searches = [milliseconds(crib.resources.search, text(3)) for _ in range(QUERIES)]
         after_change = []
         for n in range(20):
             crib.resources.add(f"docs/{n}.md", text(WORDS_EACH))
-            after_change.append(timed(crib.resources.search, text(3)))
-        memory = psutil.Process(gateway.pid).memory_info().rss / 1e6
+            after_change.append(milliseconds(crib.resources.search, text(3)))
+        memory = psutil.Process(gateway.pid).memory_info().rss / MB
     slow = statistics.quantiles(searches, n=20)[-1]
     changed = statistics.median(after_change)
     checks = [
@@ -70,9 +63,7 @@ def main():
         (f"a search after a change: median {changed:.0f} ms", changed < 150),
         (f"the gateway's memory: {memory:.0f} MB RSS", True),
     ]
-    for line, met in checks:
-        print(line if met else f"{line}  (target missed)")
-    sys.exit(not all(met for _, met in checks))
+    conclude(checks)
 
 
 if __name__ == "__main__":

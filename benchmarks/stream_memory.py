@@ -12,10 +12,10 @@ from contextlib import contextmanager
 
 import psutil
 
+from benchmarks.measuring import MB
 from tests.support.postgres import throwaway_postgres
 from toolcrib_worker.testing import LocalGateway
 
-MB = 1_000_000
 TARGET = 100 * MB
 SAMPLE_SECONDS = 0.01
 SQL = """

@@ -11,8 +11,8 @@ from collections import Counter
 
 import uvloop
 
+from benchmarks.measuring import family, memory_mb, percentile
 from benchmarks.speed import table
-from benchmarks.speed.load import family, memory_mb, percentile
 from tests.support.postgres import temporary_cluster
 from toolcrib import AsyncClient
 from toolcrib_worker.testing import LocalGateway

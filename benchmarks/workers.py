@@ -10,17 +10,13 @@ import time
 
 import psutil
 
+from benchmarks.measuring import conclude, family, memory_mb
 from tests.support.postgres import temporary_cluster
 from toolcrib_worker.testing import LocalGateway
 
-MB = 1_000_000
 LIVE_WORKERS = 200
 STARTS = 30
 ROLES = {"roles": {"local": {"allow": ["*"], "hosts": ["127.0.0.1"]}}}
-
-
-def pss(processes):
-    return sum(process.memory_full_info().pss for process in processes) / MB
 
 
 def first_answer(gateway, database, user):
@@ -45,20 +41,18 @@ def main():
                 first_answer(gateway, database, f"u{n}") for n in range(STARTS)
             )
         with LocalGateway(config=ROLES) as gateway, gateway.client() as admin:
-            serve = psutil.Process(gateway.pid)
-            idle = pss([serve, *serve.children(recursive=True)])
+            idle = memory_mb(family(gateway.pid))
             times = [first_answer(gateway, database, f"u{n}") for n in range(LIVE_WORKERS)]
             workers = [psutil.Process(worker.pid) for worker in admin.admin.workers()]
-            each = pss(workers) / len(workers)
+            each = memory_mb(workers) / len(workers)
     quick = statistics.median(times[:STARTS])
+    all_live = len(workers) == LIVE_WORKERS
     checks = [
         (f"first answer: {quick:.0f} ms forked, {slow:.0f} ms by exec", slow / quick >= 10),
-        (f"{len(workers)} live workers: {each:.1f} MB PSS each", each <= 15),
+        (f"{len(workers)} live workers: {each:.1f} MB PSS each", all_live and each <= 15),
         (f"an idle serve: {idle:.0f} MB PSS in all", idle < 250),
     ]
-    for line, met in checks:
-        print(line if met else f"{line}  (target missed)")
-    sys.exit(not all(met for _, met in checks) or len(workers) != LIVE_WORKERS)
+    conclude(checks)
 
 
 if __name__ == "__main__":

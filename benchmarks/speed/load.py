@@ -1,13 +1,10 @@
 """Closed-loop load: each caller sends its next call when the last one has been checked."""
 
 import asyncio
-import contextlib
 import time
 from dataclasses import dataclass
 
-import psutil
-
-MB = 1_000_000
+from benchmarks.measuring import cpu_seconds, family, memory_mb, percentile
 
 
 @dataclass
@@ -18,31 +15,6 @@ class Sample:
     cpu_us: float = 0
     """For a call, in the server's processes: not in PostgreSQL's, nor the driver's."""
     memory_mb: float = 0
-
-
-def family(pid):
-    root = psutil.Process(pid)
-    return [root, *root.children(recursive=True)]
-
-
-def _total(processes, measure):
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            total += measure(process)
-    return total
-
-
-def cpu_seconds(processes):
-    return _total(processes, lambda process: sum(process.cpu_times()[:2]))
-
-
-def memory_mb(processes):
-    return _total(processes, lambda process: process.memory_full_info().pss) / MB
-
-
-def percentile(ordered, share):
-    return ordered[min(int(len(ordered) * share), len(ordered) - 1)]
 
 
 async def _run(calls, work, seconds):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import orjson
 from psycopg.rows import dict_row
 
-from benchmarks.speed.load import Sample, cpu_seconds, family, memory_mb
+from benchmarks.measuring import cpu_seconds, family, memory_mb
+from benchmarks.speed.load import Sample
 from benchmarks.speed.table import ROWS, Work
 
 MILLION = Work("stream", "SELECT people.* FROM generate_series(1, 10), people", 10 * ROWS)

@@ -162,9 +162,8 @@ def survive_a_crash(crib):
         print("Left out: it needs a quiet gateway of your own on this machine.")
         return
     print(f"killed worker {pid}")
-    rows = call(crib, "db_query", sql=f"SELECT count(*) FROM {ORDERS} WHERE status = 'paid'")[
-        "rows"
-    ]
+    sql = f"SELECT count(*) FROM {ORDERS} WHERE status = 'paid'"
+    rows = call(crib, "db_query", sql=sql)["rows"]
     print(f"worker {serving_pid(crib)} answers: {rows}")
 
 

@@ -43,7 +43,7 @@ export class Crib {
     address = process.env.TOOLCRIB_URL || "127.0.0.1:7411",
     key = process.env.TOOLCRIB_KEY,
   ): Crib {
-    if (!key) throw new Error("Set TOOLCRIB_KEY. `toolcrib users add NAME` makes a key.");
+    if (!key) throw new Error("Set TOOLCRIB_KEY, from `toolcrib users add NAME --role ROLE`.");
     return new Crib(connect(GatewayService, address, key.trim()));
   }
 

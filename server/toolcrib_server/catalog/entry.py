@@ -11,7 +11,7 @@ from toolcrib_server.access.patterns import Patterns
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.pool.offers import Offer, ToolSet
-from toolcrib_server.pool.worker import WorkerSpec
+from toolcrib_server.pool.spec import WorkerSpec
 
 
 def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:

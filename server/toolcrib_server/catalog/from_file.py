@@ -20,7 +20,7 @@ from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
-from toolcrib_server.pool.worker import WorkerSpec
+from toolcrib_server.pool.spec import WorkerSpec
 from toolcrib_server.settings.model import OperatorToolkit
 from toolcrib_server.tasks import Tasks
 

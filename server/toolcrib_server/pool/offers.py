@@ -1,7 +1,6 @@
 """The toolkits that worker hosts offer, checked, since a plugin wrote their definitions."""
 
 import hashlib
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,10 +12,9 @@ from toolcrib._names import NAME_RULE, SCOPE_RULE, TOOL_NAME_RULE, is_name, is_s
 from toolcrib._schema import SchemaError, validator_for
 from toolcrib._shape import Shape
 from toolcrib._suggest import quote
-from toolcrib._wire import decode_toolkit
+from toolcrib._wire import decode_tool, decode_toolkit
 from toolcrib.v1 import worker_pb2
-
-log = logging.getLogger(__name__)
+from toolcrib_server.pool.failures import ProtocolError
 
 MAX_TOOLS = 20_000
 MAX_TOOL_LIST_BYTES = 128 * MIB
@@ -53,6 +51,28 @@ class ToolSet:
         return found
 
 
+class ToolListParts:
+    """A worker's tool list, as it arrives."""
+
+    def __init__(self) -> None:
+        self._tools: list[ToolDefinition] = []
+        self._size = 0
+
+    def add(self, part: worker_pb2.ToolList) -> ToolSet | None:
+        """The whole set, if this was the last part. Raises `ProtocolError`."""
+        self._size += part.ByteSize()
+        if self._size > MAX_TOOL_LIST_BYTES:
+            raise ProtocolError("its tool list is past the size limit")
+        self._tools.extend(map(decode_tool, part.tools))
+        if part.more:
+            return None
+        tools, self._tools, self._size = self._tools, [], 0
+        try:
+            return ToolSet.checked(tools, part.completed_by)
+        except DefinitionError as error:
+            raise ProtocolError(f"its tool list was refused: {error}") from None
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Offer:
     """One toolkit, as one host offers it."""
@@ -74,8 +94,12 @@ class Offer:
 
     def providers_named_in(self, settings_json: str) -> set[str]:
         """The providers that a configuration declares through its settings."""
-        shape = self._shape_with_providers
-        return set(_providers_in(shape, _json.loads(settings_json))) if shape else set()
+        texts = self.texts_in(settings_json) if self._names_providers else ()
+        return {text for shape, text in texts if text and shape.get("x-provider")}
+
+    def texts_in(self, settings_json: str) -> Iterator[tuple[Shape, str]]:
+        """Every string in a configuration's settings, with what the schema says of it."""
+        return _texts_in(self.shape, _json.loads(settings_json))
 
     def is_per_user(self, settings_json: str) -> bool:
         """Whether each caller of an operator's configuration needs a worker of their own."""
@@ -87,9 +111,8 @@ class Offer:
         return Shape(self.definition.schema)
 
     @cached_property
-    def _shape_with_providers(self) -> Shape | None:
-        marked = '"x-provider"' in self.definition.schema_json
-        return self.shape if marked else None
+    def _names_providers(self) -> bool:
+        return '"x-provider"' in self.definition.schema_json
 
     @classmethod
     def from_recording(cls, toolkit: ToolkitDefinition) -> "Offer":
@@ -108,15 +131,15 @@ class Offer:
         )
 
 
-def _providers_in(shape: Shape, value: Any) -> Iterator[str]:
+def _texts_in(shape: Shape, value: Any) -> Iterator[tuple[Shape, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _providers_in(shape.member(shape.spelling(key)), item)
+            yield from _texts_in(shape.member(shape.spelling(key)), item)
     elif isinstance(value, list):
         for item in value:
-            yield from _providers_in(shape.items, item)
-    elif isinstance(value, str) and value and shape.get("x-provider"):
-        yield value
+            yield from _texts_in(shape.items, item)
+    elif isinstance(value, str):
+        yield shape, value
 
 
 def offers_of(plugin: worker_pb2.Plugin) -> list[Offer]:

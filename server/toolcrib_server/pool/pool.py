@@ -12,7 +12,8 @@ from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.places import Places
 from toolcrib_server.pool.slot import Slot
-from toolcrib_server.pool.worker import State, Worker, WorkerSpec
+from toolcrib_server.pool.spec import WorkerSpec
+from toolcrib_server.pool.worker import State, Worker
 from toolcrib_server.settings.model import Limits
 from toolcrib_server.tasks import Tasks
 

@@ -13,7 +13,8 @@ from toolcrib import ErrorCode
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.offers import ToolSet
 from toolcrib_server.pool.places import Places
-from toolcrib_server.pool.worker import State, Worker, WorkerSpec
+from toolcrib_server.pool.spec import WorkerSpec
+from toolcrib_server.pool.worker import State, Worker
 from toolcrib_server.tasks import Tasks
 
 log = logging.getLogger(__name__)

@@ -6,23 +6,23 @@ import secrets
 import time
 from collections import deque
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from toolcrib import ErrorCode, Problem, ToolDefinition, _json
-from toolcrib._limits import MAX_PAYLOAD_BYTES, utf8_size
+from toolcrib import ErrorCode, Problem
 from toolcrib._outbox import Outbox
-from toolcrib._protocol import MAX_OPEN_ASKS, event_cost, hello
+from toolcrib._protocol import hello
 from toolcrib._schema import summarise
-from toolcrib._wire import decode_event, decode_result, decode_tool
+from toolcrib._wire import decode_result
 from toolcrib.v1 import types_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import GatewayFrame
 from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.pool.failures import ProtocolError, WorkerFailure
-from toolcrib_server.pool.flight import CALL_CREDIT, Flight, Listener
+from toolcrib_server.pool.flight import CALL_CREDIT, Flight, Recipient
 from toolcrib_server.pool.grants import grants_in
 from toolcrib_server.pool.host import Host
-from toolcrib_server.pool.offers import MAX_TOOL_LIST_BYTES, DefinitionError, Offer, ToolSet
+from toolcrib_server.pool.offers import Offer, ToolListParts, ToolSet
 from toolcrib_server.pool.output import Output
+from toolcrib_server.pool.spec import WorkerSpec
 from toolcrib_server.settings.model import Limits
 
 log = logging.getLogger(__name__)
@@ -38,24 +38,6 @@ _REPORT_SECONDS = 5.0
 
 _MAX_NOTES = 50
 _MAX_NOTE_CHARS = 4000
-
-
-class WorkerSpec(NamedTuple):
-    """What a worker is for. Configurations with equal specs share workers."""
-
-    owner_id: str
-    """Empty for the operator."""
-    owner_name: str
-    toolkit: str
-    plugin: str
-    settings_json: str
-    trusted: bool
-    hosts: tuple[str, ...] = ()
-    public_hosts: bool = True
-    """With `hosts`, where it may connect unless it is trusted."""
-
-    def __repr__(self) -> str:
-        return f"<{self.toolkit} for {self.owner_name or 'the operator'}>"
 
 
 class State(StrEnum):
@@ -106,8 +88,7 @@ class Worker:
         self._configured: asyncio.Future[worker_pb2.Configured] = self._loop.create_future()
         self._limits = limits
         self._supervisor = supervisor
-        self._listing: list[ToolDefinition] = []
-        self._listing_bytes = 0
+        self._listing = ToolListParts()
         self._connected = False
         self._dismissed = False
         self._fault = ""
@@ -134,7 +115,7 @@ class Worker:
             worker_id=self.id, plugin=self.spec.plugin, toolkit=self.spec.toolkit, token=self.token
         )
         if self.spec.trusted:
-            order.grants.extend(grants_in(self.offer.shape, _json.loads(self.spec.settings_json)))
+            order.grants.extend(grants_in(self.offer, self.spec.settings_json))
         self.host.start(order, self)
         seconds = self._limits.worker_start_seconds
         waits: list[asyncio.Future[Any]] = [self._configured, self.gone]
@@ -148,13 +129,13 @@ class Worker:
         if self.state is State.STARTING:
             self.kill(f"was not ready after {seconds:g} s")
         await asyncio.wait([self.gone], timeout=self._limits.cancel_grace_seconds + 1)
-        failure = self._failure(ErrorCode.WORKER_UNAVAILABLE, " while starting")
+        failure = self._failure(ErrorCode.WORKER_UNAVAILABLE, starting=True)
         failure.innocent = bool(self._exit and self._exit[1]) and not self._fault
         raise failure
 
-    def send(self, call: worker_pb2.Call, listener: Listener, *, movable: bool) -> Flight:
+    def send(self, call: worker_pb2.Call, recipient: Recipient, *, movable: bool) -> Flight:
         self.calls += 1
-        flight = Flight(self.calls, self.outbox, listener, movable=movable)
+        flight = Flight(self.calls, self.outbox, recipient, movable=movable)
         self.flights[flight.number] = flight
         self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize())
         return flight
@@ -231,11 +212,11 @@ class Worker:
             case "result":
                 self._end_call(self._flight(frame.call), frame.result)
             case "event":
-                self._pass_on(self._flight(frame.call), frame.event)
+                self._flight(frame.call).take_event(frame.event, self.redact)
             case "ask":
-                self._pass_ask(self._flight(frame.call), frame.ask)
+                self._flight(frame.call).take_ask(frame.ask)
             case "span":
-                self._flight(frame.call).listener.on_span(frame.span, self.redact)
+                self._flight(frame.call).recipient.on_span(frame.span, self.redact)
             case "pong" if self._pings:
                 self._pings.popleft().cancel()
                 self._blocked = False
@@ -263,45 +244,11 @@ class Worker:
             self._stop_if_drained()
         self._supervisor.worker_changed(self)
 
-    def _pass_on(self, flight: Flight, message: types_pb2.ToolEvent) -> None:
-        data_json = message.data_json
-        cost = event_cost(data_json)
-        if flight.credit <= 0:
-            raise ProtocolError("it sent an event without credit")
-        if cost > MAX_PAYLOAD_BYTES and utf8_size(data_json) > MAX_PAYLOAD_BYTES:
-            raise ProtocolError("it sent an event past the size limit")
-        flight.credit -= cost
-        event = decode_event(message)
-        if event is None or event.kind == "elicit" or flight.result.done():  # Questions are asks.
-            flight.repay(cost)
-            return
-        flight.movable = False
-        if event.kind in ("log", "status", "progress"):
-            event.data_json = self.redact.json(event.data_json)
-        flight.listener.on_event(event, cost)
-
-    def _pass_ask(self, flight: Flight, ask: worker_pb2.Ask) -> None:
-        if not flight.result.done():
-            flight.open_asks += 1
-            if flight.open_asks > MAX_OPEN_ASKS:
-                raise ProtocolError(f"a call has more than {MAX_OPEN_ASKS} unanswered asks")
-            flight.movable = False  # It may have stored something.
-            flight.listener.on_ask(flight, ask)
-
     def _list_tools(self, part: worker_pb2.ToolList) -> None:
-        self._listing_bytes += part.ByteSize()
-        if self._listing_bytes > MAX_TOOL_LIST_BYTES:
-            raise ProtocolError("its tool list is past the size limit")
-        self._listing.extend(map(decode_tool, part.tools))
-        if part.more:
-            return
-        listing, self._listing, self._listing_bytes = self._listing, [], 0
-        try:
-            self.tools = ToolSet.checked(listing, part.completed_by)
-        except DefinitionError as error:
-            raise ProtocolError(f"its tool list was refused: {error}") from None
-        if self.state is State.READY:
-            self._supervisor.tools_changed(self.tools)
+        if (tools := self._listing.add(part)) is not None:
+            self.tools = tools
+            if self.state is State.READY:
+                self._supervisor.tools_changed(tools)
 
     # How it ends.
 
@@ -365,7 +312,7 @@ class Worker:
         failure = self._failure(ErrorCode.WORKER_CRASHED)
         if not self._dismissed:
             self.crash = failure
-            calls = [flight.listener.id for flight in self.flights.values()]
+            calls = [flight.recipient.id for flight in self.flights.values()]
             extra = {"fields": {"worker_id": self.id, "call_ids": calls}}
             log.warning("Worker %s %r: %s", self.id, self.spec, failure.message, extra=extra)
         from_outside = bool(self._exit and self._exit[1])
@@ -383,11 +330,13 @@ class Worker:
         self.gone.set_result(None)
         self._become(State.GONE)
 
-    def _failure(self, code: ErrorCode, when: str = "") -> WorkerFailure:
-        cause = self._fault or (self._exit[0] + when if self._exit else "stopped answering")
+    def _failure(self, code: ErrorCode, *, starting: bool = False) -> WorkerFailure:
+        cause = self._fault or (self._exit[0] if self._exit else "stopped answering")
+        # A fault, and the cause of a process that never existed, already say when it happened.
+        opening = "While starting, the" if starting and self.pid and not self._fault else "The"
         return WorkerFailure(
             code,
-            self._note(f'The worker for "{self.spec.toolkit}" {cause}.'),
+            self._note(f'{opening} worker for "{self.spec.toolkit}" {cause}.'),
             tail=self.output.tail(),
             mixed=not self.spec.owner_id and self.calls > 0,
         )

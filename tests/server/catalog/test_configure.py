@@ -45,7 +45,7 @@ def test_one_users_sessions_with_equal_settings_share_a_worker(gateway, key, cri
         ({"lable": "x"}, 'Did you mean "label"?'),
         ({"start": "refuse"}, "token: [redacted] was turned down"),
         ({"start": "raise"}, "RuntimeError: no luck with [redacted]"),
-        ({"start": "exit"}, "exited with status 7 while starting"),
+        ({"start": "exit"}, 'While starting, the worker for "locker" exited with status 7.'),
     ],
 )
 def test_a_failed_configure_says_why_and_leaves_the_old_one_serving(gateway, crib, settings, cause):

@@ -126,7 +126,7 @@ def test_starts_that_fail_back_off_until_the_plugin_is_loaded_again(ana, host):
             for order in host.unread("start"):
                 host.exited(order.start.worker_id, "exited with status 7")
             wait([calling], timeout=0.01)
-        assert "exited with status 7 while starting" in calling.result().error
+        assert 'The worker for "kit" exited with status 7.' in calling.result().error
     assert "The next try is in" in calling.result().error
     host.register(plugin(revision="mended"), plugin("other"))
     eventually(lambda: ana.admin.hosts()[0].problems)

@@ -1,7 +1,7 @@
 """Toolkits whose tools come from their settings: `openapi`, `mcp` and `graphql`."""
 
-from toolcrib_worker.toolkits.sources.graphql import toolkit as graphql_toolkit
-from toolcrib_worker.toolkits.sources.mcp import toolkit as mcp_toolkit
-from toolcrib_worker.toolkits.sources.openapi import toolkit as openapi_toolkit
+from toolcrib_worker.toolkits.sources._graphql._toolkit import graphql
+from toolcrib_worker.toolkits.sources._mcp._toolkit import mcp
+from toolcrib_worker.toolkits.sources._openapi._toolkit import openapi
 
-__all__ = ["graphql_toolkit", "mcp_toolkit", "openapi_toolkit"]
+__all__ = ["graphql", "mcp", "openapi"]

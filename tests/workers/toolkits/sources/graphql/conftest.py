@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.graphql import GraphqlServer
 from toolcrib_worker.testing import running
-from toolcrib_worker.toolkits.sources.graphql import toolkit
+from toolcrib_worker.toolkits.sources import graphql
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def attach(stack, tmp_path, monkeypatch):
             file.write_bytes(text if isinstance(text, bytes) else text.encode())
             settings["schema"] = str(file)
         settings = {"endpoint": server.url} | settings
-        return await stack.enter_async_context(running(toolkit, settings))
+        return await stack.enter_async_context(running(graphql, settings))
 
     return start
 

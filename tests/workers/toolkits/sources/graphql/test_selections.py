@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolcrib_worker import ToolError
-from toolcrib_worker.toolkits.sources.graphql._defaults import MAX_FIELDS, default_selection
-from toolcrib_worker.toolkits.sources.graphql._sdl import read_sdl
-from toolcrib_worker.toolkits.sources.graphql._selection import checked_selection
+from toolcrib_worker.toolkits.sources._graphql._defaults import MAX_FIELDS, default_selection
+from toolcrib_worker.toolkits.sources._graphql._sdl import read_sdl
+from toolcrib_worker.toolkits.sources._graphql._selection import checked_selection
 
 API = """
 interface Node { id: ID! }

@@ -4,7 +4,7 @@ import pytest
 
 from tests.workers.toolkits.sources.mcp.servers import HttpScript, program
 from toolcrib_worker.testing import running
-from toolcrib_worker.toolkits.sources.mcp import toolkit
+from toolcrib_worker.toolkits.sources import mcp
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def source(request):
                 place = program(**options)
             else:
                 place = {"url": stack.enter_context(HttpScript(**options)).url}
-            async with running(toolkit, place | dict(settings)) as kit:
+            async with running(mcp, place | dict(settings)) as kit:
                 yield kit
 
     return opened

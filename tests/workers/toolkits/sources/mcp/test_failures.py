@@ -9,13 +9,14 @@ from tests.support.waiting import eventually_async
 from tests.workers.toolkits.sources.mcp.servers import HttpScript, program
 from toolcrib_worker import ConfigError, Network
 from toolcrib_worker.testing import FakeContext, running
-from toolcrib_worker.toolkits.sources.mcp import _session, toolkit
-from toolcrib_worker.toolkits.sources.mcp._caller import Caller
+from toolcrib_worker.toolkits.sources import mcp
+from toolcrib_worker.toolkits.sources._mcp import _session
+from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 
 
 async def refusal(settings, **options):
     with pytest.raises(ConfigError) as raised:
-        async with running(toolkit, settings, **options):
+        async with running(mcp, settings, **options):
             pass
     return str(raised.value)
 
@@ -38,7 +39,7 @@ async def test_a_read_whose_reply_is_lost_is_sent_once_more(source, tmp_path):
 
 
 async def test_after_a_program_dies_the_next_call_works():
-    async with running(toolkit, program()) as kit:
+    async with running(mcp, program()) as kit:
         first = psutil.Process((await kit.call("facts")).data["pid"])
         first.kill()
         await eventually_async(lambda: not first.is_running())
@@ -50,7 +51,7 @@ async def test_after_a_program_dies_the_next_call_works():
 @pytest.mark.parametrize("status", [404, 400])
 async def test_after_a_server_restarts_the_next_calls_work_and_are_sent_once(status):
     before = HttpScript().__enter__()
-    async with running(toolkit, {"url": before.url}) as kit:
+    async with running(mcp, {"url": before.url}) as kit:
         before.__exit__()
         down = await kit.call("write")
         assert (down.retryable, down.outcome_unknown) == (True, False)
@@ -62,7 +63,7 @@ async def test_after_a_server_restarts_the_next_calls_work_and_are_sent_once(sta
 
 
 async def test_a_silent_call_times_out_and_is_cancelled_at_the_server(remote):
-    async with running(toolkit, {"url": remote.url}) as kit:
+    async with running(mcp, {"url": remote.url}) as kit:
         kit._instance._config.timeout_seconds = 0.1  # After set-up, which may be slower.
         assert (await kit.call("wait")).error_code == "TIMEOUT"
         [cancel] = await eventually_async(lambda: remote.sent("notifications/cancelled"))
@@ -79,7 +80,7 @@ async def test_progress_keeps_a_call_from_timing_out():
 
 async def test_a_broken_stream_is_resumed_and_the_write_not_sent_again(remote):
     remote.breaks_streams = True
-    async with running(toolkit, {"url": remote.url}) as kit:
+    async with running(mcp, {"url": remote.url}) as kit:
         assert (await kit.call("write")).content[0].text == "x"
     assert len(remote.sent("tools/call")) == 1
 
@@ -90,7 +91,7 @@ async def test_a_broken_stream_is_resumed_and_the_write_not_sent_again(remote):
 )
 async def test_a_status_says_whether_a_write_may_have_happened(remote, status, code, unknown):
     remote.refusals.append((status,))
-    async with running(toolkit, {"url": remote.url}) as kit:
+    async with running(mcp, {"url": remote.url}) as kit:
         result = await kit.call("write")
     assert (result.error_code, result.outcome_unknown) == (code, unknown)
     assert remote.sent("tools/call") == []
@@ -98,7 +99,7 @@ async def test_a_status_says_whether_a_write_may_have_happened(remote, status, c
 
 async def test_a_redirect_is_followed_only_within_the_host(remote, upstream):
     remote.refusals += [(307, {"location": "/mcp/"}), (307, {"location": upstream.url})]
-    async with running(toolkit, {"url": remote.url, "auth": {"token": "key"}}) as kit:
+    async with running(mcp, {"url": remote.url, "auth": {"token": "key"}}) as kit:
         assert "HTTP 307" in (await kit.call("write")).error
     assert (list(remote.refusals), upstream.received) == ([], [])
 
@@ -107,7 +108,7 @@ async def test_a_refused_token_is_renewed_and_never_shown(remote, upstream):
     tokens = iter(["first-token", "second-token", "third-token"])
     upstream.default = lambda request: Answer(body={"access_token": next(tokens)})
     auth = {"token_url": upstream.url, "client_id": "me", "client_secret": "secret"}
-    async with running(toolkit, {"url": remote.url, "auth": auth}) as kit:
+    async with running(mcp, {"url": remote.url, "auth": auth}) as kit:
         remote.admits = lambda headers: headers["authorization"] == "Bearer second-token"
         assert (await kit.call("write")).success
         remote.admits = lambda headers: False
@@ -116,7 +117,7 @@ async def test_a_refused_token_is_renewed_and_never_shown(remote, upstream):
 
 
 async def test_a_session_is_ended_with_its_source(remote):
-    async with running(toolkit, {"url": remote.url}):
+    async with running(mcp, {"url": remote.url}):
         assert len(remote.sessions) == 1
         assert remote.headers[-1]["mcp-protocol-version"] == "2025-11-25"
     assert remote.sessions == set()
@@ -125,7 +126,7 @@ async def test_a_session_is_ended_with_its_source(remote):
 @pytest.mark.parametrize("probe", ["exit", "ignore"])
 async def test_an_old_program_that_cannot_take_the_new_greeting_works(probe, monkeypatch):
     monkeypatch.setattr(_session, "_PROBE_SECONDS", 0.01 if probe == "ignore" else 30)
-    async with running(toolkit, program(probe=probe, revision="2024-11-05")) as kit:
+    async with running(mcp, program(probe=probe, revision="2024-11-05")) as kit:
         assert (await kit.call("look")).success
 
 

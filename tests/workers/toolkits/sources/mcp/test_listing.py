@@ -7,7 +7,8 @@ from tests.workers.toolkits.sources.mcp.scripted import READ, TOOLS, tool
 from tests.workers.toolkits.sources.mcp.servers import HttpScript
 from toolcrib_worker import ConfigError
 from toolcrib_worker.testing import running
-from toolcrib_worker.toolkits.sources.mcp import _listing, _session, toolkit
+from toolcrib_worker.toolkits.sources import mcp
+from toolcrib_worker.toolkits.sources._mcp import _listing, _session
 
 
 def names(kit):
@@ -43,7 +44,7 @@ async def test_a_list_past_the_limit_is_refused(remote, monkeypatch):
     monkeypatch.setattr(_listing, "MAX_PAGES", 3)
     remote.page = 1
     with pytest.raises(ConfigError, match="3 pages"):
-        async with running(toolkit, {"url": remote.url}):
+        async with running(mcp, {"url": remote.url}):
             pass
 
 
@@ -55,7 +56,7 @@ async def test_annotations_give_side_effects_and_none_means_destructive(remote):
         tool("adds", {"destructiveHint": False, "idempotentHint": True, "title": "Add"}),
         tool("mails", {"openWorldHint": True}),
     ]
-    async with running(toolkit, {"url": remote.url}) as kit:
+    async with running(mcp, {"url": remote.url}) as kit:
         assert [(t.side_effects, t.destructive, t.idempotent, t.title) for t in kit.tools] == [
             ("write", True, False, ""),
             ("read", False, True, ""),
@@ -68,7 +69,7 @@ async def test_annotations_give_side_effects_and_none_means_destructive(remote):
 async def test_names_are_readable_and_distinct_and_lead_back_to_the_servers(remote):
     own = ["k8s-get.pods", "getUser", "get-thing", "get_thing"]
     remote.tools = [tool(name) for name in own]
-    async with running(toolkit, {"url": remote.url}) as kit:
+    async with running(mcp, {"url": remote.url}) as kit:
         assert names(kit)[:2] == ["k8s_get_pods", "get_user"]
         for name in names(kit):
             assert (await kit.call(name)).success
@@ -78,7 +79,7 @@ async def test_names_are_readable_and_distinct_and_lead_back_to_the_servers(remo
 async def test_the_filter_takes_either_name(remote):
     remote.tools = [tool("getUser", READ), tool("getTeam", READ), tool("getRid"), tool("x", READ)]
     settings = {"include": "get_*", "exclude": "getTeam", "read_only": True}
-    async with running(toolkit, {"url": remote.url} | settings) as kit:
+    async with running(mcp, {"url": remote.url} | settings) as kit:
         assert names(kit) == ["get_user"]
 
 
@@ -92,7 +93,7 @@ async def test_a_change_of_the_list_passes_through(source):
 
 async def test_a_read_that_has_become_a_write_by_a_restart_is_not_sent():
     with HttpScript() as before:
-        async with running(toolkit, {"url": before.url}) as kit:
+        async with running(mcp, {"url": before.url}) as kit:
             before.tools = [tool("look")]
             before.sessions.clear()
             assert "has changed or dropped this tool" in (await kit.call("look")).error
@@ -101,7 +102,7 @@ async def test_a_read_that_has_become_a_write_by_a_restart_is_not_sent():
 
 async def test_a_lost_session_is_begun_again_without_a_call(remote, monkeypatch):
     monkeypatch.setattr(_session, "_FIRST_DELAY", 0)
-    async with running(toolkit, {"url": remote.url}) as kit:
+    async with running(mcp, {"url": remote.url}) as kit:
         remote.tools = [tool("fresh")]
         remote.sessions.clear()
         remote.broadcast(None)
@@ -110,7 +111,7 @@ async def test_a_lost_session_is_begun_again_without_a_call(remote, monkeypatch)
 
 async def test_with_users_tokens_a_server_that_lists_to_anybody_is_listed_at_once(remote):
     settings = {"url": remote.url, "auth": {"provider": "forge"}}
-    async with running(toolkit, settings, tokens={"forge": "hers"}) as kit:
+    async with running(mcp, settings, tokens={"forge": "hers"}) as kit:
         assert ("look" in names(kit), kit.warnings, remote.sessions) == (True, [], set())
         assert [each.name for each in kit.tools if each.deferred] == ["load_tools"]
         remote.admits = lambda headers: headers["authorization"] == "Bearer hers"

@@ -5,7 +5,8 @@ import pytest
 from tests.workers.toolkits.sources.mcp.scripted import tool
 from toolcrib import Content
 from toolcrib_worker.testing import running
-from toolcrib_worker.toolkits.sources.mcp import _http, _stdio, toolkit
+from toolcrib_worker.toolkits.sources import mcp
+from toolcrib_worker.toolkits.sources._mcp import _http, _stdio
 
 BYTES = b"\xfb\xff\x00\x01"
 ENCODED = base64.b64encode(BYTES).decode()
@@ -15,7 +16,7 @@ NUMBERS = '{"n":9007199254740993,"big":123456789012345678901234567890,"x":1.10,"
 
 @pytest.fixture
 async def kit(remote):
-    async with running(toolkit, {"url": remote.url, "max_response_bytes": 2000}) as opened:
+    async with running(mcp, {"url": remote.url, "max_response_bytes": 2000}) as opened:
         yield opened
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.upstream import Upstream
 from toolcrib_worker.testing import running
-from toolcrib_worker.toolkits.sources.openapi import toolkit
+from toolcrib_worker.toolkits.sources import openapi
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ async def attach(upstream, tmp_path, monkeypatch):
                 file.write_bytes(text if isinstance(text, bytes) else text.encode())
                 settings["spec"] = str(file)
             settings = {"base_url": upstream.url} | settings
-            return await stack.enter_async_context(running(toolkit, settings, trusted=trusted))
+            return await stack.enter_async_context(running(openapi, settings, trusted=trusted))
 
         yield start
 

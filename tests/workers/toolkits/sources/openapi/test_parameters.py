@@ -16,8 +16,8 @@ from tests.workers.toolkits.sources.openapi.documents import (
     taking,
 )
 from toolcrib_worker import ToolError
-from toolcrib_worker.toolkits.sources.openapi._routes import Route, Routes
-from toolcrib_worker.toolkits.sources.openapi._styles import Style, escape_all, query_text
+from toolcrib_worker.toolkits.sources._openapi._routes import Route, Routes
+from toolcrib_worker.toolkits.sources._openapi._styles import Style, escape_all, query_text
 
 VALUES = {"one": "a b", "list": [1, "x,y"], "map": {"R": 1, "G": True}}
 

@@ -1,0 +1,269 @@
+"""A server that speaks Streamable HTTP."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass
+
+import httpx2
+
+from toolcrib_worker import Context, ToolError
+from toolcrib_worker.toolkits.sources._credentials import Stamp
+from toolcrib_worker.toolkits.sources._mcp._messages import (
+    MAX_MESSAGE_BYTES,
+    Message,
+    NotTaken,
+    Receive,
+    Refused,
+    Stale,
+    Unanswered,
+    Unauthorized,
+    Unreachable,
+    member,
+    read_messages,
+    text_at,
+    too_large,
+)
+from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._upstream import (
+    CONNECT_SECONDS,
+    MAX_REDIRECTS,
+    NEVER_SENT,
+    Upstream,
+    same_origin,
+)
+
+_SESSION = "mcp-session-id"
+_HEADERS = {
+    "accept": "application/json, text/event-stream",
+    "accept-encoding": "identity",
+    "user-agent": "toolcrib",
+}
+_TIMEOUT = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+_FORGOTTEN = re.compile(r"session|not initiali[sz]ed|protocol version", re.IGNORECASE)
+"""Many servers answer 400 for a session that they do not know, and not 404 as they should."""
+
+_MAX_REFUSAL_BYTES = 64 * 1024
+_MAX_FRUITLESS_RESUMPTIONS = 3
+_LINGER_SECONDS = 0.1
+_FAREWELL_SECONDS = 1
+
+
+class Endpoint:
+    """What outlives a session: the address, and the credentials."""
+
+    def __init__(self, settings: McpSettings, upstream: Upstream) -> None:
+        self.url = httpx2.URL(settings.url or "")
+        self.host = self.url.netloc.decode()
+        self.stamp: Stamp | None = None
+        """The latest. It serves for a user's session between that user's calls."""
+        self._upstream = upstream
+        self._needs_caller = bool(settings.auth.provider)
+
+    async def send(
+        self, verb: str, headers: Mapping[str, str], content: bytes | None, ctx: Context | None
+    ) -> httpx2.Response:
+        """A response that is still open. Only what was turned away is sent again."""
+        client, url = self._upstream.client, self.url
+        stamp, renewed, redirects = await self._stamp(ctx), False, 0
+        while True:
+            request = client.build_request(
+                verb, url, headers=headers, content=content, timeout=_TIMEOUT
+            )
+            stamp.apply(request)
+            response = await client.send(request, stream=True)
+            if response.status_code == 401 and stamp.renewable and not renewed:
+                await response.aclose()
+                stamp, renewed = await self._stamp(ctx, stamp.secret), True
+            elif redirects < MAX_REDIRECTS and (moved := self._redirect(url, response)):
+                await response.aclose()
+                url, redirects = moved, redirects + 1
+            else:
+                return response
+
+    async def _stamp(self, ctx: Context | None, rejected: str = "") -> Stamp:
+        if ctx or not (self._needs_caller and self.stamp):
+            self.stamp = await self._upstream.credentials.stamp(ctx, rejected)
+        return self.stamp
+
+    def _redirect(self, url: httpx2.URL, response: httpx2.Response) -> httpx2.URL | None:
+        with contextlib.suppress(httpx2.InvalidURL, KeyError):
+            moved = url.join(response.headers["location"])
+            if response.status_code in (307, 308) and same_origin(url, moved):
+                return moved
+        return None
+
+
+@dataclass
+class _Place:
+    """How far a stream has been read, so that it can be taken up again."""
+
+    event_id: str = ""
+    retry_seconds: float = 0.25
+    response: Message | None = None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"last-event-id": self.event_id} if self.event_id else {}
+
+
+class HttpTransport:
+    is_remote = True
+
+    def __init__(self, endpoint: Endpoint, receive: Receive) -> None:
+        self.revision = ""
+        self._endpoint = endpoint
+        self._receive = receive
+        self._session = ""
+
+    async def ask(
+        self, request: Message, ctx: Context | None, headers: Mapping[str, str], receive: Receive
+    ) -> Message:
+        place = _Place()
+        try:
+            async with self._open("POST", ctx, headers, request) as response:
+                if request.method == "initialize":
+                    self._session = _header_safe(response.headers.get(_SESSION, ""))
+                await self._read(response, request, place, receive)
+        except Unanswered as error:
+            if place.response is None and not (place.event_id and error.retryable):
+                raise
+        return place.response or await self._resume(request, ctx, place)
+
+    async def _resume(self, request: Message, ctx: Context | None, place: _Place) -> Message:
+        """A server may close a stream early. Reading on from its last event repeats nothing."""
+        fruitless = 0
+        while place.event_id and place.response is None and fruitless < _MAX_FRUITLESS_RESUMPTIONS:
+            await asyncio.sleep(place.retry_seconds)
+            try:
+                async with self._open("GET", ctx, place.headers) as response:
+                    # Some servers replay other requests' events too, so none is trusted to be ours.
+                    await self._read(response, request, place, self._receive)
+            except ToolError as error:
+                fruitless += 1 if error.retryable else _MAX_FRUITLESS_RESUMPTIONS
+        if place.response is None:
+            raise Unanswered(f"{self._endpoint.host} sent no MCP response.")
+        return place.response
+
+    async def tell(self, message: Message, ctx: Context | None) -> None:
+        async with self._open("POST", ctx, {}, message) as response:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_LINGER_SECONDS):
+                    await _body(response, _MAX_REFUSAL_BYTES)
+
+    async def listen(self, on_open: Callable[[], None]) -> None:
+        async with self._open("GET", None, {}) as response:
+            if not _is_stream(response):
+                raise NotTaken("The server has no stream of its own.")
+            on_open()
+            await self._read(response, None, _Place(), self._receive)
+
+    def explain(self, text: str, *, starting: bool = False) -> str:
+        return stamp.scrub(text) if (stamp := self._endpoint.stamp) else text
+
+    async def close(self) -> None:
+        if self._session:
+            with contextlib.suppress(ToolError, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS), self._open("DELETE", None, {}):
+                    pass
+
+    @contextlib.asynccontextmanager
+    async def _open(
+        self,
+        verb: str,
+        ctx: Context | None,
+        extra: Mapping[str, str],
+        message: Message | None = None,
+    ) -> AsyncIterator[httpx2.Response]:
+        """A successful response. Raises `ToolError`."""
+        host = self._endpoint.host
+        known = {_SESSION: self._session, "mcp-protocol-version": self.revision}
+        headers = _HEADERS | {name: value for name, value in known.items() if value} | dict(extra)
+        if content := message.encode() if message else None:
+            headers["content-type"] = "application/json"
+        try:
+            response = await self._endpoint.send(verb, headers, content, ctx)
+            async with contextlib.aclosing(response):
+                if not response.is_success:
+                    raise self._refusal(response, await _body(response, _MAX_REFUSAL_BYTES))
+                yield response
+        except NEVER_SENT as error:
+            cause = str(error) or type(error).__name__
+            reason = f"Cannot connect to {host}: {cause}. Check the address, or try again later."
+            raise Unreachable(reason, retryable=True) from None
+        except httpx2.SSEError:
+            raise too_large() from None
+        except httpx2.HTTPError as error:  # Its text can quote a header.
+            raise Unanswered(f"The exchange with {host} broke ({type(error).__name__}).") from None
+
+    def _refusal(self, response: httpx2.Response, body: bytearray) -> ToolError:
+        status = response.status_code
+        error = next((member(each.body, "error") for each in read_messages(body)), None)
+        said = self.explain(text_at(error, "message"))[:500].removesuffix(".")
+        reason = f"{self._endpoint.host} answered HTTP {status}{': ' * bool(said)}{said}."
+        if status >= 500 or status in (303, 408, 499):  # A proxy may give up on a running call.
+            return Unanswered(reason)
+        if status in (401, 403):
+            return Unauthorized(f"{reason} Check the settings under `auth`.")
+        if status == 429:
+            return NotTaken(f"{reason} Try again later.", code="RATE_LIMITED", retryable=True)
+        forgotten = status == 400 and _FORGOTTEN.search(body.decode(errors="replace"))
+        if (self.revision and forgotten) or (self._session and status == 404):
+            return Stale(reason)
+        if said:
+            return Refused(error)
+        if response.is_redirect:
+            return NotTaken(f"{reason} Only a 307 or 308 within the host is followed. Check `url`.")
+        if status in (404, 405):
+            remedy = "Check `url`: it often ends in /mcp. The older HTTP+SSE is not supported."
+            return NotTaken(f"{reason} {remedy}")
+        return NotTaken(reason)
+
+    async def _read(
+        self, response: httpx2.Response, request: Message | None, place: _Place, receive: Receive
+    ) -> None:
+        def take(raw: bytes | bytearray) -> None:
+            for message in read_messages(raw):
+                # An error has no id if the server did not get as far as reading it.
+                if request and not message.method and message.id in (request.id, None):
+                    place.response = message
+                else:
+                    receive(message)
+
+        if not _is_stream(response):
+            if len(body := await _body(response, MAX_MESSAGE_BYTES)) > MAX_MESSAGE_BYTES:
+                raise too_large()
+            take(body)
+            place.event_id = ""
+            return
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(None) as lingering:
+                async for event in httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES):
+                    place.event_id = _header_safe(event.id) or place.event_id
+                    if event.retry is not None:
+                        place.retry_seconds = min(max(event.retry, 50), 30_000) / 1000
+                    if event.event == "message" and event.data:
+                        take(event.data.encode())
+                    if place.response and lingering.when() is None:
+                        # Only a connection that was read to its end can be used again.
+                        lingering.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+
+
+def _is_stream(response: httpx2.Response) -> bool:
+    kind: str = response.headers.get("content-type", "")
+    return kind.partition(";")[0].strip().lower() == "text/event-stream"
+
+
+def _header_safe(text: str) -> str:
+    return text.strip() if text.isascii() and text.isprintable() else ""
+
+
+async def _body(response: httpx2.Response, limit: int) -> bytearray:
+    """All of it, or a start that is longer than the limit."""
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > limit:
+            break
+    return body

@@ -1,0 +1,77 @@
+"""From a server's result to a tool's."""
+
+import base64
+import contextlib
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
+
+from toolcrib_worker import Audio, File, Image, Link, Output, Text, ToolError, from_json, to_json
+from toolcrib_worker.toolkits.sources._mcp._messages import Message, member, text_at
+
+_Content = Text | Image | Audio | File | Link
+
+
+def output_of(result: Any, note: str, explain: Callable[[str], str]) -> Output:
+    """Raises `ToolError` for an error result, with all that came with it."""
+    data, blocks = member(result, "structuredContent"), member(result, "content") or []
+    content = list(map(_content, blocks if isinstance(blocks, list) else [blocks]))
+    notes = [Text(note)] if note else []
+    if member(result, "isError"):
+        said = "\n".join(each.text for each in content if each.kind == "text").strip()
+        message = "\n".join(filter(None, [explain(said) or "The tool gave no reason.", note]))
+        raise ToolError(message, data=data, content=[c for c in content if c.kind != "text"])
+    if data is not None:
+        # Servers repeat the data as text for old clients, and a model would pay for it twice.
+        content = [each for each in content if not (each.kind == "text" and _is(data, each.text))]
+    return Output(data, [*content, *notes])
+
+
+def check_size(response: Message, limit: int, *, changes_nothing: bool) -> Output | None:
+    """What stands in for a result that is too large, if it is. Raises `ToolError`."""
+    if response.size <= limit:
+        return None
+    reason = f"The result has {response.size:,} bytes, and max_response_bytes is {limit:,}."
+    if changes_nothing or member(response.result, "isError"):
+        raise ToolError(f"{reason} Ask for less at a time.", code="TOO_LARGE")
+    # Failing a write that has happened would invite the caller to repeat it.
+    return Output(content=[Text(f"The call completed, so do not repeat it. {reason}")])
+
+
+def _is(data: Any, text: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return text.lstrip().startswith(("{", "[")) and to_json(from_json(text)) == to_json(data)
+    return False
+
+
+def _content(block: Any) -> _Content:
+    mime_type = text_at(block, "mimeType")
+    with contextlib.suppress(LookupError, TypeError, ValueError):
+        match block["type"]:
+            case "text" if isinstance(block["text"], str):
+                return Text(block["text"])
+            case "image":
+                return Image(_bytes(block["data"]), mime_type or "image/png")
+            case "audio":
+                return Audio(_bytes(block["data"]), mime_type or "audio/wav")
+            case "resource_link" if uri := text_at(block, "uri"):
+                name, about = text_at(block, "name"), text_at(block, "description")
+                return Link(uri, name, description=about, mime_type=mime_type)
+            case "resource":
+                return _file(block["resource"])
+    return Text(block if isinstance(block, str) else to_json(block))  # Unknown, but not lost.
+
+
+def _file(resource: Any) -> File:
+    uri, text = text_at(resource, "uri"), member(resource, "text")
+    name = unquote(uri.partition("?")[0]).rstrip("/").rpartition("/")[2] or "resource"
+    data = text if isinstance(text, str) else _bytes(resource["blob"])
+    return File(data, name, text_at(resource, "mimeType"), uri=uri)
+
+
+def _bytes(encoded: Any) -> bytes:
+    """Base64 as servers write it: in lines, in either alphabet, with padding or without."""
+    if not isinstance(encoded, str):
+        raise TypeError
+    plain = "".join(encoded.split()).rstrip("=")
+    return base64.b64decode(plain + "=" * (-len(plain) % 4), altchars="-_", validate=True)

@@ -112,7 +112,8 @@ def _add_installed_commands(app: typer.Typer, wanted: str) -> None:
             output.warning(f"Cannot load the command {entry.name} from {entry.value}: {error!r}")
 
 
-def _build(wanted: str) -> typer.Typer:
+def build(wanted: str = "") -> typer.Typer:
+    """The commands. Other packages' are loaded only if the one that is `wanted` may be theirs."""
     # Typer's own tracebacks can show local variables, and so secrets.
     app = typer.Typer(
         add_completion=False,
@@ -143,7 +144,7 @@ def _prepare_streams() -> None:
 def run(arguments: list[str]) -> None:
     _prepare_streams()
     try:
-        _build(arguments[0] if arguments else "")(arguments, prog_name="toolcrib")
+        build(arguments[0] if arguments else "")(arguments, prog_name="toolcrib")
     except ToolcribError as error:
         output.error(" ".join(part.strip() for part in str(error).splitlines()))
         sys.exit(exit_code(error))

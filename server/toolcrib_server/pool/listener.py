@@ -58,7 +58,7 @@ class Listener:
             # Again, since a revocation before `attach` had no stream to end.
             await self._tokens.authenticate(token)
             await _converse(
-                read(), host.outbox, host.gone, context, lambda o: worker_pb2.HostResponse(orders=o)
+                read, host.outbox, host.gone, context, lambda o: worker_pb2.HostResponse(orders=o)
             )
             if not host.connected:
                 raise AuthenticationError(f"The token {quote(rights.name)} was revoked.")
@@ -79,7 +79,7 @@ class Listener:
             await _greeting(frames)
             worker.connected()
             await _converse(
-                read(),
+                read,
                 worker.outbox,
                 worker.gone,
                 context,
@@ -126,7 +126,7 @@ async def _greeting(frames: AsyncIterator[Any]) -> worker_pb2.Hello:
 
 
 async def _converse(
-    reading: Coroutine[Any, Any, None],
+    read: Callable[[], Coroutine[Any, Any, None]],
     outbox: Outbox[Any],
     gone: asyncio.Future[None],
     context: Context,
@@ -141,7 +141,11 @@ async def _converse(
                 await context.write(envelope(batch))
             reader.cancel()
 
-    reader, writer = asyncio.create_task(reading), asyncio.create_task(write())
+    # Not with the first write: if that is cancelled, gRPC sends the headers again with the status,
+    # fails, and leaves the stream open.
+    with contextlib.suppress(grpc.aio.BaseError, grpc.RpcError):
+        await context.send_initial_metadata(())
+    reader, writer = asyncio.create_task(read()), asyncio.create_task(write())
     try:
         await asyncio.wait([reader, gone], return_when=asyncio.FIRST_COMPLETED)
     finally:

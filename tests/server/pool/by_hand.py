@@ -63,11 +63,11 @@ class _Stream:
 
 
 class Worker(_Stream):
-    def __init__(self, stub, order, version=1):
+    def __init__(self, stub, order, version=1, with_hello=()):
         super().__init__(stub.Work, order.token, pb.WorkRequest, "frames")
         self.id = order.worker_id
         self.order = order
-        self.send(pb.WorkerFrame(hello=pb.Hello(protocol_version=version)))
+        self.send(pb.WorkerFrame(hello=pb.Hello(protocol_version=version)), *with_hello)
 
     def answer(self, number, data_json="1", **fields):
         result = types_pb2.ToolResult(**({"success": True, "data_json": data_json} | fields))
@@ -95,12 +95,12 @@ class Host(_Stream):
         frames = [pb.HostFrame(plugin=each) for each in plugins]
         self.send(*frames, pb.HostFrame(registered=pb.Registered(sandbox="none: by hand")))
 
-    def connect(self, version=1):
+    def connect(self, **options):
         """A worker for the next order to start one."""
         order = self.expect("start").start
         started = pb.WorkerStarted(worker_id=order.worker_id, sandbox="none")
         self.send(pb.HostFrame(started=started))
-        return Worker(self.stub, order, version)
+        return Worker(self.stub, order, **options)
 
     def worker(self):
         """The same, once it has accepted its settings."""

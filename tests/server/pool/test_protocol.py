@@ -79,6 +79,12 @@ def test_a_tool_list_with_an_illegal_name_is_refused(ana, host):
     assert_expelled(host, worker, calling, "its tool list was refused")
 
 
+def test_a_fault_during_the_gateways_first_write_still_ends_the_stream(ana, host):
+    calling = in_background(ana.tools.call, "kit.read")
+    worker = host.connect(with_hello=[chunk(7, 1)])
+    assert_expelled(host, worker, calling, "which it is not running")
+
+
 def test_another_version_is_refused_naming_both(bare, ana, host):
     why = "it speaks version 2, and the gateway speaks version 1"
     calling = in_background(ana.tools.call, "kit.read")

@@ -27,7 +27,8 @@ async def connect(setup):
 @plain.tool(side_effects="external")
 async def send(ctx: Context, url: str, method: str = "GET") -> dict:
     content = None if method == "GET" else b"order"
-    request = httpx2.Request(method, url, headers={"x-mine": "1"}, content=content)
+    headers = {b"X-Mine": "é".encode()}
+    request = httpx2.Request(method, url, headers=headers, content=content)
     reply = await ctx.state.send(ctx, request, safe=method == "GET")
     return {"status": reply.status, "size": len(reply.body), "truncated": reply.truncated}
 
@@ -53,6 +54,11 @@ async def test_credentials_reach_their_place(upstream, auth, header, value):
     assert upstream.last.headers.get_all(header) == [value]
 
 
+async def test_a_token_replaces_the_same_header_in_any_letter_case(upstream):
+    await sent(upstream.url, auth={"token": SECRET}, headers={"Authorization": "old"})
+    assert upstream.last.headers.get_all("authorization") == [f"Bearer {SECRET}"]
+
+
 async def test_a_key_in_the_query_replaces_a_callers_and_leaves_the_rest_as_it_is(upstream):
     auth = {"key": "a&b", "name": "key", "location": "query"}
     await sent(f"{upstream.url}/?c=1,2&key=mine&f[min]=%20", auth=auth)
@@ -65,6 +71,7 @@ async def test_a_key_in_the_query_replaces_a_callers_and_leaves_the_rest_as_it_i
         ({"type": "bearer"}, "needs `token`"),
         ({"token": SECRET, "username": "ana"}, "takes no `username`"),
         ({"password": SECRET}, "takes no `password`"),
+        ({"token_url": "http://127.0.0.256/", "client_id": "a", "client_secret": "s"}, "a URL"),
         ({"token": f"{SECRET}\nx: y"}, "on one line"),
     ],
 )
@@ -87,6 +94,18 @@ async def test_a_clients_token_is_kept_and_renewed_when_it_is_refused(upstream):
     assert base64.b64decode(issuer.last.headers["authorization"].split()[1]) == b"a%3Ab:s"
     form = {b"grant_type": [b"client_credentials"], b"scope": [b"r w"]}
     assert parse_qs(issuer.last.body) == form
+
+
+async def test_an_empty_token_is_not_taken_for_one(upstream):
+    upstream.script.append(Answer(body={"access_token": ""}))
+    auth = {"token_url": upstream.url, "client_id": "a", "client_secret": "s"}
+    assert "HTTP 200 and no token" in (await sent(upstream.url, auth=auth)).error
+
+
+async def test_a_header_that_is_not_ascii_follows_a_redirect_unchanged(upstream):
+    upstream.script.append(Answer(302, headers={"location": "/b"}))
+    assert (await sent(upstream.url)).success
+    assert upstream.last.headers["x-mine"].encode("latin-1") == "é".encode()
 
 
 async def test_credentials_follow_a_redirect_at_home_and_never_to_another_host(upstream):
@@ -115,6 +134,7 @@ async def test_a_write_follows_only_a_redirect_that_keeps_it_whole(upstream, sta
         ("GET", "Wed, 21 Oct 2015 07:28:00 GMT", 200),
         ("GET", "3600", 429),
         ("GET", "soon", 429),
+        ("GET", f"Wed, 21 Oct {'9' * 20} 07:28:00 GMT", 429),
         ("POST", "0", 429),
     ],
 )
@@ -137,6 +157,15 @@ async def test_a_write_that_never_left_may_be_sent_again():
     result = await sent(gone.url, "POST")
     assert (result.outcome_unknown, result.retryable) == (False, True)
     assert "Cannot connect" in result.error
+
+
+async def test_a_write_that_a_proxy_turns_away_never_left(upstream, monkeypatch):
+    monkeypatch.setenv("https_proxy", upstream.url)
+    monkeypatch.setenv("no_proxy", "")
+    upstream.script.append(Answer(403))
+    result = await sent(upstream.url.replace("http:", "https:"), "POST")
+    assert (upstream.last.method, result.outcome_unknown) == ("CONNECT", False)
+    assert "403 Forbidden" in result.error
 
 
 async def test_a_response_is_capped_after_it_is_unpacked(upstream):

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import math
+import re
 import time
 from dataclasses import dataclass, field
 from urllib.parse import quote, quote_plus
@@ -11,18 +12,20 @@ import httpx2
 from pydantic import SecretStr
 
 from toolcrib_worker import Context, ToolError
+from toolcrib_worker.toolkits.sources._reading import read_json, read_up_to
 from toolcrib_worker.toolkits.sources._settings import SourceSettings
 
 _EARLY_SECONDS = 30
 _MAX_TOKEN_REPLY_BYTES = 256 * 1024
 _SHORTEST_SCRUBBED = 6
+_TOKEN = re.compile(r"[ -~]+")
 
 
 @dataclass(repr=False)
 class Stamp:
     """The credentials for one request."""
 
-    headers: dict[str, str]
+    headers: httpx2.Headers = field(default_factory=httpx2.Headers)
     query: dict[str, str] = field(default_factory=dict)
     cookies: dict[str, str] = field(default_factory=dict)
     secret: str = ""
@@ -31,14 +34,15 @@ class Stamp:
 
     def apply(self, request: httpx2.Request) -> None:
         """They replace whatever a caller's arguments put under the same names."""
-        cookies = request.headers.get("cookie", "").split("; ")
+        cookies = _replaced(_cookies(request.headers), _cookies(self.headers))
+        cookies = _replaced(cookies, [f"{name}={value}" for name, value in self.cookies.items()])
         request.headers.update(self.headers)
-        if self.cookies:
-            request.headers["cookie"] = "; ".join(_replaced(cookies, self.cookies))
+        if cookies:
+            request.headers["cookie"] = "; ".join(cookies)
         if self.query:
             # As text, since parsing and writing the query again would change its escapes.
-            encoded = {quote(k, safe=""): quote(v, safe="") for k, v in self.query.items()}
-            pairs = _replaced(request.url.query.decode().split("&"), encoded)
+            own = [f"{quote(k, safe='')}={quote(v, safe='')}" for k, v in self.query.items()]
+            pairs = _replaced(request.url.query.decode().split("&"), own)
             request.url = request.url.copy_with(query="&".join(pairs).encode())
 
     def scrub(self, text: str) -> str:
@@ -48,9 +52,14 @@ class Stamp:
         return text.replace(self.secret, "***").replace(quote(self.secret, safe=""), "***")
 
 
-def _replaced(pairs: list[str], own: dict[str, str]) -> list[str]:
-    kept = [pair for pair in pairs if pair and pair.partition("=")[0] not in own]
-    return [*kept, *(f"{name}={value}" for name, value in own.items())]
+def _cookies(headers: httpx2.Headers) -> list[str]:
+    return [pair.strip() for pair in headers.get("cookie", "").split(";")]
+
+
+def _replaced(pairs: list[str], own: list[str]) -> list[str]:
+    names = {pair.partition("=")[0] for pair in own}
+    kept = [pair for pair in pairs if pair.partition("=")[0] not in names]
+    return list(filter(None, [*kept, *own]))
 
 
 class Credentials:
@@ -63,7 +72,7 @@ class Credentials:
 
     async def stamp(self, ctx: Context | None, rejected: str = "") -> Stamp:
         """Outside a call there is no `ctx`, and so no user's token. Raises `ToolError`."""
-        auth, stamp = self._auth, Stamp(dict(self._headers))
+        auth, stamp = self._auth, Stamp(httpx2.Headers(self._headers))
         if auth.type == "basic":
             stamp.secret = _basic(auth.username or "", _text(auth.password))
             stamp.headers["authorization"] = f"Basic {stamp.secret}"
@@ -75,10 +84,10 @@ class Credentials:
             stamp.renewable = True
         else:
             stamp.secret = _text(auth.token or auth.key)
-        if stamp.secret and (auth.name or auth.location or auth.type == "api_key"):
-            place = {"query": stamp.query, "cookie": stamp.cookies}.get(auth.location or "")
-            default = "x-api-key" if place is None else "api_key"
-            (stamp.headers if place is None else place)[auth.name or default] = stamp.secret
+        if stamp.secret and auth.place:
+            location, name = auth.place
+            places = {"query": stamp.query, "cookie": stamp.cookies}
+            places.get(location, stamp.headers)[name] = stamp.secret
         elif stamp.secret:
             stamp.headers["authorization"] = f"Bearer {stamp.secret}"
         return stamp
@@ -102,9 +111,7 @@ class Credentials:
             form |= {"client_id": client_id, "client_secret": secret}
             status, reply = await self._post(form, {})
         token = reply.get("access_token")
-        if status != 200 or not (
-            isinstance(token, str) and token.isascii() and token.isprintable()
-        ):
+        if status != 200 or not (isinstance(token, str) and _TOKEN.fullmatch(token)):
             cause = f"HTTP {status} {str(reply.get('error', 'and no token'))[:100]}"
             message = f"The token endpoint answered {cause}. Check the settings under `auth`."
             raise ToolError(message, retryable=status >= 500)
@@ -114,20 +121,15 @@ class Credentials:
     async def _post(
         self, form: dict[str, str], headers: dict[str, str]
     ) -> tuple[int, dict[str, object]]:
-        url, body = self._auth.token_url or "", bytearray()
+        url = self._auth.token_url or ""
         headers = {"accept": "application/json"} | headers
         try:
             async with self._client.stream("POST", url, data=form, headers=headers) as response:
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > _MAX_TOKEN_REPLY_BYTES:
-                        break
-            reply = httpx2.Response(200, content=bytes(body)).json()
+                body = await read_up_to(response.aiter_bytes(), _MAX_TOKEN_REPLY_BYTES)
         except httpx2.HTTPError as error:
             message = f"Cannot reach the token endpoint ({type(error).__name__}). Try again later."
             raise ToolError(message, retryable=True) from None
-        except ValueError:
-            reply = None
+        reply = read_json(body.decode("utf-8-sig", errors="replace"))
         return response.status_code, reply if isinstance(reply, dict) else {}
 
 

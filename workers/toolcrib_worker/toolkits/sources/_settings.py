@@ -18,7 +18,7 @@ from toolcrib_worker import ProviderName
 
 MIB = 1024 * 1024
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 
 _AuthType = Literal["none", "bearer", "api_key", "basic", "client_credentials", "user"]
@@ -35,11 +35,13 @@ _ALSO_TAKES = {"basic": ("password",), "client_credentials": ("scopes", "audienc
 
 def check_url(text: str) -> str:
     """Raises `ValueError`. A URL is listed and logged, so it may hold no password."""
+    import httpx2  # Every gateway imports this module, and only a worker has a URL to check.
+
     text = text.strip()
     try:
         parts = urlsplit(text)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
+        valid = parts.scheme in ("http", "https") and httpx2.URL(text).host and parts.port != 0
+    except (httpx2.InvalidURL, ValueError):
         valid = False
     if not valid or not text.isprintable():
         raise ValueError("must be a URL that starts with http:// or https://")
@@ -57,7 +59,7 @@ def _file_or_url(text: str) -> str:
 
 
 def _header_name(text: str) -> str:
-    if not _HEADER_NAME.fullmatch(text):
+    if not HEADER_NAME.fullmatch(text):
         raise ValueError("must be a name without spaces, colons or brackets")
     return text
 
@@ -69,7 +71,7 @@ def _header_value(secret: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
-def _listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -81,7 +83,7 @@ Url = Annotated[str, AfterValidator(check_url)]
 FileOrUrl = Annotated[
     str, Field(max_length=4096, json_schema_extra={"x-path": "read"}), AfterValidator(_file_or_url)
 ]
-Words = Annotated[list[Annotated[str, Field(max_length=512)]], BeforeValidator(_listed)]
+Words = Annotated[list[Annotated[str, Field(max_length=512)]], BeforeValidator(as_list)]
 _HeaderName = Annotated[str, AfterValidator(_header_name)]
 _HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
 
@@ -124,6 +126,14 @@ class Auth(BaseModel):
         if extra := given - {*_NEEDS[kind], *_ALSO_TAKES.get(kind, ()), *placed}:
             raise ValueError(f"of the type {kind} takes no `{min(extra)}`")
         return self
+
+    @property
+    def place(self) -> tuple[str, str] | None:
+        """The location and the name of a secret that is not sent as `Authorization`."""
+        if not (self.type == "api_key" or self.name or self.location):
+            return None
+        location = self.location or "header"
+        return location, self.name or ("x-api-key" if location == "header" else "api_key")
 
 
 class SourceSettings(BaseModel):

@@ -5,7 +5,6 @@ import contextlib
 import email.utils
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
@@ -13,13 +12,15 @@ import httpx2
 
 from toolcrib_worker import Context, SetupContext, ToolError
 from toolcrib_worker.toolkits.sources._credentials import Credentials, Stamp
+from toolcrib_worker.toolkits.sources._reading import read_up_to
+from toolcrib_worker.toolkits.sources._reply import Reply
 from toolcrib_worker.toolkits.sources._settings import SourceSettings
 
 MAX_REDIRECTS = 5
 MAX_RETRIES = 2
 MAX_RETRY_WAIT_SECONDS = 10
 CONNECT_SECONDS = 10
-NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=2)
 """Many servers close an idle connection after five seconds, maybe just as a write is sent on it."""
@@ -27,16 +28,6 @@ _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20, keep
 _HEADERS = {"accept": "*/*", "accept-encoding": "gzip", "user-agent": "toolcrib"}
 _HARMLESS_HEADERS = {*_HEADERS, "accept-language", "range"}
 """What follows a redirect to another host."""
-
-
-@dataclass
-class Reply:
-    status: int
-    headers: httpx2.Headers
-    body: bytes
-    truncated: bool
-    stamp: Stamp
-    """What the request carried. Pass an error's text through its `scrub`."""
 
 
 @contextlib.asynccontextmanager
@@ -73,7 +64,7 @@ class Upstream:
         try:
             async with asyncio.timeout(seconds):
                 await request.aread()
-                stamp = await self.credentials.stamp(ctx) if signed else Stamp({})
+                stamp = await self.credentials.stamp(ctx) if signed else Stamp()
                 reply = await exchange.run(request, stamp)
                 if reply.status == 401 and reply.stamp.renewable:
                     fresh = await self.credentials.stamp(ctx, stamp.secret)
@@ -81,16 +72,12 @@ class Upstream:
                         reply = await exchange.run(request, fresh)
                 return reply
         except NEVER_SENT as error:
-            cause = str(error) or type(error).__name__
-            message = f"Cannot connect to {host}: {cause}. Check the address, or try again later."
-            raise ToolError(message, retryable=True) from None
+            raise ToolError(cannot_connect(host, error), retryable=True) from None
         except (TimeoutError, httpx2.TimeoutException):
             code, message = "TIMEOUT", f"{host} did not answer in {seconds:g} s (timeout_seconds)."
         except httpx2.HTTPError as error:
-            code, message = (
-                "TOOL_ERROR",
-                f"The exchange with {host} broke ({type(error).__name__}).",
-            )
+            code = "TOOL_ERROR"
+            message = f"The exchange with {host} broke ({type(error).__name__})."
         if unknown := exchange.began and not safe:
             message += " The write may or may not have happened: check before you repeat it."
         raise ToolError(message, code=code, retryable=True, outcome_unknown=unknown)
@@ -119,7 +106,7 @@ class _Exchange:
                 await asyncio.sleep(wait)
             elif redirects < MAX_REDIRECTS and (moved := self._redirected(request, reply)):
                 redirects += 1
-                stamp = stamp if same_origin(request.url, moved.url) else Stamp({})
+                stamp = stamp if same_origin(request.url, moved.url) else Stamp()
                 request = moved
             else:
                 return reply
@@ -131,12 +118,8 @@ class _Exchange:
         stamp.apply(sent)
         self.began = True
         response = await self._client.send(sent, stream=True)
-        body = bytearray()
         async with contextlib.aclosing(response):
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > self._max_bytes:
-                    break
+            body = await read_up_to(response.aiter_bytes(), self._max_bytes)
         truncated = len(body) > self._max_bytes
         kept = bytes(body[: self._max_bytes])
         return Reply(response.status_code, response.headers, kept, truncated, stamp)
@@ -154,10 +137,15 @@ class _Exchange:
             return None
         headers = [
             (name, value)
-            for name, value in request.headers.multi_items()
-            if name != "host" and (home or name in _HARMLESS_HEADERS)
+            for name, value in request.headers.raw
+            if name.lower() != b"host" and (home or name.decode().lower() in _HARMLESS_HEADERS)
         ]
         return httpx2.Request(request.method, url, headers=headers, content=request.content)
+
+
+def cannot_connect(host: str, error: Exception) -> str:
+    cause = str(error) or type(error).__name__
+    return f"Cannot connect to {host}: {cause}. Check the address, or try again later."
 
 
 def same_origin(given: httpx2.URL, other: httpx2.URL) -> bool:
@@ -177,6 +165,6 @@ def _retry_after(reply: Reply) -> float | None:
     try:
         when = None if text.isdecimal() else email.utils.parsedate_to_datetime(text)
         seconds = max(when.timestamp() - time.time(), 0) if when else float(text)
-    except ValueError:
+    except (OverflowError, ValueError):
         return None
     return seconds if seconds <= MAX_RETRY_WAIT_SECONDS else None

@@ -85,6 +85,12 @@ async def test_an_error_within_a_mutations_result_says_that_it_ran(source, faili
     assert ("The mutation ran" in result.error, result.retryable) == (ran, False)
 
 
+async def test_a_mutation_whose_result_is_false_has_run_too(source):
+    server, kit = await source(API)
+    server.script.append(Answer(body={"data": {"rename": False}, "errors": ["No mail was sent"]}))
+    assert "The mutation ran" in (await kit.call("mutation.rename", {"name": "Bo"})).error
+
+
 async def test_a_write_whose_reply_is_lost_is_done_once(source):
     server, kit = await source(API)
     server.default = lambda request: server.execute(request) and HANG_UP
@@ -133,6 +139,8 @@ async def test_a_query_waits_as_it_is_told_and_an_http_error_keeps_its_body(sour
     [
         (b'\xef\xbb\xbf{"data":{"measure":"\xc3\xa9"},"errors":[]}', "", "é"),
         (b'{"data":{"measure":"\xe9"},"errors":null}', "; charset=iso-8859-1", "é"),
+        (b'{"data":{"measure":"a"}}', "; charset=utf-16", "a"),
+        (b'{"data":{"measure":"a"}}', "; charset=zlib; by=é", "a"),
         (rb'{"data":{"measure":"\ud83d\ude00 \\ud83d \ud83d"}}', "", "\U0001f600 \\ud83d \ufffd"),
     ],
 )

@@ -1,17 +1,21 @@
 import asyncio
 import json
+import logging
 
 import psutil
 import pytest
 
-from tests.support.upstream import Answer
+from tests.support.upstream import Answer, Upstream
 from tests.support.waiting import eventually_async
+from tests.workers.toolkits.sources.mcp.scripted import TOOLS, text
 from tests.workers.toolkits.sources.mcp.servers import HttpScript, program
 from toolcrib_worker import ConfigError, Network
 from toolcrib_worker.testing import FakeContext, running
 from toolcrib_worker.toolkits.sources import mcp
 from toolcrib_worker.toolkits.sources._mcp import _session
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
+from toolcrib_worker.toolkits.sources._mcp._inbox import Inbox
+from toolcrib_worker.toolkits.sources._mcp._messages import Message
 
 
 async def refusal(settings, **options):
@@ -114,6 +118,47 @@ async def test_a_refused_token_is_renewed_and_never_shown(remote, upstream):
         remote.admits = lambda headers: False
         assert "Bad key Bearer ***" in (await kit.call("write")).error
     assert len(remote.sent("tools/call")) == 1
+
+
+@pytest.mark.parametrize("kind", ["error", "result"])
+async def test_a_token_in_an_errors_data_is_not_passed_on(remote, kind):
+    quoted = {"refused": "marker-3e1f"}
+    failure = {"code": 1, "data": quoted, "isError": True, "structuredContent": quoted}
+    async with running(mcp, {"url": remote.url, "auth": {"token": "marker-3e1f"}}) as kit:
+        assert (await kit.call("write", {kind: failure})).data == {"refused": "***"}
+
+
+@pytest.mark.parametrize("noticed_by", ["a call", "the listener"])
+async def test_after_a_server_moves_to_the_stateless_revision_calls_are_routed(
+    noticed_by, monkeypatch
+):
+    def stateless(request):
+        if "mcp-session-id" in request.headers:
+            return Answer(404)
+        known = {"supportedVersions": [_session.STATELESS], "tools": TOOLS}
+        result = known | text(request.headers.get("mcp-name", "not routed"))
+        return Answer(body={"id": json.loads(request.body)["id"], "result": result})
+
+    monkeypatch.setattr(_session, "_FIRST_DELAY", 0 if noticed_by == "the listener" else 30)
+    before = HttpScript().__enter__()
+    async with running(mcp, {"url": before.url}) as kit:
+        before.__exit__()
+        with Upstream(stateless, before.port) as after:
+            if noticed_by == "the listener":
+                await eventually_async(lambda: any(b"tools/list" in r.body for r in after.received))
+            assert (await kit.call("write")).content[0].text == "write"
+
+
+async def test_closing_with_a_question_open_leaves_no_task():
+    class Patient(FakeContext):
+        async def elicit(self, message, form=None):
+            await asyncio.Event().wait()
+
+    before = asyncio.all_tasks()
+    inbox = Inbox(lambda reply: asyncio.Event().wait(), logging.getLogger(), print, print)
+    inbox.receive_for(Caller(Patient(), 60), Message({"id": 1, "method": "elicitation/create"}))
+    await inbox.close()
+    assert asyncio.all_tasks() == before
 
 
 async def test_a_session_is_ended_with_its_source(remote):

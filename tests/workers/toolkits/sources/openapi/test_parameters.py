@@ -174,3 +174,10 @@ def test_a_path_value_is_refused_or_stays_one_segment(value):
 def test_a_query_reads_back_as_it_was_given(members):
     written = query_text(Style().query_pairs("f", members))
     assert dict(parse_qsl(written, keep_blank_values=True)) == members
+
+
+async def test_cookies_from_the_settings_and_the_caller_go_together(send):
+    cookies = [parameter(name, "cookie") for name in ("mine", "org")]
+    settings = {"headers": {"Cookie": "org=a;lang=en"}, "auth": {"key": "k", "location": "cookie"}}
+    sent = await send(operation(parameters=cookies), {"mine": "1", "org": "b"}, **settings)
+    assert sent.headers.get_all("cookie") == ["mine=1; org=a; lang=en; api_key=k"]

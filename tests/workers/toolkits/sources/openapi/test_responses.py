@@ -40,6 +40,8 @@ async def test_json_is_delivered_as_it_came_however_it_differs(reply, upstream):
         ("text/plain; charset=zlib", b"a", "a"),
         ("application/vnd.diff; charset=utf-8", b"+a", "+a"),
         ("application/pdf", b"", None),
+        ("application/json", rb'{"a":"\ud83d"}', {"a": "\ufffd"}),
+        ("text/plain; charset*=a; charset*0=b", b"a", "a"),
     ],
 )
 async def test_text_is_delivered(reply, content_type, body, read):
@@ -53,6 +55,7 @@ async def test_text_is_delivered(reply, content_type, body, read):
         ({"content-type": "image/png"}, "f", "image/png"),
         ({"content-type": "text/plain"}, "f", "text/plain"),
         ({"content-disposition": "inline; filename*=UTF-8''..%2F%C3%A9"}, "é", None),
+        ({"content-disposition": "inline; filename*=idna''%ff"}, "f", None),
     ],
 )
 async def test_binary_becomes_a_file(reply, headers, name, mime_type):

@@ -1,13 +1,14 @@
 """Sending an operation, and what its response means for the caller."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import httpx2
 
-from toolcrib_worker import Context, ToolError, from_json, to_json
-from toolcrib_worker.toolkits.sources._upstream import Reply, Upstream
+from toolcrib_worker import Context, ToolError, to_json
+from toolcrib_worker.toolkits.sources._reading import read_json
+from toolcrib_worker.toolkits.sources._reply import Reply
+from toolcrib_worker.toolkits.sources._upstream import Upstream
 
 _HEADERS = {
     "content-type": "application/json",
@@ -15,29 +16,14 @@ _HEADERS = {
 }
 _MAX_ERRORS_QUOTED = 5
 _MAX_QUOTE_CHARS = 500
-_SURROGATES = re.compile(
-    r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.ASCII | re.IGNORECASE
-)
 _UNKNOWN = "The mutation may or may not have happened: check before you repeat it."
-
-
-def read_json(text: str) -> Any:
-    """None if it is not JSON."""
-    # JavaScript writes half of a pair when it cuts a string short, and UTF-8 cannot hold that.
-    whole = _SURROGATES.sub(lambda found: found[1] or r"\ufffd", text)
-    try:
-        return from_json(whole)
-    except ValueError:
-        return None
 
 
 class Response:
     def __init__(self, reply: Reply) -> None:
         self.status, self.truncated = reply.status, reply.truncated
         self._reply = reply
-        self._text = httpx2.Response(
-            200, headers={"content-type": reply.headers.get("content-type", "")}, content=reply.body
-        ).text.removeprefix("\ufeff")
+        self._text = reply.text() or reply.body.decode("utf-8-sig", errors="replace")
         body = read_json(self._text)
         body = body if isinstance(body, dict) else {}
         errors = body.get("errors") or []
@@ -79,7 +65,8 @@ class Response:
         if self.is_graphql and not self.errors and self.status < 300:
             return self.data
         message, unknown = self.complaint, False
-        if not safe and isinstance(self.data, dict) and any(self.data.values()):
+        results = self.data.values() if isinstance(self.data, dict) else ()
+        if not safe and any(result is not None for result in results):
             message += " The mutation ran, and the data has its result: do not just repeat it."
         elif not safe and self._may_have_run:
             message, unknown = f"{message} {_UNKNOWN}", True

@@ -9,7 +9,7 @@ from toolcrib_worker import ConfigError, Context, SetupContext, Tool
 from toolcrib_worker.toolkits.sources._documents import read_document
 from toolcrib_worker.toolkits.sources._graphql._arguments import Arguments, Json, describe
 from toolcrib_worker.toolkits.sources._graphql._defaults import default_selection
-from toolcrib_worker.toolkits.sources._graphql._endpoint import Endpoint, read_json
+from toolcrib_worker.toolkits.sources._graphql._endpoint import Endpoint
 from toolcrib_worker.toolkits.sources._graphql._introspection import introspect, read_introspection
 from toolcrib_worker.toolkits.sources._graphql._schema import Member, Schema, Type, is_name
 from toolcrib_worker.toolkits.sources._graphql._sdl import read_sdl
@@ -21,6 +21,7 @@ from toolcrib_worker.toolkits.sources._graphql._selection import (
 from toolcrib_worker.toolkits.sources._graphql._settings import GraphqlSettings
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
 from toolcrib_worker.toolkits.sources._naming import segment, settle
+from toolcrib_worker.toolkits.sources._reading import read_json
 from toolcrib_worker.toolkits.sources._upstream import Upstream
 
 _MAX_DESCRIPTION_CHARS = 800

@@ -4,28 +4,38 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from toolcrib_worker import Context, Output, ToolError
+from toolcrib_worker import Context, Output, ToolError, to_json
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._definitions import Operation
-from toolcrib_worker.toolkits.sources._mcp._messages import Message, Stale, Unanswered, member
+from toolcrib_worker.toolkits.sources._mcp._messages import (
+    Message,
+    Stale,
+    Transport,
+    Unanswered,
+    member,
+)
 from toolcrib_worker.toolkits.sources._mcp._results import check_size, output_of
 from toolcrib_worker.toolkits.sources._mcp._session import Session
 from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._reading import read_json
 
 MAX_ROUNDS = 32
 
 _NOT_YET_SECONDS = 0.25
 
+Find = Callable[[], Awaitable[tuple[Session, Operation]]]
+"""Gives a live session, and the operation as that session has listed it."""
+
 
 async def call_tool(
     ctx: Context,
     settings: McpSettings,
-    session: Callable[[], Awaitable[Session]],
+    find: Find,
     operation: Operation,
     arguments: dict[str, Any],
 ) -> Output:
     """Raises `ToolError`."""
-    call = _Call(ctx, settings.timeout_seconds, session, operation, arguments)
+    call = _Call(ctx, settings.timeout_seconds, find, operation, arguments)
     try:
         response = await call.run()
     except ToolError as error:
@@ -36,7 +46,7 @@ async def call_tool(
         raise ToolError(
             message,
             code=error.code,
-            data=error.data,
+            data=call.scrub(error.data),
             retryable=error.retryable,
             outcome_unknown=unknown,
         ) from None
@@ -44,7 +54,7 @@ async def call_tool(
         return stand_in
     why = call.caller.declined
     note = f"The server asked a question, which was declined for you. {why}" if why else ""
-    return output_of(response.result, note, call.explain)
+    return output_of(response.result, note, call.explain, call.scrub)
 
 
 class _Call:
@@ -52,7 +62,7 @@ class _Call:
         self,
         ctx: Context,
         seconds: float,
-        session: Callable[[], Awaitable[Session]],
+        find: Find,
         operation: Operation,
         arguments: dict[str, Any],
     ) -> None:
@@ -60,12 +70,21 @@ class _Call:
         self.reads = operation.side_effects == "read"
         self.has_begun = False
         """The tool has run as far as a question, and so may have done a part of its work."""
-        self.explain: Callable[[str], str] = str
         self._seconds = seconds
-        self._session = session
-        self._operation = operation
+        self._find = find
+        self._arguments = arguments
         self._params = {"name": operation.name, "arguments": arguments}
-        self._headers = operation.headers_for(arguments)
+        self._transport: Transport | None = None
+
+    def explain(self, text: str) -> str:
+        return self._transport.explain(text) if self._transport else text
+
+    def scrub(self, data: Any) -> Any:
+        """An error's data, which may quote the token that the server refused."""
+        try:
+            return read_json(self._transport.scrub(to_json(data))) if self._transport else data
+        except ValueError:  # It is nested too deeply to be written.
+            return None
 
     async def run(self) -> Message:
         """In the stateless revision a question ends the request, and another brings the answer."""
@@ -107,12 +126,12 @@ class _Call:
                     raise
 
     async def _once(self, params: dict[str, Any]) -> Message:
-        session, caller = await self._session(), self.caller
-        self.explain = session.transport.explain
+        (session, operation), caller = await self._find(), self.caller
+        self._transport = session.transport
+        headers = operation.headers_for(self._arguments)
         try:
             async with asyncio.timeout(self._seconds) as caller.patience:
-                as_task = self._operation.needs_task
-                return await session.call(params, caller, self._headers, as_task=as_task)
+                return await session.call(params, caller, headers, as_task=operation.needs_task)
         except TimeoutError:
             reason = f"The MCP server said nothing for {self._seconds:g} s (timeout_seconds)."
             raise Unanswered(reason, "TIMEOUT") from None

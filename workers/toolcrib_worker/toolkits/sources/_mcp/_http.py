@@ -26,11 +26,13 @@ from toolcrib_worker.toolkits.sources._mcp._messages import (
     too_large,
 )
 from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._reading import read_up_to
 from toolcrib_worker.toolkits.sources._upstream import (
     CONNECT_SECONDS,
     MAX_REDIRECTS,
     NEVER_SENT,
     Upstream,
+    cannot_connect,
     same_origin,
 )
 
@@ -150,7 +152,7 @@ class HttpTransport:
         async with self._open("POST", ctx, {}, message) as response:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_LINGER_SECONDS):
-                    await _body(response, _MAX_REFUSAL_BYTES)
+                    await read_up_to(response.aiter_bytes(), _MAX_REFUSAL_BYTES)
 
     async def listen(self, on_open: Callable[[], None]) -> None:
         async with self._open("GET", None, {}) as response:
@@ -160,6 +162,9 @@ class HttpTransport:
             await self._read(response, None, _Place(), self._receive)
 
     def explain(self, text: str, *, starting: bool = False) -> str:
+        return self.scrub(text)
+
+    def scrub(self, text: str) -> str:
         return stamp.scrub(text) if (stamp := self._endpoint.stamp) else text
 
     async def close(self) -> None:
@@ -186,12 +191,11 @@ class HttpTransport:
             response = await self._endpoint.send(verb, headers, content, ctx)
             async with contextlib.aclosing(response):
                 if not response.is_success:
-                    raise self._refusal(response, await _body(response, _MAX_REFUSAL_BYTES))
+                    body = await read_up_to(response.aiter_bytes(), _MAX_REFUSAL_BYTES)
+                    raise self._refusal(response, body)
                 yield response
         except NEVER_SENT as error:
-            cause = str(error) or type(error).__name__
-            reason = f"Cannot connect to {host}: {cause}. Check the address, or try again later."
-            raise Unreachable(reason, retryable=True) from None
+            raise Unreachable(cannot_connect(host, error), retryable=True) from None
         except httpx2.SSEError:
             raise too_large() from None
         except httpx2.HTTPError as error:  # Its text can quote a header.
@@ -200,7 +204,7 @@ class HttpTransport:
     def _refusal(self, response: httpx2.Response, body: bytearray) -> ToolError:
         status = response.status_code
         error = next((member(each.body, "error") for each in read_messages(body)), None)
-        said = self.explain(text_at(error, "message"))[:500].removesuffix(".")
+        said = self.scrub(text_at(error, "message"))[:500].removesuffix(".")
         reason = f"{self._endpoint.host} answered HTTP {status}{': ' * bool(said)}{said}."
         if status >= 500 or status in (303, 408, 499):  # A proxy may give up on a running call.
             return Unanswered(reason)
@@ -232,7 +236,8 @@ class HttpTransport:
                     receive(message)
 
         if not _is_stream(response):
-            if len(body := await _body(response, MAX_MESSAGE_BYTES)) > MAX_MESSAGE_BYTES:
+            body = await read_up_to(response.aiter_bytes(), MAX_MESSAGE_BYTES)
+            if len(body) > MAX_MESSAGE_BYTES:
                 raise too_large()
             take(body)
             place.event_id = ""
@@ -257,13 +262,3 @@ def _is_stream(response: httpx2.Response) -> bool:
 
 def _header_safe(text: str) -> str:
     return text.strip() if text.isascii() and text.isprintable() else ""
-
-
-async def _body(response: httpx2.Response, limit: int) -> bytearray:
-    """All of it, or a start that is longer than the limit."""
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > limit:
-            break
-    return body

@@ -39,6 +39,7 @@ class Inbox:
         """When each request that was given up stops being in doubt, oldest first."""
         self._questions: dict[object, tuple[Caller, asyncio.Task[Any]]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._closed = False
 
     @contextlib.contextmanager
     def serving(self, caller: Caller) -> Iterator[None]:
@@ -91,6 +92,7 @@ class Inbox:
                 withdrawn[1].cancel()
 
     async def close(self) -> None:
+        self._closed = True  # A cancelled question would start a task for its reply.
         tasks = list(self._tasks)
         for task in tasks:
             task.cancel()
@@ -121,7 +123,7 @@ class Inbox:
                 await self._tell(message)
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any] | None:
-        if len(self._tasks) >= _MAX_TASKS:
+        if self._closed or len(self._tasks) >= _MAX_TASKS:
             work.close()
             return None
         self._tasks.add(task := asyncio.create_task(work))

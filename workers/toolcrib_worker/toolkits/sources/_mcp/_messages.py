@@ -1,18 +1,16 @@
 """JSON-RPC messages whose numbers keep their digits, and the ways that a request can fail."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from toolcrib_worker import Context, ToolError, from_json, to_json
+from toolcrib_worker import Context, ToolError, to_json
+from toolcrib_worker.toolkits.sources._reading import read_json
 from toolcrib_worker.toolkits.sources._settings import MIB
 
 MAX_MESSAGE_BYTES = 32 * MIB
 
 _INVALID_PARAMS = -32602
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 
 
 def member(value: Any, *path: str) -> Any:
@@ -58,13 +56,7 @@ class Message:
 
 def read_messages(raw: bytes | bytearray) -> list[Message]:
     """Empty if it is not JSON-RPC, and several for a batch of the revision 2025-03-26."""
-    text = raw.decode("utf-8-sig", errors="replace")
-    if _SURROGATE.search(text):  # JavaScript cuts strings between the halves of a pair.
-        text = _ESCAPES.sub(lambda found: "\ufffd" if found[1] else found[0], text)
-    try:
-        value = from_json(text)
-    except ValueError:
-        return []
+    value = read_json(raw.decode("utf-8-sig", errors="replace"))
     return [
         Message(body, len(raw))
         for body in (value if isinstance(value, list) else [value])
@@ -143,5 +135,8 @@ class Transport(Protocol):
 
     def explain(self, text: str, *, starting: bool = False) -> str:
         """An error's text, fit to be shown, with any remedy that the transport knows."""
+
+    def scrub(self, text: str) -> str:
+        """Without the credentials that the transport has sent."""
 
     async def close(self) -> None: ...

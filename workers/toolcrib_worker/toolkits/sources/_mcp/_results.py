@@ -1,6 +1,5 @@
 """From a server's result to a tool's."""
 
-import base64
 import contextlib
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +7,14 @@ from urllib.parse import unquote
 
 from toolcrib_worker import Audio, File, Image, Link, Output, Text, ToolError, from_json, to_json
 from toolcrib_worker.toolkits.sources._mcp._messages import Message, member, text_at
+from toolcrib_worker.toolkits.sources._reading import read_base64
 
 _Content = Text | Image | Audio | File | Link
 
 
-def output_of(result: Any, note: str, explain: Callable[[str], str]) -> Output:
+def output_of(
+    result: Any, note: str, explain: Callable[[str], str], scrub: Callable[[Any], Any]
+) -> Output:
     """Raises `ToolError` for an error result, with all that came with it."""
     data, blocks = member(result, "structuredContent"), member(result, "content") or []
     content = list(map(_content, blocks if isinstance(blocks, list) else [blocks]))
@@ -20,7 +22,8 @@ def output_of(result: Any, note: str, explain: Callable[[str], str]) -> Output:
     if member(result, "isError"):
         said = "\n".join(each.text for each in content if each.kind == "text").strip()
         message = "\n".join(filter(None, [explain(said) or "The tool gave no reason.", note]))
-        raise ToolError(message, data=data, content=[c for c in content if c.kind != "text"])
+        others = [each for each in content if each.kind != "text"]
+        raise ToolError(message, data=scrub(data), content=others)
     if data is not None:
         # Servers repeat the data as text for old clients, and a model would pay for it twice.
         content = [each for each in content if not (each.kind == "text" and _is(data, each.text))]
@@ -70,8 +73,6 @@ def _file(resource: Any) -> File:
 
 
 def _bytes(encoded: Any) -> bytes:
-    """Base64 as servers write it: in lines, in either alphabet, with padding or without."""
     if not isinstance(encoded, str):
         raise TypeError
-    plain = "".join(encoded.split()).rstrip("=")
-    return base64.b64decode(plain + "=" * (-len(plain) % 4), altchars="-_", validate=True)
+    return read_base64(encoded)

@@ -65,7 +65,8 @@ class Server:
         self._probes = True
         self._lacks_token = bool(setup.config.auth.provider)
         """Until a call brings one, the list of tools may be incomplete."""
-        self._listed: list[Any] | None = None
+        self._offered: tuple[list[Any], bool] | None = None
+        """The list that the tools were made from, and whether their requests are routed."""
         self._operations: dict[str, Operation] = {}
         self._names: list[str] = []
         self._changed = asyncio.Event()
@@ -84,7 +85,7 @@ class Server:
             )
         if self._lacks_token:  # A server may tie a session to whoever began it.
             await self._hang_up()
-            self._lacks_token, self._listed = False, None
+            self._lacks_token, self._offered = False, None
             self._changed.clear()
         self._follower = asyncio.create_task(self._follow_changes())
 
@@ -95,16 +96,16 @@ class Server:
         await self._hang_up()
 
     async def _call(self, ctx: Context, operation: Operation, arguments: dict[str, Any]) -> Output:
-        async def session() -> Session:
-            current = self._session
-            if not (current and current.alive):
-                current = await self._load(ctx, again=False)
-            if self._operations.get(operation.name) != operation:
+        async def find() -> tuple[Session, Operation]:
+            session = self._session
+            if not (session and session.alive):
+                session = await self._load(ctx, again=False)
+            if (listed := self._operations.get(operation.name)) is None or listed != operation:
                 reason = "The server has changed or dropped this tool. List the tools again."
                 raise NotTaken(reason)
-            return current
+            return session, listed
 
-        return await call_tool(ctx, self._settings, session, operation, arguments)
+        return await call_tool(ctx, self._settings, find, operation, arguments)
 
     async def _load_for(self, ctx: Context) -> list[str]:
         """Read this MCP server's list of tools with your own token, and offer them.
@@ -167,13 +168,14 @@ class Server:
             await session.close()
 
     async def _learn(self, session: Session, ctx: Context | None) -> None:
-        if (listed := await list_tools(session, ctx)) != self._listed or ctx:
-            transport = session.transport
-            self._offer(listed, routed=transport.is_remote and transport.revision == STATELESS)
+        listed, transport = await list_tools(session, ctx), session.transport
+        routed = transport.is_remote and transport.revision == STATELESS
+        if (listed, routed) != self._offered or ctx:
+            self._offer(listed, routed=routed)
 
     def _offer(self, listed: list[Any], *, routed: bool) -> None:
         importing, by_user = Import(self._setup), bool(self._settings.auth.provider)
-        self._listed = listed
+        self._offered = listed, routed
         self._operations = import_tools(
             importing, listed, self._call, routed=routed, with_loader=by_user
         )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from toolcrib_worker import OperatorOnly, ServerPath, to_json
-from toolcrib_worker.toolkits.sources._settings import MIB, SourceSettings, Url
+from toolcrib_worker.toolkits.sources._settings import MIB, SourceSettings, Url, as_list
 
 _ONLY_FOR_A_COMMAND = ("args", "env", "cwd", "home", "read", "write")
 
@@ -14,10 +14,6 @@ _ONLY_FOR_A_COMMAND = ("args", "env", "cwd", "home", "read", "write")
 def _as_text(value: Any) -> Any:
     """YAML reads `--port 80` and `DEBUG: true` as a number and a boolean."""
     return to_json(value) if isinstance(value, int | float) else value
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _without_nul(value: str | SecretStr) -> str | SecretStr:
@@ -44,7 +40,7 @@ def _variable(name: str) -> str:
 def _one_word(value: Any) -> Any:
     if isinstance(value, str) and len(value.split()) > 1:
         raise ValueError("must be a list, with one item for each word")
-    return _listed(value)
+    return as_list(value)
 
 
 def _marked(access: str) -> Any:
@@ -86,10 +82,10 @@ class McpSettings(SourceSettings):
     home: _Writable | None = Field(
         None, description="A folder that is its HOME, so that what it keeps there lasts."
     )
-    read: Annotated[list[_Readable], _marked("read"), BeforeValidator(_listed)] = Field(
+    read: Annotated[list[_Readable], _marked("read"), BeforeValidator(as_list)] = Field(
         [], max_length=100, description="Further files and folders that it may read and run."
     )
-    write: Annotated[list[_Writable], _marked("write"), BeforeValidator(_listed)] = Field(
+    write: Annotated[list[_Writable], _marked("write"), BeforeValidator(as_list)] = Field(
         [], max_length=100, description="Files and folders that it may change."
     )
     max_response_bytes: int = Field(

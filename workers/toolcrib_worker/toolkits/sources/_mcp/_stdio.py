@@ -137,6 +137,9 @@ class StdioTransport:
             return f"{text}{_program.grant_hint(tail, starting=True)}\nIts last output:\n{tail}"
         return text + _program.grant_hint(text, starting=False)
 
+    def scrub(self, text: str) -> str:
+        return text  # A program's secrets are settings, which the gateway masks.
+
     async def close(self) -> None:
         family = _program.family_of(self._process)
         for stdin in self._pipes[:1]:

@@ -1,6 +1,5 @@
 """A call's `body` as bytes."""
 
-import base64
 import mimetypes
 import re
 import secrets
@@ -14,9 +13,9 @@ from toolcrib_worker.toolkits.sources._openapi._bodies import BYTES, JSON, Media
 from toolcrib_worker.toolkits.sources._openapi._routes import invalid
 from toolcrib_worker.toolkits.sources._openapi._styles import Style, as_text, query_text
 from toolcrib_worker.toolkits.sources._openapi._xml import to_xml
+from toolcrib_worker.toolkits.sources._reading import read_base64
 
 _CHARSET = re.compile(r';\s*charset="?([\w-]+)', re.IGNORECASE)
-_URL_SAFE = str.maketrans("-_", "+/", " \r\n=")
 
 
 class _Part(NamedTuple):
@@ -105,9 +104,8 @@ def _file(argument: str, value: Any) -> _Part:
     if contents == ["text"]:
         content = given["text"].encode()
     else:
-        digits = given["base64"].translate(_URL_SAFE)
         try:
-            content = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+            content = read_base64(given["base64"])
         except ValueError:
             raise invalid(argument, 'it is not base64. Give text as {"text": "..."}') from None
     return _Part(given.get("filename"), content, given.get("content_type"))

@@ -14,11 +14,11 @@ from toolcrib_worker.toolkits.sources._openapi._schemas import Node, Schemas
 from toolcrib_worker.toolkits.sources._openapi._security import Place, folded
 from toolcrib_worker.toolkits.sources._openapi._styles import Style
 from toolcrib_worker.toolkits.sources._openapi._values import flag, listed, mapping, text, word
+from toolcrib_worker.toolkits.sources._settings import HEADER_NAME
 
 Declared = dict[Place, dict[str, Any]]
 
 _LOCATIONS = ("path", "query", "header", "cookie")
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SPANNING = ("allowReserved", "x-ms-skip-url-encoding", "x-multi-segment", "x-reservedExpansion")
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _UNDECLARED = {"type": "string", "required": True}
@@ -126,7 +126,7 @@ def _in_order(route: Route, declared: Declared) -> Iterator[tuple[str, str, dict
             if location != wanted:
                 continue
             name = text(said["name"]).strip()
-            if location != "header" or _TOKEN.fullmatch(name):
+            if location != "header" or HEADER_NAME.fullmatch(name):
                 yield location, name, said
             elif flag(said.get("required")):
                 raise Unimportable(f'it needs a header called "{name}", which HTTP does not allow')

@@ -1,8 +1,6 @@
 """An HTTP reply as a tool's result. It is never checked against the document."""
 
-import codecs
 import contextlib
-import email.message
 import re
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -24,7 +22,8 @@ from toolcrib_worker.toolkits.sources._openapi._bodies import (
 from toolcrib_worker.toolkits.sources._openapi._document import Document
 from toolcrib_worker.toolkits.sources._openapi._operations import Operation
 from toolcrib_worker.toolkits.sources._openapi._values import listed, mapping, shortened, text
-from toolcrib_worker.toolkits.sources._upstream import Reply
+from toolcrib_worker.toolkits.sources._reading import with_whole_characters
+from toolcrib_worker.toolkits.sources._reply import Reply
 
 _USEFUL_HEADER = re.compile(
     r"allow|content-range|etag|link|retry-after|(.*-)?location|azure-asyncoperation"
@@ -63,16 +62,13 @@ def result_of(request: httpx2.Request, reply: Reply, named: Collection[str], saf
     data: dict[str, Any] = {"status": status}
     if headers := _headers(reply, named, every=request.method in ("HEAD", "OPTIONS")):
         data["headers"] = headers
-    about = email.message.Message()
-    for name in ("content-type", "content-disposition"):
-        about[name] = re.sub(r"[^ -~\xa0-\ud7ff]", "", reply.headers.get(name, ""))
     media_type = essence(reply.headers.get("content-type", ""))
     content, data["body"] = [], None
-    if (written := _text(reply, media_type, about.get_content_charset())) is not None:
+    if (written := _text(reply, media_type)) is not None:
         written = reply.stamp.scrub(written) if failed else _without_key(written, reply)
         data["body"] = _body(written, media_type, reply.truncated)
     elif not reply.truncated:
-        name = about.get_filename() or unquote(request.url.path)
+        name = reply.filename or unquote(request.url.path)
         name = reply.stamp.scrub(re.split(r"[/\\]", name)[-1][-200:])
         content.append(File(reply.body, text(name) or "response", media_type or BYTES))
     elif safe and not failed:  # Half of a file is of no use.
@@ -104,20 +100,12 @@ def _headers(reply: Reply, named: Collection[str], *, every: bool) -> dict[str, 
     }
 
 
-def _text(reply: Reply, media_type: str, charset: str | None) -> str | None:
+def _text(reply: Reply, media_type: str) -> str | None:
     """None if the body is not text."""
-    body = reply.body
-    if body and not (_TEXTUAL.match(media_type) or (charset and not BINARY.match(media_type))):
+    is_text = _TEXTUAL.match(media_type) or (reply.charset and not BINARY.match(media_type))
+    if (reply.body and not is_text) or (written := reply.text()) is None:
         return None
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        charset = "utf-16"
-    for encoding in (charset or "utf-8", "utf-8"):
-        with contextlib.suppress(LookupError, ValueError):
-            " ".encode(encoding)  # It refuses the codecs that are not for text, such as zlib.
-            decoder = codecs.getincrementaldecoder(encoding)()
-            written = decoder.decode(body, final=not reply.truncated).removeprefix("\ufeff")
-            return text(written) if media_type or "\0" not in written else None
-    return None
+    return text(written) if media_type or "\0" not in written else None
 
 
 def _without_key(written: str, reply: Reply) -> str:
@@ -130,8 +118,8 @@ def _without_key(written: str, reply: Reply) -> str:
 def _body(written: str, media_type: str, truncated: bool) -> RawJson | str | None:
     if not truncated and (is_json(media_type) or written.lstrip()[:1] in ("{", "[")):
         with contextlib.suppress(orjson.JSONDecodeError):
-            orjson.loads(written)
-            return RawJson(written.strip())
+            orjson.loads(whole := with_whole_characters(written))
+            return RawJson(whole.strip())
     return written or None
 
 

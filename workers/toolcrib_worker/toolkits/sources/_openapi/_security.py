@@ -94,10 +94,8 @@ class Security:
                 ("query", "access_token"),
                 ("query", "oauth_token"),
             ]
-        if auth.type == "api_key" or auth.name or auth.location:
-            location = auth.location or "header"
-            default = "x-api-key" if location == "header" else "api_key"
-            reserved.append((location, auth.name or default))
+        if auth.place:
+            reserved.append(auth.place)
         return Access(upstream, frozenset(folded(*each) for each in reserved))
 
 

@@ -1,7 +1,6 @@
 """An HTTP request to `/mcp`, from its credentials to its method."""
 
 import asyncio
-import contextlib
 from collections import Counter
 from functools import partial
 from urllib.parse import parse_qsl
@@ -21,6 +20,7 @@ from starlette.types import Receive, Scope, Send
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
 from toolcrib._protocol import AS_USER_HEADER
 from toolcrib_server.doors.admission import end_user_id, internal_error
+from toolcrib_server.doors.http.answer import farewell
 from toolcrib_server.doors.http.mcp import METADATA_PATH, PATH
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.doors.mcp import messages
@@ -36,7 +36,6 @@ from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 
 _SESSION_HEADER = "toolcrib-session"
-_FAREWELL_SECONDS = 1
 _STOPPED = "The gateway stopped. A write may have run: check before you repeat it."
 
 
@@ -92,10 +91,7 @@ class McpDoor:
         except ClientDisconnect:
             return await reply.empty(400)
         except asyncio.CancelledError:  # The drain is over. Raising would only log a traceback.
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
-                    await reply.error(RpcError(INTERNAL_ERROR, _STOPPED))
-            return None
+            return await farewell(reply.error(RpcError(INTERNAL_ERROR, _STOPPED)))
         except RpcError as error:
             failure = error
         except ToolcribError as error:

@@ -7,20 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from toolcrib import _json
-from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
+from toolcrib._limits import MAX_MESSAGE_BYTES
 from toolcrib._suggest import quote
 from toolcrib_server.calls.call import INLINE_BYTES
+from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.mcp.errors import RpcError
 
 RequestId = int | str
 
 _MAX_ID_CHARS = 256
 _MAX_MEMBERS = 1000
-_BODY_SECONDS = 60
 
 _OPENING = re.compile(r"[ \t\n\r]*\{[ \t\n\r]*(\})?")
 _COLON = re.compile(r"[ \t\n\r]*:[ \t\n\r]*")
@@ -97,22 +96,8 @@ def _message(parts: dict[str, str]) -> Message:
 
 async def read(receive: Receive, declared_size: str) -> Message:
     """Raises `RpcError` or `ClientDisconnect`."""
-    body, more = bytearray(), True
-    declared = int(declared_size) if declared_size.isdigit() else 0
     try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            while more and max(declared, len(body)) <= MAX_MESSAGE_BYTES:
-                event = await receive()
-                if event["type"] == "http.disconnect":
-                    raise ClientDisconnect
-                body += event.get("body", b"")
-                more = event.get("more_body", False)
-    except TimeoutError:
-        message = f"The message took more than {_BODY_SECONDS} s to arrive. Send it again."
-        raise RpcError(INVALID_REQUEST, message, status=408) from None
-    if max(declared, len(body)) > MAX_MESSAGE_BYTES:
-        message = f"A message may take {describe_size(MAX_MESSAGE_BYTES)}. Send less at a time."
-        raise RpcError(INVALID_REQUEST, message, status=413)
-    if len(body) > INLINE_BYTES:
-        return await asyncio.to_thread(decode, bytes(body))
-    return decode(bytes(body))
+        body = await read_body(receive, declared_size, MAX_MESSAGE_BYTES)
+    except BodyError as error:
+        raise RpcError(INVALID_REQUEST, str(error), status=error.status) from None
+    return await asyncio.to_thread(decode, body) if len(body) > INLINE_BYTES else decode(body)

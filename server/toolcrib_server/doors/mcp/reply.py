@@ -1,126 +1,30 @@
-"""One HTTP response: plain JSON, or a stream of events once there is something to say first."""
+"""The JSON-RPC messages of one HTTP response."""
 
-import asyncio
-import contextlib
-from collections.abc import AsyncIterator
 from typing import Any
 
 import orjson
-from starlette.types import Receive, Send
 
 from toolcrib import _json
+from toolcrib_server.doors.http.answer import Answer
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.messages import RequestId
 
-_QUICK_SECONDS = 0.05
-"""Most requests are over by then, and never cost a task that watches their connection."""
 
-_KEEPALIVE_SECONDS = 15
-"""Proxies close a connection that is silent for long."""
-
-_STREAM_HEADERS = [
-    (b"content-type", b"text/event-stream"),
-    (b"cache-control", b"no-store, no-transform"),
-    (b"x-accel-buffering", b"no"),
-]
-
-
-def _event(message: bytes) -> bytes:
-    return b"event: message\ndata: %b\n\n" % message
-
-
-class Reply:
-    def __init__(self, receive: Receive, send: Send, *, may_stream: bool) -> None:
-        self.id: RequestId | None = None
-        self.headers: list[tuple[bytes, bytes]] = []
-        self.may_stream = may_stream
-        self._receive = receive
-        self._send = send
-        self._streaming = False
-        self._ended = False
-        self._scope: asyncio.Timeout | None = None
-        self._watcher: asyncio.Task[None] | None = None
-
-    @contextlib.asynccontextmanager
-    async def while_wanted(self) -> AsyncIterator[None]:
-        """Cancel the block, and end the response, if the client hangs up or on `abandon`."""
-        timer = asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._start_watching)
-        scope = asyncio.timeout(None)
-        try:
-            async with scope as self._scope:
-                yield
-        except TimeoutError:
-            if not scope.expired():
-                raise
-            await self.end()
-        finally:
-            self._scope = None
-            timer.cancel()
-            if self._watcher:
-                self._watcher.cancel()
-                await asyncio.wait([self._watcher])
-
-    def abandon(self) -> None:
-        if self._scope and not self._scope.expired() and not self._ended:
-            self._scope.reschedule(0)
+class Reply(Answer):
+    id: RequestId | None = None
 
     async def notify(self, method: str, params: dict[str, Any], request_id: str = "") -> None:
         """Send a notification, or with an id a request, ahead of the result."""
         message = {"jsonrpc": "2.0", "method": method, "params": params}
         if request_id:
             message["id"] = request_id
-        await self._stream(_event(_json.dumps(message).encode()))
-
-    async def keep_alive(self) -> None:
-        await self._stream(b":\n\n")
+        await self.event(_json.dumps(message).encode())
 
     async def result(self, result_json: bytes) -> None:
-        await self._answer(b"result", result_json, 200)
+        await self.finish(self._response(b"result", result_json))
 
     async def error(self, error: RpcError) -> None:
-        await self._answer(b"error", orjson.dumps(error.body), error.status)
+        await self.finish(self._response(b"error", orjson.dumps(error.body)), error.status)
 
-    async def empty(self, status: int) -> None:
-        self._ended = True
-        await self._start(status, [(b"content-length", b"0")])
-        await self._send({"type": "http.response.body"})
-
-    async def end(self) -> None:
-        """Close the stream with no answer, as is due to a request that was cancelled."""
-        await self._stream(b"", last=True)
-
-    async def _answer(self, kind: bytes, value: bytes, status: int) -> None:
-        request_id = _json.dumps(self.id).encode()
-        message = b'{"jsonrpc":"2.0","id":%b,"%b":%b}' % (request_id, kind, value)
-        if self._streaming:
-            await self._stream(_event(message), last=True)
-        elif not self._ended:
-            self._ended = True
-            size = (b"content-length", b"%d" % len(message))
-            await self._start(status, [(b"content-type", b"application/json"), size])
-            await self._send({"type": "http.response.body", "body": message})
-
-    async def _stream(self, data: bytes, *, last: bool = False) -> None:
-        if self._ended:
-            return
-        self._ended = last
-        if not self._streaming:
-            self._streaming = True
-            await self._start(200, _STREAM_HEADERS)
-        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
-
-    async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
-        headers = headers + self.headers
-        await self._send({"type": "http.response.start", "status": status, "headers": headers})
-
-    def _start_watching(self) -> None:
-        self._watcher = asyncio.create_task(self._watch())
-
-    async def _watch(self) -> None:
-        while True:
-            try:
-                async with asyncio.timeout(_KEEPALIVE_SECONDS if self.may_stream else None):
-                    if (await self._receive())["type"] == "http.disconnect":
-                        return self.abandon()
-            except TimeoutError:
-                await self.keep_alive()
+    def _response(self, kind: bytes, value: bytes) -> bytes:
+        return b'{"jsonrpc":"2.0","id":%b,"%b":%b}' % (_json.dumps(self.id).encode(), kind, value)

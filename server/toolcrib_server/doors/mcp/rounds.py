@@ -25,7 +25,7 @@ from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.exchange import Result
 from toolcrib_server.doors.mcp.forms import Question
-from toolcrib_server.doors.mcp.tokens import seal, unseal
+from toolcrib_server.doors.tokens import seal, unseal
 from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 

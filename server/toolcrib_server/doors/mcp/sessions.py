@@ -16,7 +16,7 @@ from toolcrib_server.access.caller import Caller
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.messages import RequestId
 from toolcrib_server.doors.mcp.reply import Reply
-from toolcrib_server.doors.mcp.tokens import seal, unseal
+from toolcrib_server.doors.tokens import seal, unseal
 from toolcrib_server.store.sealing import Sealer
 
 MAX_SESSIONS = 256

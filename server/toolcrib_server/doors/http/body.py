@@ -1,0 +1,36 @@
+"""Reading a request's body, within limits."""
+
+import asyncio
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from toolcrib._limits import describe_size
+
+_BODY_SECONDS = 60
+
+
+class BodyError(Exception):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+async def read_body(receive: Receive, declared_size: str, limit: int) -> bytes:
+    """Raises `BodyError` or `ClientDisconnect`."""
+    body, more = bytearray(), True
+    declared = int(declared_size) if declared_size.isdigit() else 0
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            while more and max(declared, len(body)) <= limit:
+                event = await receive()
+                if event["type"] == "http.disconnect":
+                    raise ClientDisconnect
+                body += event.get("body", b"")
+                more = event.get("more_body", False)
+    except TimeoutError:
+        message = f"The message took more than {_BODY_SECONDS} s to arrive. Send it again."
+        raise BodyError(message, 408) from None
+    if max(declared, len(body)) > limit:
+        raise BodyError(f"A message may take {describe_size(limit)}. Send less at a time.", 413)
+    return bytes(body)

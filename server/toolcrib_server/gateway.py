@@ -5,7 +5,10 @@ import contextlib
 import logging
 import os
 import signal
+import sys
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from toolcrib._document import Document
@@ -21,6 +24,7 @@ from toolcrib_server.access.users import ADMIN_KEY_VARIABLE
 from toolcrib_server.catalog.from_file import FileConfigurations
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc
+from toolcrib_server.doors.console.sign_ins import SignIns
 from toolcrib_server.doors.grpc.server import GrpcDoor
 from toolcrib_server.doors.http.server import HttpDoor
 from toolcrib_server.doors.tls import ListenerTls
@@ -104,8 +108,13 @@ class Gateway:
         sockets = self._exit.enter_context(self._data_dir.socket_folder()) if self._tls else None
         doors = [self._bind(GrpcDoor, services, settings.listen)]
         self._exit.push_async_callback(self._close_doors, doors)
+        link_code = ""
         if settings.http != "off":
-            doors.append(self._bind(HttpDoor, services, settings.http))
+            sign_ins = SignIns(store, services.identities, admin_key)
+            http = partial(HttpDoor, sign_ins=sign_ins, grpc_port=doors[0].address.port)
+            doors.append(self._bind(http, services, settings.http))
+            if sys.stdout.isatty():  # Anything else may be a log.
+                link_code = await sign_ins.new_link_code()
         # The certificate is seldom for loopback, and local commands have none of their own.
         paths = [sockets / name for name in ("grpc", "http")[: len(doors)]] if sockets else []
         for door, path in zip(doors, paths, strict=False):
@@ -119,10 +128,10 @@ class Gateway:
             await door.start()
         self._exit.push_async_callback(self._turn_unready, services)
         settle_heap()
-        self._announce(services, doors, paths)
+        self._announce(services, doors, paths, link_code)
         await asyncio.Future()
 
-    def _bind(self, door: type[Door], services: Services, listen: str) -> Door:
+    def _bind(self, door: Callable[..., Door], services: Services, listen: str) -> Door:
         address = Address.parse(listen)
         try:
             return door(services, address, self._tls)
@@ -216,7 +225,9 @@ class Gateway:
     async def _close_doors(self, doors: list[Door]) -> None:
         await asyncio.gather(*(door.stop(self._settings.limits.drain_seconds) for door in doors))
 
-    def _announce(self, services: Services, doors: list[Door], sockets: list[Path]) -> None:
+    def _announce(
+        self, services: Services, doors: list[Door], sockets: list[Path], link_code: str
+    ) -> None:
         grpc_address, *http = (door.address for door in doors)
         http_url = f"{SCHEME if self._tls else 'http://'}{http[0].to_dial()}" if http else None
         # Withdrawn before the drain, so that nobody new is sent to a closed door.
@@ -229,9 +240,13 @@ class Gateway:
             self._worker_address and f"{SCHEME if self._worker_tls else ''}{self._worker_address}"
         )
         from_environment = os.environ.get(ADMIN_KEY_VARIABLE)
+        console = f"{(self._settings.public_url or http_url or '').rstrip('/')}/"
+        if link_code:  # After "#", so that it is in no request that a proxy logs.
+            console += f"#sign-in={link_code}"
         lines = [
             ("gRPC", f"{SCHEME if self._tls else ''}{grpc_address}"),
             *(("HTTP", url) for url in [http_url] if url),
+            *([("Console", console)] if http_url else []),
             *(("Hosts", address) for address in [hosts_at] if address),
             ("Key", ADMIN_KEY_VARIABLE if from_environment else self._data_dir.path / KEY_FILE),
             *(("Sandbox", host.sandbox) for host in services.hosts.attached if host.rights.local),

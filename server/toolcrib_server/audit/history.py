@@ -1,6 +1,7 @@
 """Reading the audit log, and forgetting what is past its time."""
 
 import time
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -8,11 +9,31 @@ import sqlalchemy as sa
 from toolcrib import AuditEntry, InvalidRequestError, Run
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.audit.rows import OK, STARTED
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import audit, runs, users
 from toolcrib_server.store.text import storable
 
 _PURGE_ROWS = 5000
+
+_ACTIVITY_ROWS = 100_000
+"""The latest rows that a summary reads. An index of times would slow every call's insert."""
+
+
+@dataclass(frozen=True)
+class Period:
+    start: int
+    calls: int = 0
+    failures: int = 0
+    total_ms: float = 0
+    longest_ms: float = 0
+
+
+@dataclass(frozen=True)
+class Activity:
+    periods: list[Period]
+    complete_since: float
+    """Zero, unless calls before this time were too far back to be counted."""
 
 
 def _columns(table: sa.Table, model: Any) -> list[sa.Column[Any]]:
@@ -69,6 +90,29 @@ class History:
             query = query.where(audit.c.at >= since)
         rows = await self._rows(query.order_by(audit.c.id).limit(size))
         return [AuditEntry(**row._asdict()) for row in rows]
+
+    async def activity(self, caller: Caller, seconds: int, count: int) -> Activity:
+        """The caller's calls, or for an admin all, in the last `count` periods of that length."""
+        first = (int(time.time()) // seconds - count + 1) * seconds
+        left_out = sa.select(sa.func.max(audit.c.id) - _ACTIVITY_ROWS).correlate(None)
+        latest = audit.c.id > left_out.scalar_subquery()
+        place = ((sa.cast(audit.c.at, sa.BigInteger) - first) // seconds).label("place")
+        failed = sa.case((audit.c.outcome.in_([OK, STARTED]), 0), else_=1)
+        took = audit.c.duration_ms
+        query = (
+            sa.select(place, sa.func.count(), *map(sa.func.sum, (failed, took)), sa.func.max(took))
+            .where(latest, audit.c.kind == "call", audit.c.at >= first)
+            .group_by(sa.text("place"))
+        )
+        if not caller.role.admin:
+            query = query.where(audit.c.user_id == caller.id)
+        found = {place: figures for place, *figures in await self._rows(query)}
+        edge = sa.select(audit.c.at).where(~latest).order_by(audit.c.id.desc()).limit(1)
+        uncounted = await self._store.read(lambda connection: connection.scalar(edge)) or 0
+        return Activity(
+            [Period(first + n * seconds, *found.get(n, ())) for n in range(count)],
+            uncounted if uncounted >= first else 0,
+        )
 
     async def purge(self) -> None:
         """A little at a time, so that writes never wait long for their turn."""

@@ -25,14 +25,14 @@ async def validate(call: Call, target: Target) -> None:
     if not call.hold(size + _CALL_OVERHEAD):
         raise out_of_memory()
     if size > INLINE_BYTES:
-        await asyncio.to_thread(_check, text, target)
+        await asyncio.to_thread(_check, call, target)
     else:
-        _check(text, target)
+        _check(call, target)
 
 
-def _check(text: str, target: Target) -> None:
+def _check(call: Call, target: Target) -> None:
     try:
-        arguments = _json.parse_object(text, decimals=True)
+        arguments = _json.parse_object(call.request.arguments_json, decimals=True)
         problems = validator_for(target.tool.input_schema_json).problems(arguments)
     except _json.JsonError as error:
         message = f"The arguments are not valid JSON: {error}."
@@ -41,5 +41,6 @@ def _check(text: str, target: Target) -> None:
         message = f"The tool's input schema cannot be used: {error}. Tell its author."
         raise Refusal(ErrorCode.TOOL_ERROR, message) from None
     if problems:
+        call.problems = problems
         message = f"Invalid arguments for {target.path}. {summarise(problems)}"
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)

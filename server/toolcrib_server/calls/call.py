@@ -4,10 +4,11 @@ import asyncio
 import re
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from toolcrib import ErrorCode, InvalidRequestError, ToolEvent, ToolResult, _json
+from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolResult, _json
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib.v1.worker_pb2 import Ask, Span
@@ -109,6 +110,8 @@ class Call:
             schema_json=None,
         )
         self.target: Target | None = None
+        self.problems: Sequence[Problem] = ()
+        """What is wrong with its arguments, for a door that shows a form."""
         self.tape: Tape | None = None
         """Set if it is being recorded."""
         self._canonical: str | None = None

@@ -244,3 +244,12 @@ connection_links = sa.Table(
     *_required(sa.Double, "expires_at"),
     *_required(sa.LargeBinary, "sealed"),
 )
+
+# Browsers that are signed in to the console, and links that will sign one in.
+sign_ins = sa.Table(
+    "sign_ins",
+    metadata,
+    sa.Column("hash", sa.Text, primary_key=True),
+    _owned_by("users.id", "user_id"),
+    *_required(sa.Double, "expires_at"),
+)

@@ -37,7 +37,7 @@ _DRAIN_NOTICE_SECONDS = 2.0
 """How long a stream that was told to drain may stay open once it has no calls."""
 
 
-def _decode(request: pb.CallToolRequest, *, answers_questions: bool = False) -> CallRequest:
+def decode_call(request: pb.CallToolRequest, *, answers_questions: bool = False) -> CallRequest:
     return CallRequest(
         request.tool,
         request.arguments_json,
@@ -93,7 +93,7 @@ class CallRpcs:
         pipeline, sender = self._pipeline, caller
         if request.as_user:
             caller = await self._services.identities.end_user(sender, request.as_user)
-        decoded = self._traced(_decode(request), context)
+        decoded = self._traced(decode_call(request), context)
         with (
             _while_entitled(self._services, sender, caller, request.as_user),
             pipeline.new_call(caller, decoded, deadline=context.time_remaining()) as call,
@@ -106,7 +106,7 @@ class CallRpcs:
         async def send(events: list[ToolEvent]) -> None:
             await context.write(pb.StreamToolResponse(events=map(encode_event, events)))
 
-        decoded = _decode(request.call, answers_questions=not request.no_elicitation)
+        decoded = decode_call(request.call, answers_questions=not request.no_elicitation)
         sender, as_user = caller, request.call.as_user
         if as_user:
             caller = await self._services.identities.end_user(sender, as_user)
@@ -200,7 +200,7 @@ class _PipelinedStream:
             self._reading = None
 
     async def _start(self, message: pb.CallToolRequest) -> None:
-        request = _decode(message)
+        request = decode_call(message)
         if not request.call_id or request.call_id in self._calls:
             raise InvalidRequestError(
                 "Each call on a CallTools stream needs a call_id that no unanswered call has."

@@ -6,9 +6,9 @@ request; a streaming one, or one that wants the deadline, also takes the gRPC co
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
@@ -39,6 +39,12 @@ def parse(kind: Any, data: bytes) -> Any:
         raise InvalidRequestError(message) from None
 
 
+def method_for(rpc: MethodDescriptor, parts: Sequence[object]) -> Method:
+    wanted = re.sub("(?<!^)(?=[A-Z])", "_", rpc.name).lower()
+    (method,) = (getattr(part, wanted) for part in parts if hasattr(part, wanted))
+    return cast(Method, method)
+
+
 def add_service(
     server: grpc.aio.Server,
     service: Any,
@@ -49,10 +55,8 @@ def add_service(
     """Serve every RPC of `service` from whichever of `parts` has its method."""
     handlers = {}
     for rpc in service.methods:
-        wanted = re.sub("(?<!^)(?=[A-Z])", "_", rpc.name).lower()
-        (method,) = (getattr(part, wanted) for part in parts if hasattr(part, wanted))
         handlers[rpc.name] = _KINDS[rpc.client_streaming, rpc.server_streaming](
-            _guarded(rpc, method, services),
+            _guarded(rpc, method_for(rpc, parts), services),
             response_serializer=GetMessageClass(rpc.output_type).SerializeToString,
         )
     generic = grpc.method_handlers_generic_handler(name or service.full_name, handlers)

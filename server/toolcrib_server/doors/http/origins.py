@@ -33,19 +33,32 @@ class Origins:
         self._public_host = _host_in(authority) or None
 
     def check(self, host: str, origin: str | None) -> None:
-        """Refuse a page of another site, even one whose name was made to resolve to loopback."""
-        if self._local_only and host != str(self._address):
-            name = _host_in(host)
-            if name != self._public_host and not _is_loopback(name):
-                raise PermissionDeniedError(
-                    f"This gateway is not {quote(host)}. Behind a proxy, set `public_url`."
-                )
+        """Refuse a page of another site."""
+        self._check_host(host)
         if origin is not None and origin.lower() != self._public_origin:
             scheme, _, authority = origin.lower().partition("://")
             if scheme not in _DEFAULT_PORTS or not _is_loopback(_host_in(authority)):
                 raise PermissionDeniedError(
                     f"Pages at {quote(origin)} may not call this gateway. Only those at "
                     "`public_url` and on loopback may."
+                )
+
+    def check_own_page(self, host: str, origin: str) -> None:
+        """Refuse all but a page that the gateway served, even one on another port of loopback."""
+        self._check_host(host)
+        if origin.lower() not in (self._public_origin, f"{self._scheme}://{host.lower()}"):
+            raise PermissionDeniedError(
+                f"A page at {quote(origin)} is not this gateway's console. "
+                "Behind a proxy, set `public_url`."
+            )
+
+    def _check_host(self, host: str) -> None:
+        """Another site can make its own name resolve to loopback."""
+        if self._local_only and host != str(self._address):
+            name = _host_in(host)
+            if name != self._public_host and not _is_loopback(name):
+                raise PermissionDeniedError(
+                    f"This gateway is not {quote(host)}. Behind a proxy, set `public_url`."
                 )
 
     def base_url(self, host: str) -> str:

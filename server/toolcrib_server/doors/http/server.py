@@ -17,6 +17,9 @@ from starlette.types import Receive, Scope, Send
 
 from toolcrib._channel import is_local
 from toolcrib_server.doors.binding import bind
+from toolcrib_server.doors.console.actions import GrpcListener
+from toolcrib_server.doors.console.door import ConsoleDoor
+from toolcrib_server.doors.console.sign_ins import SignIns
 from toolcrib_server.doors.http.mcp import PATH as MCP_PATH
 from toolcrib_server.doors.http.mcp import McpEntrance
 from toolcrib_server.doors.http.metrics import metrics_route
@@ -37,7 +40,15 @@ class _Server(uvicorn.Server):
 
 
 class HttpDoor:
-    def __init__(self, services: Services, address: Address, tls: ListenerTls | None) -> None:
+    def __init__(
+        self,
+        services: Services,
+        address: Address,
+        tls: ListenerTls | None,
+        *,
+        sign_ins: SignIns,
+        grpc_port: int,
+    ) -> None:
         """Binds the port at once. Raises `StartupError`."""
         self._services = services
         listener = bind(address, "--http")
@@ -45,9 +56,9 @@ class HttpDoor:
         scheme = "https" if tls else "http"
         if not services.vault.public_url and is_local(str(self.address)):
             services.vault.public_url = f"{scheme}://{self.address}"
-        self._mcp = McpEntrance(
-            services, Origins(self.address, services.settings.public_url, scheme)
-        )
+        origins = Origins(self.address, services.settings.public_url, scheme)
+        self._mcp = McpEntrance(services, origins)
+        console = ConsoleDoor(services, origins, sign_ins, GrpcListener(grpc_port, bool(tls)))
         probes = [Route("/healthz", self._live), Route("/readyz", self._ready)]
         self._pages = Starlette(
             routes=[
@@ -55,6 +66,7 @@ class HttpDoor:
                 metrics_route(services),
                 *oauth_routes(services.vault),
                 *self._mcp.metadata_routes(),
+                *console.routes(),
             ]
         )
         self._servers = {listener: self._server(tls)}

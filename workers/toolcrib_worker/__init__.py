@@ -3,6 +3,7 @@
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
+from toolcrib_worker._sdk.marks import OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.output import (
     Audio,
@@ -15,7 +16,6 @@ from toolcrib_worker._sdk.output import (
     from_json,
     to_json,
 )
-from toolcrib_worker._sdk.settings import OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.setup import SetupContext
 from toolcrib_worker._sdk.tool import Tool
 from toolcrib_worker._sdk.toolkit import Toolkit

@@ -3,16 +3,10 @@
 import types
 import typing
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic import (
-    AliasChoices,
-    BaseModel,
-    GetCoreSchemaHandler,
-    GetJsonSchemaHandler,
-    ValidationError,
-)
+from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
@@ -21,65 +15,9 @@ from toolcrib import Problem
 from toolcrib._problems import problems_of
 from toolcrib._schema import field_name, not_expected, subschemas
 from toolcrib_worker._sdk.errors import InvalidSettingsError
+from toolcrib_worker._sdk.marks import OperatorOnly, ServerPath
 
 Path = tuple[str | int, ...]
-
-
-class OperatorOnly:
-    """`Annotated[T, OperatorOnly]` marks a setting that only the operator and admins may set.
-
-    Use it for every setting that reaches the server's files or starts a program.
-    """
-
-    @classmethod
-    def __get_pydantic_json_schema__(
-        cls, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
-        return handler(schema) | {"x-operator-only": True}
-
-
-@dataclass(frozen=True)
-class ServerPath:
-    """`Annotated[Path, ServerPath()]` marks a setting that names a file or folder on the server.
-
-    Only the operator and admins may set it, and the sandbox then lets this one configuration's
-    worker read it, or with `write=True` also change it.
-    """
-
-    write: bool = False
-
-    def __get_pydantic_core_schema__(
-        self, source: Any, handler: GetCoreSchemaHandler
-    ) -> core_schema.CoreSchema:
-        return core_schema.no_info_after_validator_function(_absolute, handler(source))
-
-    def __get_pydantic_json_schema__(
-        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
-        access = "write" if self.write else "read"
-        return handler(schema) | {"x-operator-only": True, "x-path": access}
-
-
-@dataclass(frozen=True)
-class ProviderName:
-    """`Annotated[str, ProviderName()]` marks a setting that names a provider in toolcrib.yaml.
-
-    A configuration that sets it may ask `ctx.auth.get_token` for that provider, and gives each
-    caller a worker of their own. It may be nested, or in a branch of a union. A default value
-    declares nothing. The other settings say where the token goes, so the gateway accepts this one
-    only from the operator and admins, unless the provider's `user_settings` lists the toolkit.
-    """
-
-    def __get_pydantic_json_schema__(
-        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
-        return handler(schema) | {"x-provider": True}
-
-
-def _absolute(path: Any) -> Any:
-    if path is not None and not str(path).startswith("/"):
-        raise ValueError("must be an absolute path")
-    return path
 
 
 class NoSettings(BaseModel):

@@ -39,9 +39,9 @@ files = Toolkit(
 
 
 @files.lifespan
-def open_root(ctx: SetupContext[FilesConfig]) -> Iterator[Root]:
+def open_root(setup: SetupContext[FilesConfig]) -> Iterator[Root]:
     try:
-        root = Root(ctx.config.root)
+        root = Root(setup.config.root)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         message = f"The root cannot be opened: {cause}. Name a folder that exists on the server."

@@ -48,11 +48,11 @@ postgres = Toolkit(
 
 
 @postgres.lifespan
-async def connect(ctx: SetupContext[PostgresConfig]) -> AsyncIterator[Database]:
+async def connect(setup: SetupContext[PostgresConfig]) -> AsyncIterator[Database]:
     if pq.version() < 170000:
         raise ConfigError("This toolkit needs libpq 17 or later. Install psycopg[binary].")
-    with target_for(ctx.config, trusted=ctx.trusted, network=ctx.network) as target:
-        database = Database(ctx.config, target)
+    with target_for(setup.config, trusted=setup.trusted, network=setup.network) as target:
+        database = Database(setup.config, target)
         async with aclosing(database.pool):
             try:
                 connection = await database.pool.acquire()
@@ -60,7 +60,7 @@ async def connect(ctx: SetupContext[PostgresConfig]) -> AsyncIterator[Database]:
                 raise ConfigError(str(error), field=_setting_at_fault(error)) from None
             await database.pool.release(connection)
             if connection.superuser:
-                ctx.warn(
+                setup.warn(
                     "The role is a superuser, so even a read-only query can read the server's "
                     "files and run programs there. Use a role with only the rights it needs."
                 )

@@ -20,9 +20,9 @@ INTERNAL = [
 
 @pytest.mark.parametrize("address", PUBLIC + INTERNAL)
 def test_only_public_addresses_are_open_by_default(address):
-    assert Network([]).allows("db.example", address, 5432) == (address in PUBLIC)
-    assert not Network([], public=False).allows("db.example", address, 5432)
-    assert Network().allows("db.example", address, 5432)
+    assert Network([])._allows("db.example", address, 5432) == (address in PUBLIC)
+    assert not Network([], public=False)._allows("db.example", address, 5432)
+    assert Network()._allows("db.example", address, 5432)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_only_public_addresses_are_open_by_default(address):
     ],
 )
 def test_a_listed_host_is_open(rule, host, address, allowed):
-    assert Network([rule]).allows(host, address, 5432) == allowed
+    assert Network([rule])._allows(host, address, 5432) == allowed
 
 
 @given(st.ip_addresses(v=4), st.integers(0, 32), st.ip_addresses(v=4))
@@ -57,7 +57,7 @@ def test_an_address_is_judged_alike_however_it_is_written(base, bits, address):
     listed = ipaddress.ip_network((base, bits), strict=False)
     guard = Network([str(listed)], public=False)
     for form in (str(address), f"::ffff:{address}", f"64:ff9b::{address}"):
-        assert guard.allows("db.example", form, 1) == (address in listed)
+        assert guard._allows("db.example", form, 1) == (address in listed)
 
 
 async def test_resolve_keeps_only_the_allowed_addresses(monkeypatch):

@@ -131,15 +131,15 @@ class Context(Generic[Config, State]):
         """
         return await elicit(self._link, message, form)
 
-    def wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """What `await` is to an async tool, for a plain one: `ctx.wait(ctx.storage.get("n"))`."""
         with contextlib.suppress(RuntimeError):
             if asyncio.get_running_loop() is self._loop:
-                work.close()
+                coroutine.close()
                 raise TypeError("ctx.wait() would block an async tool for ever. Use `await`.")
         if self._loop is None:
-            return asyncio.run(work)
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+            return asyncio.run(coroutine)
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     def progress(
         self, done: float, total: float | None = None, message: str = ""

@@ -37,23 +37,10 @@ class Network:
         self._rules = [_split_port(host) for host in hosts]
         self._public = public
 
-    @property
-    def unrestricted(self) -> bool:
-        return ("*", None) in self._rules
-
-    def allows(self, host: str, address: str, port: int) -> bool:
-        """Whether `host`, having resolved to `address`, may be connected to."""
-        name, number = host.lower().rstrip("."), _plain(address)
-        name = name if _NAME.fullmatch(name) else ""
-        listed = any(
-            only in (None, port) and _matches(rule, name, number) for rule, only in self._rules
-        )
-        return listed or (self._public and _is_public(number))
-
     async def resolve(self, host: str, port: int) -> list[str]:
         """The allowed addresses. Raises `ToolError` if none is, or `OSError` if there are none."""
         addresses = await _look_up(host)
-        if allowed := [address for address in addresses if self.allows(host, address, port)]:
+        if allowed := [address for address in addresses if self._allows(host, address, port)]:
             return allowed
         kind = "a loopback, private or link-local address" if self._public else "not a listed host"
         raise ToolError(
@@ -70,7 +57,17 @@ class Network:
         """
         from toolcrib_worker._sdk import http  # Most workers never load its libraries.
 
-        return http.new_client(None if self.unrestricted else self.resolve, options)
+        unrestricted = ("*", None) in self._rules
+        return http.new_client(None if unrestricted else self.resolve, options)
+
+    def _allows(self, host: str, address: str, port: int) -> bool:
+        """Whether `host`, having resolved to `address`, may be connected to."""
+        name, number = host.lower().rstrip("."), _plain(address)
+        name = name if _NAME.fullmatch(name) else ""
+        listed = any(
+            only in (None, port) and _matches(rule, name, number) for rule, only in self._rules
+        )
+        return listed or (self._public and _is_public(number))
 
 
 async def _look_up(host: str) -> list[str]:

@@ -84,7 +84,7 @@ class Toolkit:
         return dataclasses.replace(self._definition, tools=[t.spec for t in self._tools.values()])
 
     def tool(
-        self, *unnamed: Never, side_effects: SideEffects, **options: Unpack[ToolOptions]
+        self, *_unnamed: Never, side_effects: SideEffects, **options: Unpack[ToolOptions]
     ) -> Callable[[Callable[P, R]], ToolFunction[P, R]]:
         """Declare a function, a generator, or a class with `__call__`, as a tool.
 
@@ -92,8 +92,8 @@ class Toolkit:
             side_effects: `none` computes from its arguments, `read` changes nothing, `write`
                 changes stored data, `external` acts outside. Only the first two are ever retried.
         """
-        # Taking `unnamed` also makes a bare `@toolkit.tool` fail for its missing `side_effects`.
-        if unnamed:
+        # Taking `_unnamed` also makes a bare `@toolkit.tool` fail for its missing `side_effects`.
+        if _unnamed:
             raise PluginError('Name each option: `@toolkit.tool(name="...", side_effects="...")`.')
 
         def declare(function: Callable[P, R]) -> ToolFunction[P, R]:

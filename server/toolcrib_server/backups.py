@@ -69,9 +69,7 @@ def move(settings: Settings, folder: DataDir) -> str:
 
 
 def _stored_in(folder: DataDir) -> Sqlite:
-    if not (folder.path / STORE_FILE).exists():
-        raise StartupError(f"{folder.path} holds no store. Name the gateway's with --data-dir.")
-    return Sqlite(folder.path / STORE_FILE, read_only=True)
+    return Sqlite(folder.existing_store(), read_only=True)
 
 
 def _copy(source: Backend, target: Backend) -> int:

@@ -123,7 +123,7 @@ def reseal(config: ConfigFile = None, data_dir: DataFolder = None) -> None:
     """
     import asyncio
 
-    from toolcrib_server.upkeep import rotate_key
+    from toolcrib_server.key_rotation import rotate_key
 
     print(asyncio.run(rotate_key(*_located(config, data_dir))))
 

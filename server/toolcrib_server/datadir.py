@@ -68,6 +68,12 @@ class DataDir:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def existing_store(self) -> Path:
+        """Raises `StartupError`."""
+        if not (file := self.path / STORE_FILE).exists():
+            raise StartupError(f"{self.path} holds no store. Name the gateway's with --data-dir.")
+        return file
+
     def publish_addresses(self, grpc: str, http: str | None = None) -> None:
         if http:
             self.write(HTTP_FILE, http)

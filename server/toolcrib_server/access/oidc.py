@@ -13,7 +13,8 @@ import jwt
 
 from toolcrib import AuthenticationError, UnavailableError
 from toolcrib._limits import MIB
-from toolcrib_server.settings.model import Oidc, check_url
+from toolcrib_server.settings.model import Oidc
+from toolcrib_server.settings.urls import check_url
 
 log = logging.getLogger(__name__)
 

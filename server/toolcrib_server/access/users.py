@@ -45,7 +45,7 @@ class Users:
 
         def replace(transaction: Transaction) -> None:
             insert_user(transaction, _ADMIN, _ADMIN, LOCAL)
-            admin = _find(transaction, _ADMIN)  # Its lock makes concurrent starts take turns.
+            admin = _find(transaction, _ADMIN)
             old = transaction.execute(sa.select(keys.c.hash).where(keys.c.id == _FIRST_KEY_ID))
             if old.scalar() != hash_key(key):
                 if _delete_keys(transaction, keys.c.id == _FIRST_KEY_ID):
@@ -177,7 +177,7 @@ class Users:
 
 
 def _find(transaction: Transaction, name: str) -> Any:
-    query = sa.select(users).where(users.c.name == storable(name)).with_for_update()
+    query = sa.select(users).where(users.c.name == storable(name))
     if user := transaction.execute(query).first():
         return user
     raise _no_user(name)

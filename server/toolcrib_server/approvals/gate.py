@@ -140,7 +140,7 @@ class _Request:
         # The digest covers the user. "approved" sorts before "denied", and that before "pending".
         query = sa.select(*FACTS).where(approvals.c.digest == self._digest, which)
         query = query.order_by(approvals.c.status).limit(1)
-        return transaction.execute(query.with_for_update()).first()
+        return transaction.execute(query).first()
 
     def _granted(self, transaction: Transaction) -> Any:
         query = sa.select(approval_grants).where(

@@ -100,7 +100,7 @@ class Inbox:
         reason = storable(reason[:_MAX_REASON_CHARS])
 
         def update(transaction: Transaction) -> Approval:
-            row = _visible(transaction.connection, caller, approval_id, lock=True)
+            row = _visible(transaction.connection, caller, approval_id)
             if approve and not _can_approve(caller, row):
                 raise PermissionDeniedError(
                     f'The role "{caller.role.name}" cannot approve its own calls. Ask an approver.'
@@ -135,9 +135,7 @@ class Inbox:
 
     async def purge(self) -> None:
         old = approvals.delete().where(approvals.c.expires_at < time.time() - _KEEP_SECONDS)
-        await self._store.write(
-            lambda transaction: transaction.execute(old).rowcount, durable=False
-        )
+        await self._store.delete(old, durable=False)
 
     def _approval(
         self, connection: sa.Connection, caller: Caller, row: Any, max_bytes: int | None = None
@@ -152,11 +150,9 @@ class Inbox:
         return Approval(**stored, arguments_json=arguments.decode())
 
 
-def _visible(
-    connection: sa.Connection, caller: Caller, approval_id: str, *, lock: bool = False
-) -> Any:
+def _visible(connection: sa.Connection, caller: Caller, approval_id: str) -> Any:
     query = sa.select(*FACTS).where(approvals.c.id == storable(approval_id))
-    row = connection.execute(query.with_for_update() if lock else query).first()
+    row = connection.execute(query).first()
     if row is None or not (row.user_id == caller.id or _can_approve(caller, row)):
         raise NotFoundError(f"No approval {quote(approval_id)} is yours to see or to decide.")
     return row

@@ -22,8 +22,8 @@ from toolcrib_server.store.text import storable
 from toolcrib_server.store.waiting import Waiting
 
 TOPIC = "question"
+ACTIONS = ("accept", "decline", "cancel")
 
-_ACTIONS = ("accept", "decline", "cancel")
 _MAX_QUESTION_BYTES = 64 * 1024
 _MAX_ANSWER_BYTES = MIB
 
@@ -44,12 +44,12 @@ class Questions:
     async def answer(
         self, caller: Caller, question_id: str, action: str, content_json: str
     ) -> None:
-        if action not in _ACTIONS:
-            raise InvalidRequestError(f"The action must be one of: {', '.join(_ACTIONS)}.")
+        if action not in ACTIONS:
+            raise InvalidRequestError(f"The action must be one of: {', '.join(ACTIONS)}.")
         this = _open_for(caller) & (questions.c.id == storable(question_id))
 
         def update(transaction: Transaction) -> None:
-            row = transaction.execute(sa.select(questions).where(this).with_for_update()).first()
+            row = transaction.execute(sa.select(questions).where(this)).first()
             if row is None:
                 raise NotFoundError(f"No call of yours waits on {quote(question_id)}.")
             content = checked(self._question(row), content_json) if action == "accept" else None
@@ -127,8 +127,7 @@ class Questions:
             await self._delete(this)
 
     async def _delete(self, which: sa.ColumnElement[bool]) -> None:
-        statement = questions.delete().where(which)
-        await self._store.write(lambda t: t.execute(statement).rowcount, durable=False)
+        await self._store.delete(questions.delete().where(which), durable=False)
 
     def _seal(self, question_id: str, value: dict[str, Any]) -> bytes:
         return self._store.sealer.seal(_json.dumps(value).encode(), f"questions/{question_id}")

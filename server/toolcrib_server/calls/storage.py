@@ -76,7 +76,7 @@ class Storage:
 def _replace(transaction: Transaction, item: _Item, sealed: bytes | None) -> bool:
     """Set or delete, keeping the user's totals. Returns whether there was a value."""
     user = users.c.id == item.user_id
-    totals = sa.select(users.c.stored_keys, users.c.stored_bytes).where(user).with_for_update()
+    totals = sa.select(users.c.stored_keys, users.c.stored_bytes).where(user)
     keys, size = transaction.execute(totals).one()
     removed = storage.delete().where(item.row).returning(sa.func.length(storage.c.sealed))
     if (old_size := transaction.execute(removed).scalar()) is not None:

@@ -55,7 +55,7 @@ class Recordings:
                 recorded_runs.c.user_id == run.user_id
             )
             room = min(
-                MAX_RUN_BYTES - transaction.execute(size.with_for_update()).scalar_one(),
+                MAX_RUN_BYTES - transaction.execute(size).scalar_one(),
                 MAX_USER_BYTES - transaction.execute(total).scalar_one(),
             )
             known = sa.select(recordings.c.id).where(
@@ -119,15 +119,14 @@ class Recordings:
         return await self._store.write(advance, durable=False)
 
     async def delete(self, run: RunKey) -> bool:
-        statement = recorded_runs.delete().where(run.rows_of(recorded_runs))
-        return await self._store.write(lambda t: t.execute(statement).rowcount > 0)
+        return await self._store.delete(recorded_runs.delete().where(run.rows_of(recorded_runs)))
 
     async def purge(self) -> None:
         if self._keep_seconds:
             old = recorded_runs.delete().where(
                 recorded_runs.c.at < time.time() - self._keep_seconds
             )
-            await self._store.write(lambda t: t.execute(old).rowcount, durable=False)
+            await self._store.delete(old, durable=False)
 
 
 def _place(run: RunKey, key: str) -> str:

@@ -43,7 +43,7 @@ def _row_of(configuration: Configuration) -> sa.ColumnElement[bool]:
 class Scopes:
     def __init__(self, store: Store, hosts: Hosts, tasks: Tasks, max_configurations: int) -> None:
         self.cache: Cache[Contents] = Cache(store, TOPIC, self._load)
-        self.max_configurations = max_configurations
+        self._max_configurations = max_configurations
         self._store = store
         self._hosts = hosts
         self._tasks = tasks
@@ -93,7 +93,7 @@ class Scopes:
         removal = configurations.delete().where(in_scope, configurations.c.name == item.name)
         old: str | None = transaction.execute(removal.returning(configurations.c.revision)).scalar()
         count = transaction.execute(sa.select(sa.func.count()).where(in_scope)).scalar_one()
-        if count >= self.max_configurations:
+        if count >= self._max_configurations:
             raise LimitError(
                 f"This scope already has {count} configurations "
                 "(limits.configurations_per_scope). Remove one, or reuse a name."

@@ -89,8 +89,7 @@ class States:
         return result
 
     async def clear(self, caller: Caller, key: str) -> bool:
-        statement = states.delete().where(_row_of(caller, key))
-        return await self._store.write(lambda t: t.execute(statement).rowcount > 0)
+        return await self._store.delete(states.delete().where(_row_of(caller, key)))
 
     async def _session_view(self, caller: Caller, session_id: str) -> View:
         if not session_id:

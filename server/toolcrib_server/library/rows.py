@@ -11,7 +11,7 @@ from toolcrib_server.catalog.configuration import OPERATOR
 from toolcrib_server.library.entries import Draft, Entries, Entry, Kind, check_totals
 from toolcrib_server.store.database import Transaction
 from toolcrib_server.store.sealing import Sealer
-from toolcrib_server.store.tables import facts, library, users
+from toolcrib_server.store.tables import library
 
 TOPIC = "library"
 
@@ -67,9 +67,6 @@ class Rows:
 
     def put(self, transaction: Transaction, owner: Owner, drafts: Sequence[Draft]) -> None:
         user_id = owner.user_id
-        # One writer at a time for an owner, or two replicas could pass the limits together.
-        lock = sa.select(users.c.id).where(users.c.id == user_id) if user_id else facts.select()
-        transaction.execute(lock.with_for_update())
         latest = {draft.entry.info.name: draft for draft in drafts}
         named = library.c.name.in_(latest)
         if user_id:

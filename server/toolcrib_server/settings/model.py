@@ -15,8 +15,7 @@ from toolcrib._local import DEFAULT_ADDRESS
 from toolcrib._section import Section
 from toolcrib_server.settings.providers import Name, ProviderSettings
 from toolcrib_server.settings.roles import PathPatterns, RoleSettings, with_built_ins
-from toolcrib_server.settings.urls import check_base_url
-from toolcrib_server.settings.urls import check_url as check_url
+from toolcrib_server.settings.urls import check_base_url, check_url
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 Count = Annotated[int, Field(ge=1)]
@@ -172,7 +171,7 @@ class Settings(PluginsFile):
     @property
     def is_replica(self) -> bool:
         """Whether other gateways may share its store."""
-        return bool(self.store.strip())
+        return bool(self.store)
 
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         super().anchor(folder, plugin_files)

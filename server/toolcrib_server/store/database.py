@@ -120,6 +120,7 @@ class Store:
     async def write(self, work: Callable[[Transaction], T], *, durable: bool = True) -> T:
         """Run `work` all or nothing. Once it returns, no replica serves what it changed.
 
+        Writers take turns, across replicas too, so what `work` has read stays true until it ends.
         A write that is not `durable` survives the gateway's death, but not the machine's.
         """
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
@@ -137,6 +138,10 @@ class Store:
 
         self._commits.start(commit())
         return await outcome
+
+    async def delete(self, statement: sa.Delete, *, durable: bool = True) -> bool:
+        """For rows that no cache holds. Returns whether there were any."""
+        return await self.write(lambda t: t.execute(statement).rowcount > 0, durable=durable)
 
     async def _commit(self, work: Callable[[Transaction], T], durable: bool) -> T:
         replicas = self._replicas

@@ -63,7 +63,7 @@ def _batch(
     query = query.where(header != sealer.header, sa.func.length(column) > 0)
     if after:
         query = query.where(sa.tuple_(*key) > after)
-    rows = transaction.execute(query.order_by(*key).limit(_BATCH_ROWS).with_for_update())
+    rows = transaction.execute(query.order_by(*key).limit(_BATCH_ROWS))
 
     last: tuple[Any, ...] = ()
     size = 0

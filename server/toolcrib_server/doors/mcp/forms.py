@@ -10,7 +10,7 @@ import orjson
 
 from toolcrib import Approval, Elicitation, InvalidRequestError, ToolEvent, _json
 from toolcrib._shape import Shape
-from toolcrib_server.approvals.questions import checked
+from toolcrib_server.approvals.questions import ACTIONS, checked
 
 METHOD = "elicitation/create"
 
@@ -18,7 +18,6 @@ MAX_SHOWN_CHARS = 16_000
 """Nobody is asked to approve arguments that they were not shown whole."""
 
 _KEY = re.compile(r"[\w.-]{1,64}", re.ASCII)
-_ACTIONS = ("accept", "decline", "cancel")
 _FORMATS = ("email", "uri", "date", "date-time")
 _KEYWORDS = {
     "string": ("minLength", "maxLength"),
@@ -38,7 +37,7 @@ def takes_forms(capabilities: dict[str, Any]) -> bool:
 def action_in(response: dict[str, Any]) -> str:
     """An error, or anything else that is no answer, dismisses the question."""
     action = response.get("action")
-    return action if action in _ACTIONS else "cancel"
+    return action if action in ACTIONS else "cancel"
 
 
 @dataclass(frozen=True)

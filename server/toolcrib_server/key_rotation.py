@@ -16,8 +16,8 @@ from toolcrib_server.store.sealing import SECRET_KEY_VARIABLE, Sealer, new_secre
 
 async def rotate_key(settings: Settings, folder: DataDir) -> str:
     """Seal everything with a new key, and say what was done. Raises `ToolcribError`."""
-    if not settings.store and not (folder.path / STORE_FILE).exists():
-        raise StartupError(f"{folder.path} holds no store. Name the gateway's with --data-dir.")
+    if not settings.store:
+        folder.existing_store()
     keys = os.environ.get(SECRET_KEY_VARIABLE, "").strip()
     if keys and settings.store:  # Replicas that have both keys can go on serving.
         return await _rotate_variable(settings, folder, keys)

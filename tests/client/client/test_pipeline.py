@@ -10,7 +10,7 @@ from toolcrib._client.aio import pipeline
 from toolcrib._limits import MIB
 from toolcrib_worker.testing import LocalGateway
 
-KIT = Path(__file__).parents[1] / "plugins" / "client_kit.py"
+KIT = Path(__file__).parents[2] / "plugins" / "client_kit.py"
 
 
 @pytest.fixture

@@ -149,7 +149,8 @@ def test_a_manifest_is_checked_before_any_code_runs(gateway):
 
 
 def test_the_sound_plugins_alone_are_listed_by_order_and_then_by_name(crib):
-    built_in = {file.parent.name for file in ROOT.glob("workers/*/toolkits/**/__init__.py")}
+    manifests = ROOT.glob("workers/*/toolkits/*/toolcrib-plugin.toml")
+    built_in = {name for file in manifests for name in read_manifest(file).namespaces}
     expected = ["zebra", "tie_a", "tie_b", "apart", "plain", "aardvark"]
     assert [kit.name for kit in crib.toolkits.list() if kit.name not in built_in] == expected
     assert [tool.toolkit for tool in crib.tools.list() if tool.name == "ping"] == expected

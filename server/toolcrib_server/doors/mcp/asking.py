@@ -51,7 +51,7 @@ async def _put(attempt: Attempt, question: Question) -> None:
 
 
 async def _ask(exchange: Exchange, params: dict[str, Any]) -> dict[str, Any]:
-    session, reply = exchange.session, exchange.reply
+    session, reply = exchange.mcp_session, exchange.reply
     assert session is not None
     if not session.can_be_asked:  # The gateway has begun to stop since the call came.
         return {}

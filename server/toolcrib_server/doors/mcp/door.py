@@ -31,7 +31,7 @@ from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.methods import Methods
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.rounds import Rounds
-from toolcrib_server.doors.mcp.sessions import Sessions
+from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 
@@ -43,7 +43,7 @@ class McpDoor:
     def __init__(self, services: Services, origins: Origins) -> None:
         self._services = services
         self._origins = origins
-        self._sessions = Sessions(services.store.sealer)
+        self._sessions = McpSessions(services.store.sealer)
         self._listeners = Listeners(services)
         self._rounds = Rounds(services)
         self._methods = Methods(services, self._sessions, self._listeners, self._rounds)
@@ -124,11 +124,11 @@ class McpDoor:
             message = await messages.read(receive, headers.get("content-length", ""))
             return await self._take(exchange, message)
         self._join_session(exchange)
-        if exchange.session and verb == "GET":
+        if exchange.mcp_session and verb == "GET":
             async with reply.while_wanted():
-                await self._listeners.stream(exchange, exchange.session)
-        elif exchange.session and verb == "DELETE":
-            exchange.session.end()
+                await self._listeners.stream(exchange, exchange.mcp_session)
+        elif exchange.mcp_session and verb == "DELETE":
+            exchange.mcp_session.end()
             await reply.empty(200)
         else:
             reply.headers.append((b"allow", b"POST"))
@@ -138,8 +138,8 @@ class McpDoor:
 
     def _join_session(self, exchange: Exchange) -> None:
         if not exchange.stateless and (session_id := exchange.headers.get("mcp-session-id")):
-            exchange.session = self._sessions.find(exchange.caller, session_id)
-            exchange.version = exchange.session.version
+            exchange.mcp_session = self._sessions.find(exchange.caller, session_id)
+            exchange.version = exchange.mcp_session.version
 
     async def _take(self, exchange: Exchange, message: Message) -> None:
         reply, meta = exchange.reply, message.params.get("_meta")
@@ -150,7 +150,7 @@ class McpDoor:
         exchange.stateless |= isinstance(meta, dict) and PROTOCOL_VERSION_META_KEY in meta
         if message.method != "initialize":
             self._join_session(exchange)
-        running = exchange.session.running if exchange.session else {}
+        running = exchange.mcp_session.running if exchange.mcp_session else {}
         if message.id in running:
             raise RpcError(INVALID_REQUEST, "A request with this id is under way. Use a new id.")
         running[message.id] = reply
@@ -167,10 +167,10 @@ class McpDoor:
         if exchange.stateless and (rejection := unsupported(exchange.version)):
             raise RpcError.rejecting(rejection)
         self._join_session(exchange)
-        if exchange.session and message.id is not None:
-            exchange.session.answer(message.id, message.params)
-        elif exchange.session and message.method == "notifications/cancelled":
-            exchange.session.cancel(message.params.get("requestId"))
+        if exchange.mcp_session and message.id is not None:
+            exchange.mcp_session.answer(message.id, message.params)
+        elif exchange.mcp_session and message.method == "notifications/cancelled":
+            exchange.mcp_session.cancel(message.params.get("requestId"))
         await exchange.reply.empty(202)
 
 

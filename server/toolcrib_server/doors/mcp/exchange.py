@@ -11,7 +11,7 @@ from mcp_types import SERVER_INFO_META_KEY
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.calls.call import CallRequest
 from toolcrib_server.doors.mcp.reply import Reply
-from toolcrib_server.doors.mcp.sessions import Session
+from toolcrib_server.doors.mcp.sessions import McpSession
 
 SERVER_INFO = {"name": "toolcrib", "title": "Toolcrib", "version": version("toolcrib")}
 
@@ -30,7 +30,7 @@ class Exchange:
     search_mode: bool
     version: str
     stateless: bool
-    session: Session | None = None
+    mcp_session: McpSession | None = None
     can_be_asked: bool = False
     log_level: str | None = None
 

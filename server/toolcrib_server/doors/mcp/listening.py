@@ -20,7 +20,7 @@ from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.library import name_at
 from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.names import Names, names_in
-from toolcrib_server.doors.mcp.sessions import Session
+from toolcrib_server.doors.mcp.sessions import McpSession
 from toolcrib_server.library.entries import Entries, normal
 from toolcrib_server.services import Services
 
@@ -54,10 +54,10 @@ def _check_subscriptions(uris: Collection[str]) -> None:
         )
 
 
-def session_of(exchange: Exchange) -> Session:
-    if exchange.session is None:
+def session_of(exchange: Exchange) -> McpSession:
+    if exchange.mcp_session is None:
         raise InvalidRequestError("This needs an Mcp-Session-Id. Send `initialize` for one.")
-    return exchange.session
+    return exchange.mcp_session
 
 
 class Listeners:
@@ -85,7 +85,7 @@ class Listeners:
             await self._tell(exchange, seen, lists, uris, tag)
         await exchange.finish(tag)
 
-    async def stream(self, exchange: Exchange, session: Session) -> None:
+    async def stream(self, exchange: Exchange, session: McpSession) -> None:
         """The `GET` of the 2025 revisions. It replaces the session's last, which may be dead."""
         with self._counted(exchange):
             if session.listener:

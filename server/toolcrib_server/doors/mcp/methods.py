@@ -30,7 +30,7 @@ from toolcrib_server.doors.mcp.library import LibraryMethods
 from toolcrib_server.doors.mcp.listening import Listeners, session_of
 from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.rounds import Rounds
-from toolcrib_server.doors.mcp.sessions import Sessions
+from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.tools import ToolMethods
 from toolcrib_server.services import Services
 
@@ -44,7 +44,7 @@ _CAPABILITIES = {
 
 class Methods:
     def __init__(
-        self, services: Services, sessions: Sessions, listeners: Listeners, rounds: Rounds
+        self, services: Services, sessions: McpSessions, listeners: Listeners, rounds: Rounds
     ) -> None:
         self._sessions = sessions
         tools, library = ToolMethods(services, rounds), LibraryMethods(services.library)
@@ -83,7 +83,7 @@ class Methods:
             meta = params["_meta"]
             exchange.can_be_asked = takes_forms(meta[CLIENT_CAPABILITIES_META_KEY])
             exchange.log_level = meta.get(LOG_LEVEL_META_KEY)
-        elif session := exchange.session:
+        elif session := exchange.mcp_session:
             exchange.can_be_asked = session.can_be_asked and exchange.reply.may_stream
             exchange.log_level = session.log_level
         await self._by_name[name](exchange, message)

@@ -63,10 +63,10 @@ def _responses(attempt: Attempt) -> dict[str, dict[str, Any]]:
     return attempt.params.get("inputResponses") or {}
 
 
-class _Run:
+class _LastingCall:
     """A call that may outlive its request. It answers whichever request waits for it."""
 
-    def __init__(self, attempt: Attempt, call: Call, parked: dict[str, "_Run"]) -> None:
+    def __init__(self, attempt: Attempt, call: Call, parked: dict[str, "_LastingCall"]) -> None:
         self.attempt = attempt
         """The latest round."""
         self.call = call
@@ -147,9 +147,9 @@ class _Run:
 class Rounds:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._parked: dict[str, _Run] = {}
+        self._parked: dict[str, _LastingCall] = {}
         """By the question that each waits on."""
-        self._runs = Tasks()
+        self._calls = Tasks()
 
     async def serve(self, attempt: Attempt) -> None:
         if not (state := attempt.params.get("requestState")):
@@ -169,17 +169,17 @@ class Rounds:
 
     async def close(self, grace: float) -> None:
         """Calls that were answered on another replica may finish."""
-        for question_id, run in list(self._parked.items()):
+        for question_id, lasting in list(self._parked.items()):
             with contextlib.suppress(UnavailableError):
-                if await self._open_question(run.attempt, question_id):
-                    run.call.cancel()
-        await self._runs.wait(grace)
-        await self._runs.close()
+                if await self._open_question(lasting.attempt, question_id):
+                    lasting.call.cancel()
+        await self._calls.wait(grace)
+        await self._calls.close()
 
     async def _start(self, attempt: Attempt, approval_id: str = "") -> None:
-        run = _Run(attempt, attempt.new_call(approval_id), self._parked)
-        answered = run.attach(attempt)
-        self._runs.start(run.run())
+        lasting = _LastingCall(attempt, attempt.new_call(approval_id), self._parked)
+        answered = lasting.attach(attempt)
+        self._calls.start(lasting.run())
         await answered
 
     async def _resume(
@@ -190,8 +190,8 @@ class Rounds:
         if question and (problem or not response):
             state = {"requestState": attempt.params["requestState"]}
             return await attempt.exchange.finish(question.input_required(problem) | state)
-        run = self._parked.get(question_id)
-        answered = run.attach(attempt) if run else None
+        lasting = self._parked.get(question_id)
+        answered = lasting.attach(attempt) if lasting else None
         try:
             if question and response:
                 await attempt.answer(question, response)

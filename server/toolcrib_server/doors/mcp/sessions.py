@@ -26,7 +26,7 @@ _IDLE_SECONDS = 86_400
 
 
 @dataclass(eq=False)
-class Session:
+class McpSession:
     version: str
     can_be_asked: bool
     log_level: str | None = None
@@ -56,15 +56,15 @@ class Session:
             future.set_result(result)
 
 
-class Sessions:
+class McpSessions:
     def __init__(self, sealer: Sealer) -> None:
         self._sealer = sealer
-        self._by_user: dict[str, dict[str, Session]] = {}
+        self._by_user: dict[str, dict[str, McpSession]] = {}
 
     def new_id(self, caller: Caller, version: str, can_be_asked: bool) -> str:
         return seal(self._sealer, [version, can_be_asked], f"session/{caller.id}")
 
-    def find(self, caller: Caller, session_id: str) -> Session:
+    def find(self, caller: Caller, session_id: str) -> McpSession:
         """Raises `RpcError` or `LimitError`."""
         session = self._by_user.get(caller.id, {}).get(session_id) or self._take(caller, session_id)
         if session is None or session.ended:
@@ -89,7 +89,7 @@ class Sessions:
             if (kept := {i: s for i, s in sessions.items() if s.busy or s.used_at > since})
         }
 
-    def _take(self, caller: Caller, session_id: str) -> Session | None:
+    def _take(self, caller: Caller, session_id: str) -> McpSession | None:
         if (agreed := unseal(self._sealer, session_id, f"session/{caller.id}")) is None:
             return None
         sessions = self._by_user.setdefault(caller.id, {})
@@ -97,5 +97,5 @@ class Sessions:
             if not (idle := [i for i, session in sessions.items() if not session.busy]):
                 raise LimitError(f"You have {MAX_SESSIONS} MCP sessions in use. Close some.")
             del sessions[min(idle, key=lambda i: sessions[i].used_at)]
-        session = sessions[session_id] = Session(*agreed)
+        session = sessions[session_id] = McpSession(*agreed)
         return session

@@ -12,7 +12,7 @@ from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.messages import decode, members
 from toolcrib_server.doors.mcp.results import render
-from toolcrib_server.doors.mcp.sessions import MAX_SESSIONS, Sessions
+from toolcrib_server.doors.mcp.sessions import MAX_SESSIONS, McpSessions
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.store.sealing import Sealer, new_secret_key
 
@@ -70,7 +70,7 @@ def test_an_odd_schema_is_listed_in_a_form_that_clients_take(schema_json, proper
 
 
 def test_idle_sessions_make_room_and_busy_ones_are_limited():
-    sessions, role = Sessions(Sealer(new_secret_key())), Role("agent", RoleSettings())
+    sessions, role = McpSessions(Sealer(new_secret_key())), Role("agent", RoleSettings())
     ana, bo = Caller("ana", "ana", role), Caller("bo", "bo", role)
 
     def begin(caller):

@@ -1,11 +1,41 @@
 import functools
+import itertools
 import types
+from contextlib import ExitStack, closing
 
 import pytest
 
+from tests.server.issuer import LocalIssuer
 from tests.support.probing import raw_channel
+from toolcrib import Client
 from toolcrib._protocol import bearer
 from toolcrib.v1 import gateway_pb2_grpc
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="session")
+def issuer():
+    with LocalIssuer() as started:
+        yield started
+
+
+@pytest.fixture
+def user(gateway, admin):
+    """Makes a user, and gives a client without a session that also has their `name` and `key`.
+
+    It needs the `admin` fixture of a folder that has a gateway of its own.
+    """
+
+    def make(role, shell=Client, **options):
+        name = f"{role}{next(_numbers)}"
+        key = admin.admin.add_user(name, role, **options)
+        client = clients.enter_context(closing(shell(gateway.address, key, session=False)))
+        client.name, client.key = name, key
+        return client
+
+    with ExitStack() as clients:
+        yield make
 
 
 @pytest.fixture

@@ -1,11 +1,9 @@
-import itertools
-from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 from tests.client.shells import Driven, background_loop
-from tests.server.access.issuer import AUDIENCE, LocalIssuer
+from tests.server.issuer import AUDIENCE
 from tests.support.probing import PROBE
 from toolcrib import AsyncClient, Client
 from toolcrib_worker.testing import LocalGateway
@@ -24,13 +22,6 @@ ROLES = {
     "powerless": {},
     "chain": {"allow": "*", "act_as": "chain"},
 }
-_numbers = itertools.count(1)
-
-
-@pytest.fixture(scope="session")
-def issuer():
-    with LocalIssuer() as started:
-        yield started
 
 
 @pytest.fixture(scope="session")
@@ -58,21 +49,6 @@ def gateway(issuer):
 def admin(gateway):
     with gateway.client(session=False) as client:
         yield client
-
-
-@pytest.fixture
-def user(gateway, admin):
-    """Makes a user, and gives a client without a session that also has their `name` and `key`."""
-
-    def make(role, shell=Client, **options):
-        name = f"{role}{next(_numbers)}"
-        key = admin.admin.add_user(name, role, **options)
-        client = clients.enter_context(closing(shell(gateway.address, key, session=False)))
-        client.name, client.key = name, key
-        return client
-
-    with ExitStack() as clients:
-        yield make
 
 
 @pytest.fixture(scope="session")

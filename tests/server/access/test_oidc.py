@@ -7,7 +7,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 
-from tests.server.access.issuer import AUDIENCE, LocalIssuer, SigningKey
+from tests.server.issuer import AUDIENCE, LocalIssuer, SigningKey
 from tests.support.waiting import eventually_async
 from toolcrib import AuthenticationError, InvalidRequestError, UnavailableError
 from toolcrib_server.access import oidc

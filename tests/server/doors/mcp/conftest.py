@@ -1,14 +1,12 @@
 import functools
-import itertools
 import uuid
 from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.server.access.issuer import AUDIENCE, LocalIssuer
 from tests.server.doors.mcp.clients import REVISIONS, STUDIO, Wire, connected
+from tests.server.issuer import AUDIENCE
 from tests.support.plugins import without_built_ins
-from toolcrib import Client
 from toolcrib_worker.testing import LocalGateway
 
 ROLES = {
@@ -17,13 +15,6 @@ ROLES = {
     "rationed": {"allow": "*", "rate_limit": "1/hour"},
     "backend": {"allow": "*", "act_as": "owner"},
 }
-_numbers = itertools.count(1)
-
-
-@pytest.fixture(scope="session")
-def issuer():
-    with LocalIssuer() as started:
-        yield started
 
 
 @pytest.fixture(scope="session")
@@ -47,23 +38,8 @@ def admin(gateway):
 
 
 @pytest.fixture
-def user(gateway, admin):
-    """Makes a user, and gives a gRPC client that also has their `name` and `key`."""
-
-    def make(role="owner"):
-        name = f"{role}{next(_numbers)}"
-        key = admin.admin.add_user(name, role)
-        client = clients.enter_context(closing(Client(gateway.address, key, session=False)))
-        client.name, client.key = name, key
-        return client
-
-    with ExitStack() as clients:
-        yield make
-
-
-@pytest.fixture
 def me(user):
-    return user()
+    return user("owner")
 
 
 @pytest.fixture(params=REVISIONS)

@@ -46,7 +46,7 @@ def test_a_yes_counts_only_with_the_state_of_that_very_call(wire, user, me, tag,
     client, arguments = wire(can_be_asked=True), {"tag": tag, "note": "a"}
     state = client.call("studio__wipe", arguments)["requestState"]
     answer = {"inputResponses": YES, "requestState": state}
-    stranger = wire(key=user().key, can_be_asked=True)
+    stranger = wire(key=user("owner").key, can_be_asked=True)
     with me.session() as turn:
         refusals = [
             stranger.call("studio__wipe", arguments, **answer),
@@ -71,7 +71,7 @@ def test_only_the_session_that_was_asked_can_answer(wire, user, tag, count):
     with client.stream("tools/call", name="studio__wipe", arguments={"tag": tag}) as response:
         events = events_in(response)
         question = next(events)
-        for other in (wire(HANDSHAKE, key=user().key).begin(), wire(HANDSHAKE).begin()):
+        for other in (wire(HANDSHAKE, key=user("owner").key).begin(), wire(HANDSHAKE).begin()):
             other.tell(id=question["id"], result={"action": "accept"})
             other.tell(method="notifications/cancelled", params={"requestId": 2})
         client.tell(id=question["id"], error={"code": -32603, "message": "No dialog."})

@@ -58,14 +58,14 @@ def test_a_backend_calls_as_its_end_user(wire, user):
 
 
 def test_a_toolcrib_session_that_is_empty_or_anothers_is_refused(wire, user):
-    with user().session() as theirs:
+    with user("owner").session() as theirs:
         refusal = wire().call("studio__who", headers={"Toolcrib-Session": theirs.id})
     assert refusal["data"] == {"reason": "SESSION_EXPIRED"}
     assert "is empty" in wire().call("studio__who", headers={"Toolcrib-Session": ""})["message"]
 
 
 def test_an_mcp_session_is_its_users_alone_until_it_is_deleted(wire, user):
-    mine, theirs = wire(HANDSHAKE).begin(), wire(HANDSHAKE, key=user().key)
+    mine, theirs = wire(HANDSHAKE).begin(), wire(HANDSHAKE, key=user("owner").key)
     theirs.http.headers["Mcp-Session-Id"] = mine.http.headers["Mcp-Session-Id"]
     assert theirs.post("ping").status_code == 404
     assert theirs.http.get(theirs.url).status_code == 404

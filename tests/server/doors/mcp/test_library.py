@@ -29,7 +29,7 @@ async def test_resources_are_listed_and_read_by_their_owner_alone(connect, me, u
     assert text.uri == "toolcrib://resources/notes/a%C3%B1o%201.md"
     assert (text.description, text.size, read.text) == ("The first.", 5, "# One")
     assert (binary.uri, base64.b64decode(blob.blob)) == ("s3://bucket/logo.png", b"\x89PNG")
-    async with connect(key=user().key) as client:
+    async with connect(key=user("owner").key) as client:
         assert (await client.list_resources()).resources == []
         with pytest.raises(MCPError, match="No resource"):
             await client.read_resource(text.uri)
@@ -83,7 +83,7 @@ def test_a_sessions_stream_tells_of_its_own_users_changes(wire, me, user):
     client = wire(HANDSHAKE).begin()
     client.post("resources/subscribe", uri=uri_of("a"))
     with client.listen() as response:
-        user().toolkits.disable("resources")
+        user("owner").toolkits.disable("resources")
         me.resources.add("a", "Text.")
         me.prompts.add("b", "Text.")
         events = events_in(response)

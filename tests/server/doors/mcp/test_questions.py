@@ -94,7 +94,7 @@ def test_the_result_waits_in_the_store_if_the_answer_came_another_way(wire, me, 
     again = {"inputResponses": YES, "requestState": state}
     assert (
         "not for this call"
-        in wire(key=user().key).call("studio__interview", arguments, **again)["message"]
+        in wire(key=user("owner").key).call("studio__interview", arguments, **again)["message"]
     )
 
     (question,) = me.approvals.questions()

@@ -307,7 +307,7 @@ class HostInfo:
     """A process that registers plugins and starts workers."""
 
     name: str
-    token: str
+    token_name: str
     """Its token's name, or `(local)`, or `(shared)`."""
     sandbox: str
     toolkits: list[str]
@@ -333,7 +333,7 @@ class PluginInfo:
 
     name: str
     version: str
-    source: str
+    origin: str
     """A distribution's name, or a file's path."""
     host: str
     toolkits: list[str]

@@ -53,5 +53,5 @@ class Killer:
         began = time.monotonic()
         host.kill()
         eventually(lambda: self._gateway.log.count("The worker host ended") > endings)
-        eventually(lambda: any(host.token == "(local)" for host in self._admin.hosts()))
+        eventually(lambda: any(host.token_name == "(local)" for host in self._admin.hosts()))
         self.outages.append((began, time.monotonic()))

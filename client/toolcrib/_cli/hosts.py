@@ -24,7 +24,7 @@ def list_hosts(as_json: AsJson = False, url: Url = None, data_dir: DataDir = Non
     if attached:
         output.table(
             ["HOST", "TOKEN", "WORKERS", "TOOLKITS", "SANDBOX"],
-            [[h.name, h.token, h.workers, ", ".join(h.toolkits), h.sandbox] for h in attached],
+            [[h.name, h.token_name, h.workers, ", ".join(h.toolkits), h.sandbox] for h in attached],
         )
     else:
         output.note("No host is attached. Start one with `toolcrib worker`.")

@@ -44,9 +44,9 @@ def _show(found: list[PluginInfo], as_json: bool) -> None:
         output.json(found)
         return
     output.table(
-        ["NAME", "VERSION", "STATE", "TOOLKITS", "HOST", "SOURCE"],
-        [[p.name, p.version, _state(p), " ".join(p.toolkits), p.host, p.source] for p in found],
+        ["NAME", "VERSION", "STATE", "TOOLKITS", "HOST", "ORIGIN"],
+        [[p.name, p.version, _state(p), " ".join(p.toolkits), p.host, p.origin] for p in found],
     )
     for plugin in found:
         if plugin.error:
-            output.line(f"\n{plugin.name} ({plugin.source}): {plugin.error}")
+            output.line(f"\n{plugin.name} ({plugin.origin}): {plugin.error}")

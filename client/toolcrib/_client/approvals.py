@@ -20,7 +20,9 @@ _LONGEST_POLL = 25.0
 
 def list_approvals(view: View, *, decided: bool = False) -> Operation[list[Approval]]:
     """Your own pending requests, and those that you may decide. With `decided`, the rest too."""
-    replies = yield from pages(view, pb.ListApprovalsRequest(all=decided), pb.ListApprovalsResponse)
+    replies = yield from pages(
+        view, pb.ListApprovalsRequest(include_decided=decided), pb.ListApprovalsResponse
+    )
     return [as_model(Approval, each) for reply in replies for each in reply.approvals]
 
 

@@ -4,7 +4,8 @@ isort:skip_file
 Running a gateway: its users, its workers and their hosts.
 
 Served beside GatewayService, with the same keys, statuses and reasons. An RPC is for admins
-alone unless its comment says otherwise.
+alone unless its comment says otherwise. Where replicas share a store, an RPC about workers,
+plugins or attached hosts sees those of the replica that answers it.
 """
 
 import builtins
@@ -319,7 +320,7 @@ class RevokeKeysRequest(google.protobuf.message.Message):
     user: builtins.str
     """The user."""
     key_id: builtins.str
-    """One key. Empty for all of theirs."""
+    """One key. Empty for all of theirs but the admin key that the gateway was started with."""
     def __init__(
         self,
         *,
@@ -586,14 +587,14 @@ class HostInfo(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     NAME_FIELD_NUMBER: builtins.int
-    TOKEN_FIELD_NUMBER: builtins.int
+    TOKEN_NAME_FIELD_NUMBER: builtins.int
     SANDBOX_FIELD_NUMBER: builtins.int
     TOOLKITS_FIELD_NUMBER: builtins.int
     WORKERS_FIELD_NUMBER: builtins.int
     PROBLEMS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """What it calls itself."""
-    token: builtins.str
+    token_name: builtins.str
     """Its token's name; "(local)" for the gateway's own host, "(shared)" for TOOLCRIB_HOST_TOKEN."""
     sandbox: builtins.str
     """What confines its workers: "landlock+seccomp", or "none" and why."""
@@ -611,13 +612,13 @@ class HostInfo(google.protobuf.message.Message):
         self,
         *,
         name: builtins.str = ...,
-        token: builtins.str = ...,
+        token_name: builtins.str = ...,
         sandbox: builtins.str = ...,
         toolkits: collections.abc.Iterable[builtins.str] | None = ...,
         workers: builtins.int = ...,
         problems: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name", "problems", b"problems", "sandbox", b"sandbox", "token", b"token", "toolkits", b"toolkits", "workers", b"workers"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "problems", b"problems", "sandbox", b"sandbox", "token_name", b"token_name", "toolkits", b"toolkits", "workers", b"workers"]) -> None: ...
 
 global___HostInfo = HostInfo
 
@@ -728,7 +729,7 @@ class HostToken(google.protobuf.message.Message):
     name: builtins.str
     """Names it in listings and for RevokeHostToken."""
     created_at: builtins.float
-    """Seconds since the epoch."""
+    """In seconds since the epoch."""
     @property
     def plugins(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """The plugins that its hosts may register."""
@@ -871,7 +872,7 @@ class PluginInfo(google.protobuf.message.Message):
 
     NAME_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
-    SOURCE_FIELD_NUMBER: builtins.int
+    ORIGIN_FIELD_NUMBER: builtins.int
     HOST_FIELD_NUMBER: builtins.int
     TOOLKITS_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
@@ -879,7 +880,7 @@ class PluginInfo(google.protobuf.message.Message):
     """Its name."""
     version: builtins.str
     """Its version."""
-    source: builtins.str
+    origin: builtins.str
     """A distribution's name, or a file's path."""
     host: builtins.str
     """The host that found it."""
@@ -894,11 +895,11 @@ class PluginInfo(google.protobuf.message.Message):
         *,
         name: builtins.str = ...,
         version: builtins.str = ...,
-        source: builtins.str = ...,
+        origin: builtins.str = ...,
         host: builtins.str = ...,
         toolkits: collections.abc.Iterable[builtins.str] | None = ...,
         error: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["error", b"error", "host", b"host", "name", b"name", "source", b"source", "toolkits", b"toolkits", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "host", b"host", "name", b"name", "origin", b"origin", "toolkits", b"toolkits", "version", b"version"]) -> None: ...
 
 global___PluginInfo = PluginInfo

@@ -136,7 +136,7 @@ class AdminServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SetUserRole(self, request, context):
-        """Gives a user another role. Their open requests end with UNAVAILABLE.
+        """Gives a user another role. Their open requests end with PERMISSION_DENIED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -4,7 +4,8 @@ isort:skip_file
 Running a gateway: its users, its workers and their hosts.
 
 Served beside GatewayService, with the same keys, statuses and reasons. An RPC is for admins
-alone unless its comment says otherwise.
+alone unless its comment says otherwise. Where replicas share a store, an RPC about workers,
+plugins or attached hosts sees those of the replica that answers it.
 """
 
 import abc
@@ -41,7 +42,7 @@ class AdminServiceStub:
         toolcrib.v1.admin_pb2.SetUserRoleRequest,
         toolcrib.v1.admin_pb2.SetUserRoleResponse,
     ]
-    """Gives a user another role. Their open requests end with UNAVAILABLE."""
+    """Gives a user another role. Their open requests end with PERMISSION_DENIED."""
 
     DeleteUser: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.DeleteUserRequest,
@@ -144,7 +145,7 @@ class AdminServiceAsyncStub:
         toolcrib.v1.admin_pb2.SetUserRoleRequest,
         toolcrib.v1.admin_pb2.SetUserRoleResponse,
     ]
-    """Gives a user another role. Their open requests end with UNAVAILABLE."""
+    """Gives a user another role. Their open requests end with PERMISSION_DENIED."""
 
     DeleteUser: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.DeleteUserRequest,
@@ -253,7 +254,7 @@ class AdminServiceServicer(metaclass=abc.ABCMeta):
         request: toolcrib.v1.admin_pb2.SetUserRoleRequest,
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.admin_pb2.SetUserRoleResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.SetUserRoleResponse]]:
-        """Gives a user another role. Their open requests end with UNAVAILABLE."""
+        """Gives a user another role. Their open requests end with PERMISSION_DENIED."""
 
     @abc.abstractmethod
     def DeleteUser(

@@ -84,11 +84,11 @@ class ListApprovalsRequest(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
-    ALL_FIELD_NUMBER: builtins.int
+    INCLUDE_DECIDED_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    all: builtins.bool
-    """Also list those that are no longer pending."""
+    include_decided: builtins.bool
+    """Also list those that are no longer pending, expired ones too."""
     page_size: builtins.int
     """The most to return: 100 by default, never more than 1,000."""
     page_token: builtins.str
@@ -96,11 +96,11 @@ class ListApprovalsRequest(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        all: builtins.bool = ...,
+        include_decided: builtins.bool = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["all", b"all", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_decided", b"include_decided", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
 
 global___ListApprovalsRequest = ListApprovalsRequest
 

@@ -129,7 +129,9 @@ class AuditEntry(google.protobuf.message.Message):
     at: builtins.float
     """When it began, in seconds since the epoch."""
     kind: builtins.str
-    """"call", "configure", "approval", "admin" or "refusal"."""
+    """"call", "configure", "approval", "connection", "admin" or "refusal". Later releases may add
+    kinds.
+    """
     user: builtins.str
     """Who. Empty if their key was refused."""
     actor: builtins.str
@@ -137,11 +139,13 @@ class AuditEntry(google.protobuf.message.Message):
     role: builtins.str
     """Their role at the time."""
     subject: builtins.str
-    """A tool's path, a configuration's name, a user's name or an RPC's."""
+    """A tool's path, or the name of a configuration, a provider, a user, a host's token or an RPC."""
     arguments: builtins.str
     """Arguments or settings, with secrets masked, cut at 4,096 characters. So not always JSON."""
     outcome: builtins.str
-    """"ok", an error code, or "started" for a write that runs still or whose end was never seen."""
+    """"ok", an error code, or "started" for a write that runs still or whose end was never seen. A
+    decision has "approved" or "denied", and settings that were refused have "REJECTED".
+    """
     detail: builtins.str
     """The error, or what was done."""
     duration_ms: builtins.float

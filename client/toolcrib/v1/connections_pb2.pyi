@@ -61,9 +61,9 @@ class ListConnectionsRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     page_size: builtins.int
-    """Zero means 100; the most is 1,000."""
+    """The most to return: 100 by default, never more than 1,000."""
     page_token: builtins.str
-    """The previous page's `next_page_token`."""
+    """The previous response's `next_page_token`."""
     def __init__(
         self,
         *,

@@ -16,6 +16,7 @@ whose details hold a google.rpc.ErrorInfo with the domain "toolcrib" and a stabl
   INVALID_ARGUMENT    INVALID_REQUEST    the request is malformed
   RESOURCE_EXHAUSTED  LIMIT_REACHED      the request is past a documented limit
   UNAVAILABLE         UNAVAILABLE        the gateway cannot serve just now
+  INTERNAL            INTERNAL           the gateway failed, and its log has the cause
 
 An empty `session_id` means the user's scope, so no set-up call is needed.
 """
@@ -457,7 +458,7 @@ class ListToolsResponse(google.protobuf.message.Message):
     """Empty on the last page."""
     @property
     def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.ToolDefinition]:
-        """The tools."""
+        """By configuration, in the order of their plugins. With a query, best first."""
 
     def __init__(
         self,
@@ -515,7 +516,9 @@ class CallToolRequest(google.protobuf.message.Message):
     approval_id: builtins.str
     """The approval to use. Without one, an earlier request for the very same call is looked for."""
     new_approval: builtins.bool
-    """Do not look for an earlier request. For callers who make equal calls at once."""
+    """Share no undecided request with an equal call. For a caller who makes equal calls at once and
+    decides each. Ignored unless their role approves its own calls.
+    """
     as_user: builtins.str
     """The end user to call as, in place of the metadata, so that one stream can serve many."""
     traceparent: builtins.str

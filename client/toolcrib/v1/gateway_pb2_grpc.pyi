@@ -16,6 +16,7 @@ whose details hold a google.rpc.ErrorInfo with the domain "toolcrib" and a stabl
   INVALID_ARGUMENT    INVALID_REQUEST    the request is malformed
   RESOURCE_EXHAUSTED  LIMIT_REACHED      the request is past a documented limit
   UNAVAILABLE         UNAVAILABLE        the gateway cannot serve just now
+  INTERNAL            INTERNAL           the gateway failed, and its log has the cause
 
 An empty `session_id` means the user's scope, so no set-up call is needed.
 """

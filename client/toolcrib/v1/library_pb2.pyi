@@ -53,7 +53,7 @@ class Resource(google.protobuf.message.Message):
     binary: builtins.bool
     """Output only. Whether the content is `data`."""
     updated_at: builtins.float
-    """Output only. Seconds since the epoch."""
+    """Output only. In seconds since the epoch."""
     def __init__(
         self,
         *,
@@ -98,7 +98,7 @@ class Prompt(google.protobuf.message.Message):
     scope: toolcrib.v1.types_pb2.Scope.ValueType
     """Output only. Where it lives."""
     updated_at: builtins.float
-    """Output only. Seconds since the epoch."""
+    """Output only. In seconds since the epoch."""
     @property
     def slots(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Output only. The slots' names, in the order that they first appear."""
@@ -181,9 +181,9 @@ class ListResourcesRequest(google.protobuf.message.Message):
     prefix: builtins.str
     """Only names that start with this."""
     page_size: builtins.int
-    """By default 100, and at most 1,000."""
+    """The most to return: 100 by default, never more than 1,000. A page also ends at 3 MiB."""
     page_token: builtins.str
-    """The previous page's `next_page_token`."""
+    """The previous response's `next_page_token`."""
     def __init__(
         self,
         *,
@@ -447,9 +447,9 @@ class ListPromptsRequest(google.protobuf.message.Message):
     prefix: builtins.str
     """Only names that start with this."""
     page_size: builtins.int
-    """By default 100, and at most 1,000."""
+    """The most to return: 100 by default, never more than 1,000. A page also ends at 3 MiB."""
     page_token: builtins.str
-    """The previous page's `next_page_token`."""
+    """The previous response's `next_page_token`."""
     def __init__(
         self,
         *,

@@ -40,7 +40,7 @@ class _ScopeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumType
     """Ends with the session, and hides the user's configuration of the same name."""
 
 class Scope(_Scope, metaclass=_ScopeEnumTypeWrapper):
-    """Where a configuration lives."""
+    """Where a configuration, a resource or a prompt lives."""
 
 SCOPE_UNSPECIFIED: Scope.ValueType  # 0
 """The session's scope if the request names a session, else the user's."""
@@ -93,7 +93,7 @@ class _ReplayPolicyEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._E
     REPLAY_POLICY_UNSPECIFIED: _ReplayPolicy.ValueType  # 0
     """RECORDED_RESULT for a tool that changes nothing, else MUST_STUB."""
     REPLAY_POLICY_RECORDED_RESULT: _ReplayPolicy.ValueType  # 1
-    """Use the recording; without one, run the tool."""
+    """Use the recording; without one, run the tool if it changes nothing and is not destructive."""
     REPLAY_POLICY_MUST_STUB: _ReplayPolicy.ValueType  # 2
     """Use the recording; without one, fail with REPLAY_MISS."""
     REPLAY_POLICY_FAIL_LOUD: _ReplayPolicy.ValueType  # 3
@@ -105,7 +105,7 @@ class ReplayPolicy(_ReplayPolicy, metaclass=_ReplayPolicyEnumTypeWrapper):
 REPLAY_POLICY_UNSPECIFIED: ReplayPolicy.ValueType  # 0
 """RECORDED_RESULT for a tool that changes nothing, else MUST_STUB."""
 REPLAY_POLICY_RECORDED_RESULT: ReplayPolicy.ValueType  # 1
-"""Use the recording; without one, run the tool."""
+"""Use the recording; without one, run the tool if it changes nothing and is not destructive."""
 REPLAY_POLICY_MUST_STUB: ReplayPolicy.ValueType  # 2
 """Use the recording; without one, fail with REPLAY_MISS."""
 REPLAY_POLICY_FAIL_LOUD: ReplayPolicy.ValueType  # 3
@@ -224,6 +224,7 @@ class ToolkitDefinition(google.protobuf.message.Message):
                                only the operator and admins may name and the worker may then reach
       x-path: "program"        the same, or the name of a program on that host's PATH
       x-path: "argument"       a word of that program's command, which may be such a path
+      x-provider: true         the value names a provider whose tokens its tools may ask for
     """
     configured: builtins.bool
     """Whether the caller has a configuration of it in view. Set by the gateway."""

@@ -217,7 +217,7 @@ class Plugin(google.protobuf.message.Message):
 
     NAME_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
-    SOURCE_FIELD_NUMBER: builtins.int
+    ORIGIN_FIELD_NUMBER: builtins.int
     ORDER_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
     TOOLKITS_FIELD_NUMBER: builtins.int
@@ -229,7 +229,7 @@ class Plugin(google.protobuf.message.Message):
     """Unique on its host. Saved settings are only ever sent to the plugin that they were made for."""
     version: builtins.str
     """Its version, for people."""
-    source: builtins.str
+    origin: builtins.str
     """Where it came from, for people: a distribution's name or a file's path."""
     order: builtins.int
     """0 to 10,000. Lower comes first in listings; ties go by name."""
@@ -252,7 +252,7 @@ class Plugin(google.protobuf.message.Message):
         *,
         name: builtins.str = ...,
         version: builtins.str = ...,
-        source: builtins.str = ...,
+        origin: builtins.str = ...,
         order: builtins.int = ...,
         error: builtins.str = ...,
         toolkits: collections.abc.Iterable[global___PluginToolkit] | None = ...,
@@ -261,7 +261,7 @@ class Plugin(google.protobuf.message.Message):
         workers: builtins.int = ...,
         reload_error: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["error", b"error", "max_calls", b"max_calls", "name", b"name", "order", b"order", "reload_error", b"reload_error", "revision", b"revision", "source", b"source", "toolkits", b"toolkits", "version", b"version", "workers", b"workers"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "max_calls", b"max_calls", "name", b"name", "order", b"order", "origin", b"origin", "reload_error", b"reload_error", "revision", b"revision", "toolkits", b"toolkits", "version", b"version", "workers", b"workers"]) -> None: ...
 
 global___Plugin = Plugin
 
@@ -909,7 +909,7 @@ class Call(google.protobuf.message.Message):
     call_id: builtins.str
     """Names the call in logs and in the audit log."""
     user_id: builtins.str
-    """The authenticated caller's name."""
+    """The caller's name, as in UserInfo."""
     role: builtins.str
     """The caller's role."""
     session_id: builtins.str
@@ -963,7 +963,7 @@ class Span(google.protobuf.message.Message):
     ATTRIBUTES_JSON_FIELD_NUMBER: builtins.int
     STATUS_FIELD_NUMBER: builtins.int
     STATUS_MESSAGE_FIELD_NUMBER: builtins.int
-    SCOPE_FIELD_NUMBER: builtins.int
+    INSTRUMENTATION_SCOPE_FIELD_NUMBER: builtins.int
     EVENTS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """What was done."""
@@ -983,7 +983,7 @@ class Span(google.protobuf.message.Message):
     """"UNSET", "OK" or "ERROR"."""
     status_message: builtins.str
     """What went wrong, if the status is "ERROR"."""
-    scope: builtins.str
+    instrumentation_scope: builtins.str
     """The library that made it."""
     @property
     def events(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SpanEvent]:
@@ -1001,10 +1001,10 @@ class Span(google.protobuf.message.Message):
         attributes_json: builtins.str = ...,
         status: builtins.str = ...,
         status_message: builtins.str = ...,
-        scope: builtins.str = ...,
+        instrumentation_scope: builtins.str = ...,
         events: collections.abc.Iterable[global___SpanEvent] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["attributes_json", b"attributes_json", "end_time_unix_nano", b"end_time_unix_nano", "events", b"events", "kind", b"kind", "name", b"name", "parent_span_id", b"parent_span_id", "scope", b"scope", "span_id", b"span_id", "start_time_unix_nano", b"start_time_unix_nano", "status", b"status", "status_message", b"status_message"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["attributes_json", b"attributes_json", "end_time_unix_nano", b"end_time_unix_nano", "events", b"events", "instrumentation_scope", b"instrumentation_scope", "kind", b"kind", "name", b"name", "parent_span_id", b"parent_span_id", "span_id", b"span_id", "start_time_unix_nano", b"start_time_unix_nano", "status", b"status", "status_message", b"status_message"]) -> None: ...
 
 global___Span = Span
 

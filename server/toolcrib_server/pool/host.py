@@ -137,7 +137,7 @@ class Host:
             except DefinitionError as error:
                 plugin.error = str(error)
             if plugin.error:
-                self.report(f"Plugin {plugin.name} ({plugin.source}) is off: {plugin.error}")
+                self.report(f"Plugin {plugin.name} ({plugin.origin}) is off: {plugin.error}")
             elif plugin.reload_error:
                 self.report(f"Plugin {plugin.name} keeps its old code: {plugin.reload_error}")
         self._on_registered(self)

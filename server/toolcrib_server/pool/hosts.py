@@ -71,7 +71,7 @@ class Hosts:
         return [
             HostInfo(
                 name=host.name,
-                token=host.rights.name,
+                token_name=host.rights.name,
                 sandbox=host.sandbox,
                 toolkits=[name for name, offer in host.offers.items() if self.serves(host, offer)],
                 workers=len(host.processes),

@@ -17,7 +17,7 @@ def list_plugins(caller: Caller, hosts: Hosts) -> list[PluginInfo]:
         PluginInfo(
             name=plugin.name,
             version=plugin.version,
-            source=plugin.source,
+            origin=plugin.origin,
             host=host.name,
             toolkits=[name for name, offer in host.offers.items() if offer.plugin == plugin.name]
             if not plugin.error

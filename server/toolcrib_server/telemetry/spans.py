@@ -97,7 +97,7 @@ class CallSpan:
             status=Status(status, message),
             start_time=sent.start_time_unix_nano,
             end_time=sent.end_time_unix_nano,
-            instrumentation_scope=InstrumentationScope(redact(sent.scope)),
+            instrumentation_scope=InstrumentationScope(redact(sent.instrumentation_scope)),
         )
         self._tracer.processor.on_end(span)
 

@@ -34,7 +34,7 @@ def test_a_token_limits_plugins_toolkits_and_aliases(bare, ana):
     with Host(worker_address(bare), token, *plugins):
         (host,) = eventually(ana.admin.hosts)
         assert toolkits(ana) == {"kit": "k", "bag": ""}
-    assert (host.name, host.token, host.toolkits) == ("by-hand", "lab", ["kit", "bag"])
+    assert (host.name, host.token_name, host.toolkits) == ("by-hand", "lab", ["kit", "bag"])
     refused = zip(["postgres", "vault", "stowaway"], host.problems, strict=True)
     assert all(f'"{name}"' in problem for name, problem in refused)
 
@@ -92,7 +92,7 @@ def test_the_shared_token_registers_anything_but_takes_no_local_name(tight, tigh
     crib = tight_user()
     plugins = [plugin("anything"), plugin("impostor", toolkit="locker")]
     with Host(worker_address(tight), "shared-0123456789", *plugins):
-        (host,) = eventually(lambda: [h for h in crib.admin.hosts() if h.token == "(shared)"])
+        (host,) = eventually(lambda: [h for h in crib.admin.hosts() if h.token_name == "(shared)"])
         assert host.toolkits == ["anything"]
         assert host.problems == ['"locker" belongs to the plugin "probe".']
         assert crib.toolkits.configure("locker", {"token": "t0ken"}).status == "ok"

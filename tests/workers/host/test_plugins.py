@@ -22,7 +22,7 @@ def test_the_old_code_serves_while_a_manifest_is_broken_and_its_mending_is_notic
     ):
 
         def plugin():
-            return next(each for each in crib.admin.plugins() if each.source == "kit-dist")
+            return next(each for each in crib.admin.plugins() if each.origin == "kit-dist")
 
         file.write_text(sound)
         eventually(lambda: plugin().toolkits)

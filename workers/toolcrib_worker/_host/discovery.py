@@ -39,7 +39,7 @@ class Candidate:
     """A plugin that was found. If `error` is set, it goes no further."""
 
     name: str
-    source: str
+    origin: str
     settings: PluginSettings
     environment: Environment = Environment(sys.executable)
     version: str = ""
@@ -57,12 +57,12 @@ class Candidate:
     @property
     def precedence(self) -> tuple[bool, bool, int, str]:
         """Who keeps a name that two claim. No `order` lets a plugin take a built-in's."""
-        return self.source != OWN_DISTRIBUTION, bool(self.path), self.order, self.name
+        return self.origin != OWN_DISTRIBUTION, bool(self.path), self.order, self.name
 
 
 def trace(plugin: Candidate, step: str) -> None:
     if os.environ.get("TOOLCRIB_TRACE_PLUGINS", "0") not in ("", "0"):
-        log.info("Plugin %s (%s): %s", plugin.name, plugin.source, step)
+        log.info("Plugin %s (%s): %s", plugin.name, plugin.origin, step)
 
 
 async def discover(
@@ -84,7 +84,7 @@ async def discover(
             remedy = "`python` must name a virtual environment that has Toolcrib installed."
             found += [_absent(key, entry, f"{error} {remedy}") for key, entry in here.items()]
             continue
-        known = {(c.source, c.module): c for c in serving if c.settings.python == python}
+        known = {(c.origin, c.module): c for c in serving if c.settings.python == python}
         packages = [
             _from_package(each, entries, known.get((each["distribution"], each["module"])))
             for each in installed
@@ -132,7 +132,7 @@ async def _scan(chosen: str, children: Children, timeout: float) -> tuple[Enviro
 
 def _absent(key: str | Path, settings: PluginSettings, error: str) -> Candidate:
     name = key.stem if isinstance(key, Path) else key
-    return Candidate(name=name, source=settings.path or "settings", settings=settings, error=error)
+    return Candidate(name=name, origin=settings.path or "settings", settings=settings, error=error)
 
 
 def _from_package(
@@ -140,7 +140,7 @@ def _from_package(
 ) -> Candidate:
     candidate = Candidate(
         name=entry["name"],
-        source=entry["distribution"],
+        origin=entry["distribution"],
         settings=PluginSettings(name=entry["name"]),
         version=entry["version"],
         module=entry["module"],
@@ -176,7 +176,7 @@ def _from_package(
 
 
 def _from_file(path: Path, settings: PluginSettings) -> Candidate:
-    candidate = Candidate(name=path.stem, source=str(path), settings=settings, path=str(path))
+    candidate = Candidate(name=path.stem, origin=str(path), settings=settings, path=str(path))
     if not path.is_file():
         candidate.error = "There is no such file. Give the path of a Python file."
     return candidate

@@ -43,7 +43,7 @@ class Grants:
         rules += [(path, "list") for path in plugin.environment.search_path]
         rules += [(path, "device") for path in _DEVICES]
         rules += [(path, "connect") for path in (*_NAME_SERVICES, self._gateway_socket) if path]
-        if (plugin.source, plugin.name) == (OWN_DISTRIBUTION, "postgres"):
+        if (plugin.origin, plugin.name) == (OWN_DISTRIBUTION, "postgres"):
             # A server's socket may be anywhere, and the toolkit lets only admins name one.
             rules.append(("/", "connect"))
         rules += [self.chosen(path, "read") for path in plugin.settings.read]

@@ -49,8 +49,8 @@ class Plugins:
     async def _load_one(
         self, candidate: Candidate, only: Collection[str]
     ) -> tuple[Launcher | None, worker_pb2.Plugin]:
-        identity = candidate.name, candidate.source
-        before = next((o for o in self.offers if (o.name, o.source) == identity), None)
+        identity = candidate.name, candidate.origin
+        before = next((o for o in self.offers if (o.name, o.origin) == identity), None)
         serving = self.launchers.get(candidate.name) if before and not before.error else None
         if before and only and candidate.name not in only:
             candidate.error = candidate.error or before.error
@@ -103,7 +103,7 @@ class _Claims:
             if owner is not candidate:
                 candidate.error = (
                     f'The {kind} "{name}" is already claimed by the plugin "{owner.name}" '
-                    f"({owner.source}). Rename it, or switch one of the two off."
+                    f"({owner.origin}). Rename it, or switch one of the two off."
                 )
                 return
         self._owners.update(dict.fromkeys(wanted, candidate))
@@ -118,7 +118,7 @@ def _complete(offer: worker_pb2.Plugin, candidate: Candidate) -> worker_pb2.Plug
     return worker_pb2.Plugin(
         name=candidate.name,
         version=candidate.version,
-        source=candidate.source,
+        origin=candidate.origin,
         order=candidate.order,
         error=candidate.error,
         toolkits=[] if candidate.error else offer.toolkits,

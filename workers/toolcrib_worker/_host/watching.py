@@ -15,7 +15,7 @@ Stamps = dict[str, list[tuple[Path, int, int]]]
 
 def _stamps(plugins: Plugins) -> Stamps:
     return {
-        each.name: _stamp(each) for each in plugins.candidates if each.source != OWN_DISTRIBUTION
+        each.name: _stamp(each) for each in plugins.candidates if each.origin != OWN_DISTRIBUTION
     }
 
 

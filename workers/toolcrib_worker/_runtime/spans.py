@@ -76,7 +76,7 @@ def _encode(span: "ReadableSpan") -> worker_pb2.Span:
         attributes_json=_attributes(span.attributes),
         status=span.status.status_code.name,
         status_message=sendable(span.status.description or ""),
-        scope=sendable(scope.name if scope else ""),
+        instrumentation_scope=sendable(scope.name if scope else ""),
         events=[
             worker_pb2.SpanEvent(
                 name=sendable(str(event.name)),

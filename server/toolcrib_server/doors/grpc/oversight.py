@@ -22,7 +22,7 @@ class OversightRpcs:
     ) -> pb.ListApprovalsResponse:
         start = page_start(request)
         found = await self._inbox.list(
-            caller, decided=request.all, start=start, size=page_size(request) + 1
+            caller, decided=request.include_decided, start=start, size=page_size(request) + 1
         )
         approvals = fitting(found, request, lambda each: pb.Approval(**asdict(each)))
         token = str(start + len(approvals)) if len(approvals) < len(found) else ""

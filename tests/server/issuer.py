@@ -1,13 +1,13 @@
 """A small OpenID Connect issuer on loopback: a discovery document, its keys, and signed tokens."""
 
-import json
 import threading
 import time
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.support.upstream import Answer, Upstream
 
 AUDIENCE = "toolcrib-tests"
 
@@ -24,38 +24,22 @@ class SigningKey:
         return algorithm.to_jwk(self.private.public_key(), as_dict=True) | {"kid": self.id}
 
 
-class LocalIssuer:
+class LocalIssuer(Upstream):
     def __init__(self):
+        super().__init__(self._answer)
         self.keys = [SigningKey()]
         self.fetches = 0
         self.down = False
         self.may_answer = threading.Event()
         self.may_answer.set()
 
-    def __enter__(self):
-        issuer = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                body = json.dumps(issuer._document(self.path)).encode()
-                self.send_response(503 if issuer.down else 200)
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *arguments):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        self._thread = threading.Thread(target=self._server.serve_forever, args=[0.01])
-        self._thread.start()
-        return self
-
     def __exit__(self, *exception):
         self.may_answer.set()
-        self._server.shutdown()
-        self._thread.join()
-        self._server.server_close()
+        super().__exit__()
+
+    def _answer(self, request):
+        document = self._document(request.target)
+        return Answer(503 if self.down else 200, document)
 
     def _document(self, path):
         if path == "/.well-known/openid-configuration":

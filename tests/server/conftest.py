@@ -1,3 +1,4 @@
+import asyncio
 import functools
 import itertools
 import types
@@ -6,10 +7,14 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.server.issuer import LocalIssuer
+from tests.server.store.facts import KEY
 from tests.support.probing import raw_channel
 from toolcrib import Client
 from toolcrib._protocol import bearer
 from toolcrib.v1 import gateway_pb2_grpc
+from toolcrib_server.store.database import Store
+from toolcrib_server.store.engines import backend_for
+from toolcrib_server.store.sealing import Sealer
 
 _numbers = itertools.count(1)
 
@@ -57,3 +62,21 @@ def stub(gateway, key):
         yield types.SimpleNamespace(
             **{name: functools.partial(rpc, metadata=bearer(key)) for name, rpc in methods.items()}
         )
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request):
+    return request.getfixturevalue("database").url if request.param == "postgres" else ""
+
+
+@pytest.fixture
+async def open_store(tmp_path, store_url):
+    opened = []
+
+    async def open_store(key=KEY, url=store_url):
+        opened.append(store := Store(backend_for(url, tmp_path / "store.db"), Sealer(key)))
+        await store.open()
+        return store
+
+    yield open_store
+    await asyncio.gather(*(store.close() for store in opened))

@@ -24,7 +24,7 @@ test: $(READY) ## Run the tests.
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: $(READY) ## Run those that install, restart, deploy, or follow the manual.
-	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium
+	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium grpcurl
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.

@@ -29,8 +29,8 @@ PACKAGES = {
     "chromium": "chromium",
 }
 
-# Debian 12 has no kustomize, and only the first Compose, which cannot read today's files.
-CONDA_ONLY = ("docker-compose", "kustomize")
+# Debian 12 has no grpcurl or kustomize, and only a Compose that cannot read today's files.
+CONDA_ONLY = ("docker-compose", "grpcurl", "kustomize")
 PACKAGES |= {program: program for program in CONDA_ONLY}
 
 

@@ -132,6 +132,6 @@ class History:
         while self._keep_seconds and await self._store.write(delete, durable=False):
             pass
 
-    async def _rows(self, query: sa.Select[Any]) -> list[Any]:
+    async def _rows(self, query: sa.Executable) -> list[Any]:
         await self._log.flush()
         return await self._store.read(lambda connection: list(connection.execute(query)))

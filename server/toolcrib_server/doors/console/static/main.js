@@ -1,0 +1,60 @@
+// Starting: sign in, then show the frame and the page that the address names.
+
+import { showFrame } from "./frame.js";
+import { ask, hasSignedIn, line, Refusal, signIn } from "./gateway.js";
+import { keepsNumbers } from "./json.js";
+import { signInPage } from "./pages/sign-in.js";
+import { fill, h } from "./parts/dom.js";
+import { notice } from "./parts/feedback.js";
+import { applyTheme } from "./parts/theme.js";
+
+const LINK = "#sign-in=";
+const app = document.getElementById("app");
+let signedIn = new AbortController();
+
+function showSignIn(why) {
+  signedIn.abort();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  document.title = "Sign in · Toolcrib";
+  fill(app, signInPage(why, enter));
+  app.querySelector("input").focus();
+}
+
+async function enter() {
+  const me = await ask("Introduce");
+  signedIn.abort();
+  signedIn = new AbortController();
+  showFrame(app, me, signedIn.signal);
+}
+
+async function useLink() {
+  const code = location.hash.slice(LINK.length);
+  history.replaceState(null, "", "#/");
+  try {
+    await signIn({ code });
+  } catch (error) {
+    if (!hasSignedIn()) throw error;
+  }
+}
+
+async function start() {
+  try {
+    if (location.hash.startsWith(LINK)) await useLink();
+    if (hasSignedIn()) await enter();
+    else showSignIn("");
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    showSignIn(error.message);
+  }
+}
+
+applyTheme();
+if (keepsNumbers) {
+  line.addEventListener("signed-out", (event) => showSignIn(event.detail));
+  addEventListener("hashchange", () => location.hash.startsWith(LINK) && start());
+  addEventListener("storage", (event) => event.key?.startsWith("toolcrib-token") && start());
+  start();
+} else {
+  const why = "This browser would round large numbers. Use Chrome 114, Firefox 135, Safari 18.4";
+  fill(app, h("main.gate", {}, notice(`${why}, or a later one.`, "bad")));
+}

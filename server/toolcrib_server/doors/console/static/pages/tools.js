@@ -1,0 +1,140 @@
+import { ask, list, Refusal } from "../gateway.js";
+import { parse } from "../json.js";
+import { choices } from "../parts/buttons.js";
+import { described, jsonBlock } from "../parts/data.js";
+import { fill, h, reconcile, redraw } from "../parts/dom.js";
+import { badge, empty, notice } from "../parts/feedback.js";
+import { lastWord } from "../parts/format.js";
+import { icon } from "../parts/icons.js";
+import { address, extent, heading, linkButton, Split } from "../parts/layout.js";
+import { poll } from "../polling.js";
+import { trial } from "./trial.js";
+
+const EFFECTS = { none: ["pure"], read: ["read"], write: ["write", "warn"] };
+
+export function toolsPage(main, { me, inbox, signal }) {
+  const search = h("input", {
+    type: "search",
+    "aria-label": "Search tools",
+    placeholder: "Search tools",
+    oninput: () => now(),
+  });
+  const shown = extent(100, () => now());
+  const remark = h("div", {});
+  const split = new Split("tools", signal, h("div.search", {}, icon("search"), search), [
+    remark,
+    shown.button,
+  ]);
+  let listed = [];
+
+  async function refresh() {
+    const query = search.value.trim();
+    const found = await list(
+      "ListTools",
+      "tools",
+      { query, include_deferred: true },
+      { limit: shown.limit, signal },
+    );
+    listed = found.items;
+    reconcile(split.items, listed, { key: (tool) => tool.path, draw: item });
+    redraw(remark, { query, any: listed.length > 0 }, emptiness);
+    shown.button.hidden = !found.more;
+    split.mark();
+  }
+
+  async function find(path, signal) {
+    const named = (tools) => tools.find((tool) => tool.path === path);
+    return named(listed) ?? named((await ask("ListTools", { query: path }, { signal })).tools);
+  }
+
+  function open(path, signal) {
+    if (!path)
+      return empty(
+        "tools",
+        "Pick a tool",
+        h("p", {}, "Read its schema, try it, and copy the call into your own code."),
+      );
+    const place = h("div.stack", {});
+    find(path, signal).then(
+      (tool) =>
+        fill(
+          place,
+          tool ? detail(tool, { me, inbox, signal }) : notice(`You have no tool "${path}".`, "bad"),
+        ),
+      (error) => error instanceof Refusal && fill(place, notice(error.message, "bad")),
+    );
+    return place;
+  }
+
+  const now = poll(refresh, 15, signal);
+  fill(
+    main,
+    heading(
+      "Tools",
+      "What your agents can call. A try goes through the same policy and audit log.",
+    ),
+    split.element,
+  );
+  return (...picked) => split.pick(picked, (signal) => open(picked[0], signal));
+}
+
+const effects = (tool) => badge(...(EFFECTS[lastWord(tool.side_effects)] ?? ["external", "warn"]));
+
+function item(tool) {
+  const title = h("span.line", {}, h("code", {}, tool.path), effects(tool));
+  return h(
+    "a.item",
+    { href: address("tools", tool.path) },
+    title,
+    h("small", {}, tool.description.slice(0, 200)),
+  );
+}
+
+function emptiness({ query, any }) {
+  if (any) return h("div", {});
+  if (query)
+    return empty(
+      "search",
+      "No tool matches",
+      h("p", {}, "Try other words, or a part of its name."),
+    );
+  return empty(
+    "tools",
+    "No tools yet",
+    h("p", {}, "Tools come from toolkits."),
+    linkButton("Configure a toolkit", "#/toolkits", "primary"),
+  );
+}
+
+function detail(tool, context) {
+  const marks = [
+    effects(tool),
+    tool.destructive && badge("destructive", "bad"),
+    tool.streaming && badge("streams", "info"),
+    tool.idempotent && badge("idempotent"),
+    tool.permissions.map((permission) => badge(`needs ${permission}`)),
+  ];
+  const trying = trial(tool, context);
+  const schemas = h("div.stack", { hidden: true });
+  const tabs = choices("View", ["Try", "Schema"], (name) => {
+    schemas.hidden = name !== "Schema";
+    trying.hidden = !schemas.hidden;
+    fill(
+      schemas,
+      schema("Arguments", tool.input_schema_json),
+      schema(tool.streaming ? "Each chunk" : "Result", tool.output_schema_json),
+    );
+  });
+  const title = h("div", {}, h("h2.mono", {}, tool.path), h("div.marks", {}, marks));
+  return [
+    h("header", {}, title, tabs),
+    h("p.prose", {}, described(tool.description)),
+    trying,
+    schemas,
+  ];
+}
+
+const schema = (title, text) => [
+  h("h3", {}, title),
+  text ? jsonBlock(parse(text)) : h("p.hint", {}, "Not declared."),
+];

@@ -37,7 +37,8 @@ def state_of(configuration: ConfigurationInfo) -> str:
 
 
 def _settings(configuration: ConfigurationInfo) -> str:
-    shown = [f"{name}={output.cell(value)}" for name, value in configuration.config.items()]
+    # An object that held only secrets is left empty, and `auth={}` would read as "not signed in".
+    shown = [f"{name}={output.cell(v)}" for name, v in configuration.config.items() if v != {}]
     return " ".join([*shown, *(f"{name}=***" for name in configuration.secrets)])
 
 

@@ -30,6 +30,15 @@ def test_a_configuration_is_listed_edited_switched_off_and_removed(cli):
     assert row() is None
 
 
+def test_an_object_that_holds_only_secrets_is_not_listed_as_empty(cli, tmp_path):
+    (schema := tmp_path / "shop.graphql").write_text("type Query { stock: Int }")
+    settings = ["endpoint=http://127.0.0.1/graphql", f"schema={schema}", f"auth.token={TOKEN}"]
+    assert cli("configure", "graphql", "--name", "signed", *settings).code == 0
+    (row,) = (row for row in cli("configurations").table if row[0] == "signed")
+    assert [word for word in row[-1].split() if word.startswith("auth")] == ["auth.token=***"]
+    assert cli("unconfigure", "signed").code == 0
+
+
 def test_plugins_are_listed_with_their_toolkits(cli):
     plugins = {plugin["name"]: plugin for plugin in cli("plugins", "--json").json}
     assert plugins["postgres"]["toolkits"] == ["postgres"]

@@ -70,7 +70,7 @@ async def test_missing_settings_are_all_named():
         ({"databse": "x"}, "databse", 'Did you mean "database"?'),
         ({"ssl_mode": "on"}, "ssl_mode", "'verify-ca' or 'verify-full'"),
         ({"port": "abc"}, "port", "integer"),
-        ({"host": "127.0.0.1:5432"}, "host", "give that as port"),
+        ({"host": "127.0.0.1:5432"}, "host", "give that as port, as in host="),
         ({"host": "postgresql://u:hunter2@127.0.0.1/d"}, "host", "give that as url"),
         ({"host": "a..b"}, "host", "was not found"),
         ({"username": "a\0"}, "username", "NUL"),

@@ -130,7 +130,7 @@ class PostgresConfig(BaseModel):
             if "://" in host or "=" in host or "@" in host[1:]:
                 raise ValueError("looks like a connection string; give that as url")
             if host.count(":") == 1 and not host.startswith("/"):
-                raise ValueError("holds a port; give that as port")
+                raise ValueError("holds a port; give that as port, as in host=localhost port=5433")
         return ",".join(hosts)
 
     @field_validator("ssl_mode", mode="before")

@@ -158,6 +158,8 @@ class _PipelinedStream:
         self._read_until: float | None = None
 
     async def serve(self) -> None:
+        # Not with the first write: if that is cancelled, gRPC can no longer send a status.
+        await self._context.send_initial_metadata(())
         writer = asyncio.create_task(self._write())
         try:
             await self._read()

@@ -130,6 +130,14 @@ def test_a_pipelined_call_needs_an_id_of_its_own(pipelined):
         list(answers)
 
 
+def test_a_fault_during_the_first_answer_still_ends_the_stream(stub):
+    refused, nameless = call("a", "probe.pid", run_id="!"), call("", "probe.pid")
+    for _ in range(10):  # Most rounds meet the write.
+        messages = (pb.CallToolsRequest(calls=[each]) for each in (refused, nameless))
+        with pytest.raises(grpc.RpcError, match="needs a call_id"):
+            list(stub.CallTools(messages, timeout=30))
+
+
 @pytest.mark.parametrize("path", ["/healthz", "/readyz"])
 def test_the_http_port_answers_probes(gateway, path):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

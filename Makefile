@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
+PINS ?= pins/dev.txt
 COMPOSE ?= docker compose
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo up down test test-slow test-containers chaos conformance corpus bench lint format proto proto-check proto-breaking proto-baseline pins clean
+.PHONY: demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint format proto proto-check proto-breaking proto-baseline pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -26,6 +27,12 @@ test: $(READY) ## Run the tests.
 test-slow: $(READY) ## Run those that install, restart, deploy, or follow the manual.
 	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium grpcurl
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
+
+test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.
+	$(MAKE) test VENV=.tools/$(notdir $(PYTHON))
+
+test-lowest: ## Run the tests on the oldest Python and libraries that pyproject.toml allows.
+	$(MAKE) test VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
@@ -76,17 +83,23 @@ proto-breaking: $(READY) ## Fail if proto/ would break a client or a worker of t
 proto-baseline: proto-breaking ## At a release: hold later changes to proto/ as it is now.
 	$(BIN)/buf build proto --exclude-source-info --output pins/protocol.binpb
 
+compile = $(BIN)/uv pip compile --quiet --python-version 3.11 --no-header --no-annotate \
+	--all-extras pyproject.toml
+
+# Each floor is held exactly, so one that another library forces higher fails to resolve.
 pins: ## Pin what pyproject.toml declares. Pass ARGS=--upgrade to move to newer releases.
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev --output-file pins/dev.txt pyproject.toml $(ARGS)
+	$(compile) --universal --group dev --output-file pins/dev.txt $(ARGS)
+	mkdir -p .tools
+	$(compile) --resolution lowest-direct --no-deps > .tools/floors.txt
+	$(compile) --constraint .tools/floors.txt --group dev --output-file pins/lowest.txt $(ARGS)
 
 clean:
 	rm -rf $(VENV) .tools dist
 
-$(READY): pyproject.toml pins/dev.txt
+$(READY): pyproject.toml $(PINS)
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint pins/dev.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r pins/dev.txt -e .
+	$(BIN)/python -m pip install --quiet --constraint $(PINS) uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r $(PINS) -e .
 	touch $@
 
 $(PROTOC_ENV)/.ready: pins/proto.txt

@@ -132,7 +132,10 @@ def parse(text: str, *, decimals: bool = False) -> Any:
 def _explain(error: json.JSONDecodeError) -> str:
     cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
     ahead = error.doc[error.pos : error.pos + 3]
-    if ahead.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(","):
+    # Since 3.13, Python points at the comma and names it. Before, it points at the bracket.
+    if "trailing comma" in error.msg or (
+        ahead.startswith(("]", "}")) and error.doc[: error.pos].rstrip().endswith(",")
+    ):
         return f"{cause}; remove the trailing comma"
     remedy = next((text for start, text in _REMEDIES.items() if ahead.startswith(start)), None)
     return f"{cause}; {remedy}" if remedy else cause

@@ -63,7 +63,7 @@ def test_the_canonical_form_tells_one_from_one_point_zero():
         ("[-Infinity]", "-Infinity is not JSON"),
         ('{"a": 1,\n "b" 2}', "line 2, column 6"),
         ('{"a": "b', "Unterminated string starting at line 1, column 7"),
-        ("[1,\n]", "trailing comma"),
+        ("[1,\n]", "remove the trailing comma"),
         ("// note\n{}", "remove the comment"),
         ("{'a': 1}", "double quotes"),
         ("```json\n{}\n```", "remove the Markdown fence"),

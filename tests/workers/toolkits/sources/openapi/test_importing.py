@@ -126,7 +126,7 @@ LADDER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ('{"a":' * 201 + "1" + "}" * 201, "more than 200 levels"),
         ('{"a":' * 100_000, "more than 200 levels"),
         ('{"a":[' + "0," * 5_000_000, "more than 5,000,000 values"),
-        ('{"openapi": "3.0.0",\n}', "line 2, column 1 is not valid JSON"),
+        ('{"openapi": "3.0.0"\n]', "line 2, column 1 is not valid JSON"),
         ("openapi: 3.0.0\n\tpaths: {}", "line 2 is not valid YAML"),
         ("// Ours\n{}", "JSON has no comments"),
         ("```json\n{}\n```", "Markdown fence"),

@@ -158,7 +158,10 @@ def test_a_session_that_the_gateway_ended_raises(client, end_session):
             use()
 
 
-def test_an_open_session_is_kept_alive_and_a_dropped_one_expires(gateway, key, is_open):
+def test_an_open_session_is_kept_alive_and_a_dropped_one_expires(gateway, key, is_open, request):
+    # Collecting all that earlier tests left would hold up the renewals for longer than a lease.
+    gc.freeze()
+    request.addfinalizer(gc.unfreeze)
     # Both clients in one test, since what it tests is time passing.
     with (
         background_loop() as loop,

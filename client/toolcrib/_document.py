@@ -29,6 +29,9 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,100}")
 _FRACTION = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_NO_BREAK = re.compile(r" *(?:-|(?:- +)?[^\s:]+:)?\xa0")
+"""The start of a line that was pasted from a web page."""
+_RETYPE = "it has a no-break space where YAML needs a plain one. Type the spaces again."
 
 S = TypeVar("S", bound=BaseModel)
 Steps = tuple[str | int, ...]
@@ -82,6 +85,8 @@ class Document:
         for key, item in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._fault(key, "a key must be text. Quote a value that starts with { or [.")
+            if key.value.startswith("\xa0"):  # It looks indented, and is not.
+                raise self._fault(key, _RETYPE)
             if key.value in members:
                 raise self._fault(key, f"{quote(key.value)} is given twice. Keep one.")
             self._lines[fold(field_name((*steps, key.value)))] = key.start_mark.line + 1
@@ -145,6 +150,12 @@ def read_document(path: Path) -> Document:
 def _explain(error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     cause = error.problem or "it is not YAML"
+    lines = ((error.problem_mark and error.problem_mark.buffer) or "").splitlines()
+    for number, text in enumerate(lines[:line], 1):
+        if text.startswith("```"):
+            return f"line {number}: it is a Markdown fence. Remove the lines with ```."
+        if number >= line - 1 and _NO_BREAK.match(text):  # The parser may stumble a line later.
+            return f"line {number}: {_RETYPE}"
     if "'\\t'" in cause:
         return f"line {line}: a tab is used to indent. Use spaces."
     if "alias" in cause or "tag handle" in cause:  # PyYAML would quote the value.

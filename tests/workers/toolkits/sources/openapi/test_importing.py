@@ -128,6 +128,8 @@ LADDER = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ('{"a":[' + "0," * 5_000_000, "more than 5,000,000 values"),
         ('{"openapi": "3.0.0"\n]', "line 2, column 1 is not valid JSON"),
         ("openapi: 3.0.0\n\tpaths: {}", "line 2 is not valid YAML"),
+        ("openapi:\xa03.0.0\npaths: {}", "line 1 has a no-break space"),
+        ("openapi: 3.0.0\npaths:\n\xa0\xa0/f: {}", "line 3 has a no-break space"),
         ("// Ours\n{}", "JSON has no comments"),
         ("```json\n{}\n```", "Markdown fence"),
         ("<!DOCTYPE html>", "it is HTML"),

@@ -32,6 +32,8 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,999})(\.[0-9]{1,999}(?:[eE][+-]?[0-9]{1,3})?)?")
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 """Text that went through a wrong encoding has these, and YAML allows them nowhere."""
+_NO_BREAK = re.compile(r" *(?:-|(?:- +)?[^\s:]+:)?\xa0")
+"""The start of a line that was pasted from a web page."""
 _MERGE = object()
 
 
@@ -47,9 +49,19 @@ def parse(text: str, on_repeated_key: Callable[[str], None]) -> Any:
         if "nesting depth" in str(error.problem):  # libyaml has a limit too, and it reads ahead.
             raise Unimportable(_TOO_DEEP) from None
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # The parser stumbles a line later. Further up, a description may hold one by right.
+        for number, written in enumerate(text.split("\n", line)[:line], 1):
+            if number >= line - 1 and _NO_BREAK.match(written):
+                raise _no_break_space(number) from None
         cause = " ".join(filter(None, [error.problem, error.context]))
         remedy = "Check the quotes, and indent with spaces"
         raise Unimportable(f"line {line} is not valid YAML: {cause}. {remedy}") from None
+
+
+def _no_break_space(line: int) -> Unimportable:
+    return Unimportable(
+        f"line {line} has a no-break space where YAML needs a plain one. Type the spaces again"
+    )
 
 
 def _parse_json(text: str, on_repeated_key: Callable[[str], None]) -> Any:
@@ -185,6 +197,8 @@ def _scalar(event: Any, is_key: bool) -> Any:
     if event.style or event.tag in ("!", "tag:yaml.org,2002:str"):
         return text
     if is_key:
+        if text.startswith("\xa0"):  # It looks indented, and would land in an outer mapping.
+            raise _no_break_space(event.start_mark.line + 1)
         return _MERGE if text == "<<" else text
     if number := _NUMBER.fullmatch(text):
         return Decimal(text) if number[1] else int(text)

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from toolcrib_server.access.caller import Caller, Role
-from toolcrib_server.audit.history import History
+from toolcrib_server.audit.history import History, Period
 from toolcrib_server.audit.log import MAX_WAITING, AuditLog
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.refusal import Refusal
@@ -104,3 +104,32 @@ async def test_no_call_is_taken_while_too_many_rows_wait(store):
         log.add(row)
     with pytest.raises(Refusal, match="audit log cannot be written"):
         log.check_room()
+
+
+async def test_activity_is_summed_by_period_and_says_how_far_back_it_reached(
+    open_store, monkeypatch
+):
+    store = await open_store()
+    writing = asyncio.create_task((log := AuditLog(store)).run())
+    history, now = History(store, log, 0), 1_000_000 * 60 + 30
+    monkeypatch.setattr(time, "time", lambda: now)
+    for seconds_ago, outcome, ms in [
+        (500, "ok", 1),
+        (120, "ok", 2),
+        (1, "ok", 3),
+        (0, "TIMEOUT", 5),
+    ]:
+        log.add(row := Row(now - seconds_ago, "call", AGENT, "tool", run_id="run"))
+        row.outcome, row.duration_ms = outcome, ms
+    log.note(AGENT, "configure", "not a call")
+
+    earliest, empty, latest = (activity := await history.activity(AGENT, 60, 3)).periods
+    assert earliest == Period(now - 150, 1, 0, 2, 2) and empty == Period(now - 90)
+    assert latest == Period(now - 30, 2, 1, 8, 5) and activity.complete_since == 0
+
+    monkeypatch.setattr("toolcrib_server.audit.history._ACTIVITY_ROWS", 3)
+    activity = await history.activity(ADMIN, 60, 3)
+    assert [period.calls for period in activity.periods] == [0, 0, 2]
+    assert activity.complete_since == now - 120
+    log.close()
+    await writing

@@ -90,7 +90,7 @@ function choice(options, value, placeholder, required) {
     all.map((option) => h("option", {}, asText(option))),
   );
   input.selectedIndex = required && all.length === 1 ? 1 : all.findIndex((o) => same(o, value)) + 1;
-  return { input, read: () => all[input.selectedIndex - 1] };
+  return { input, read: () => all[input.selectedIndex - 1] ?? (value === null ? null : undefined) };
 }
 
 function checkbox(shape, value, required) {

@@ -36,6 +36,7 @@ function field(shape, place, form) {
 function caption({ label, required, unless, quiet }) {
   return [
     label,
+    " ",
     required && !quiet && h("small", {}, unless ? `required without ${unless}` : "required"),
   ];
 }
@@ -285,19 +286,20 @@ function otherMembers(shape, { label, value, depth }, form) {
       depth: depth + 1,
     };
     const inner = field(values, place, form);
-    return { key, inner, element: h("div.pair", {}, key, inner.element) };
+    return { key, inner, name, shown: key.value, element: h("div.pair", {}, key, inner.element) };
   });
   for (const entry of given) list.add(...entry);
   function read(reading, path) {
     const names = new Set(Object.keys(shape.properties));
-    return [...list.rows].map(({ key, inner }) => {
-      const at = joined(path, key.value || "(no name)");
-      const found = inner.read(reading, at);
-      const complain = (message) => reading.problems.push({ field: at, message });
-      if (found === undefined ? key.value : !key.value) complain("needs both a name and a value");
-      else if (key.value && names.has(key.value)) complain("is given twice");
-      names.add(key.value);
-      return [key.value, found];
+    return [...list.rows].map((row) => {
+      const name = row.key.value === row.shown ? row.name : row.key.value || undefined;
+      const field = joined(path, name || "(no name)");
+      const found = row.inner.read(reading, field);
+      const complain = (message) => reading.problems.push({ field, message });
+      if ((name === undefined) !== (found === undefined)) complain("needs both a name and a value");
+      else if (name !== undefined && names.has(name)) complain("is given twice");
+      names.add(name);
+      return [name, found];
     });
   }
   return { content: h("div", {}, list.content), read };

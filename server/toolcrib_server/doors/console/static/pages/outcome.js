@@ -163,8 +163,11 @@ function dataView(text) {
       "div.actions",
       {},
       views,
-      h("span.spacer", {}),
-      downloadButton("Download", "result.json", () => text),
+      h(
+        "div.aside",
+        {},
+        downloadButton("Download", "result.json", () => text),
+      ),
     ),
     shown,
   ];

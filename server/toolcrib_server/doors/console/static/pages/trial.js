@@ -35,6 +35,7 @@ export function trial(tool, { me, inbox, signal }) {
     running = new AbortController();
     cancel.hidden = false;
     const call = { tool: tool.path, arguments_json: JSON.stringify(given), run_id: runId() };
+    call.new_approval = true; // Or a request that was withdrawn would answer for this one.
     const problems = await see(
       call,
       tool,
@@ -64,9 +65,7 @@ export function trial(tool, { me, inbox, signal }) {
     {},
     run,
     cancel,
-    h("span.spacer", {}),
-    copy("Python", python),
-    copy("grpcurl", grpcurl),
+    h("div.actions.aside", {}, copy("Python", python), copy("grpcurl", grpcurl)),
   );
   return h(
     "div.stack",
@@ -101,7 +100,9 @@ async function see(call, tool, output, inbox, signal) {
   }
   const approval_id = result.approval_id;
   const decided = await decision(approval_id, output, inbox, signal);
-  return decided ? see({ ...call, approval_id }, tool, output, inbox, signal) : [];
+  return decided
+    ? see({ ...call, approval_id, new_approval: false }, tool, output, inbox, signal)
+    : [];
 }
 
 /** Resolves to whether the request was decided. If the user gives up, it is withdrawn. */

@@ -18,7 +18,7 @@ function card(title, about, ...body) {
   const element = h(
     "article.card.request",
     { tabindex: -1 },
-    h("h3", {}, title),
+    h("h2", {}, title),
     h("p.hint", {}, about),
     body,
     foot,

@@ -1,0 +1,114 @@
+"""One gateway for the console's tests, and a browser whose complaints fail the test."""
+
+import itertools
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.server.doors.console.visitor import Visitor
+from tests.support import programs
+from tests.support.oauth import LocalOAuth
+from tests.support.overseen import LEDGER
+from toolcrib_worker.testing import LocalGateway
+
+GALLERY = Path(__file__).parent / "plugins" / "gallery.py"
+_PATIENCE_MS = 60_000
+_numbers = itertools.count(1)
+
+expect.set_options(timeout=_PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def provider():
+    with LocalOAuth() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def console(provider):
+    config = {
+        "toolkits": [
+            {"toolkit": "ledger", "name": "bank", "config": {"branch": "main"}},
+            {"toolkit": "gallery", "name": "show", "config": {"token": "the-shows-token"}},
+        ],
+        "providers": {"forge": provider.provider(), "keyed": {"kind": "api_key"}},
+        "roles": {
+            "owner": {"allow": "*", "approval": "self"},
+            "narrow": {"allow": "bank.times"},
+            "idle": {},
+        },
+    }
+    with LocalGateway(plugins=[GALLERY, LEDGER], config=config) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def keeper(console):
+    """Its admin."""
+    with console.client(session=False) as client:
+        yield client
+
+
+@pytest.fixture
+def person(console, keeper):
+    """Makes a user, and gives an open client that also has their `name` and `key`."""
+
+    def make(role="admin"):
+        name = f"{role}{next(_numbers)}"
+        key = keeper.admin.add_user(name, role)
+        client = clients.enter_context(console.client(key, on_approval=None))
+        client.name, client.key = name, key
+        return client
+
+    with ExitStack() as clients:
+        yield make
+
+
+@pytest.fixture
+def visitor(console):
+    with Visitor(console.http_url) as stranger:
+        yield stranger
+
+
+# Not for the session: while Playwright is started, its event loop keeps async tests from running.
+@pytest.fixture(scope="module")
+def browser():
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        path = programs.require("chromium")
+        with playwright.chromium.launch(executable_path=path, args=flags) as started:
+            yield started
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on a script's error, or on anything that the page's policy blocks."""
+    complaints = []
+
+    def note(message):
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            complaints.append(message.text)
+
+    with browser.new_context() as context:
+        context.set_default_timeout(_PATIENCE_MS)
+        context.on("weberror", lambda failure: complaints.append(failure.error.stack))
+        context.on("console", note)
+        yield context.new_page()
+    assert complaints == []
+
+
+@pytest.fixture
+def enter(page, console, person):
+    """Signs a new user in at an address such as `tools/show.echo`, and gives their client."""
+
+    def sign_in(address, role="admin"):
+        user = person(role)
+        page.goto(f"{console.http_url}/#/{address}")
+        page.get_by_label("Key").fill(user.key)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("navigation")).to_be_visible()
+        return user
+
+    return sign_in

@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint format proto proto-check proto-breaking proto-baseline pins clean
+.PHONY: demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format proto proto-check proto-breaking proto-baseline pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -59,6 +59,9 @@ lint: $(READY) ## Check style, types and import rules.
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-console: $(READY) ## Check the console's scripts and styles. ARGS=--write formats them.
+	$(BIN)/python -m tests.support.node biome check $(ARGS)
 
 format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .

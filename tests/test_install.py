@@ -19,7 +19,7 @@ SOURCES = ("client", "server", "workers")
 GATEWAY_LIBRARIES = {"alembic", "cryptography", "sqlalchemy", "starlette", "uvicorn", "yaml"}
 
 RUN_COOKBOOK = """
-import os, runpy, sys
+import os, runpy, sys, urllib.request
 import toolcrib, toolcrib_server, toolcrib_worker.testing
 
 for package in (toolcrib, toolcrib_server, toolcrib_worker):
@@ -27,6 +27,9 @@ for package in (toolcrib, toolcrib_server, toolcrib_worker):
 with toolcrib_worker.testing.LocalGateway() as gateway:
     os.environ["TOOLCRIB_DATA_DIR"] = str(gateway.data_dir)
     runpy.run_path("cookbook.py", run_name="__main__")
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for path in ("/", "/console/static/pages/tools.js", "/console/static/styles/theme.css"):
+        assert browser.open(gateway.http_url + path).read()
 """
 
 

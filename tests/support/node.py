@@ -1,6 +1,6 @@
 """Finds Node.js and the packages of tests/node/package.json, and installs what is missing.
 
-`python -m tests.support.node` does that ahead of the tests.
+`python -m tests.support.node [PROGRAM ARGUMENT...]` does that, and then runs a package's program.
 """
 
 import fcntl
@@ -76,3 +76,5 @@ def command(program):
 
 if __name__ == "__main__":
     require()
+    if len(sys.argv) > 1:
+        sys.exit(subprocess.call([*command(sys.argv[1]), *sys.argv[2:]]))

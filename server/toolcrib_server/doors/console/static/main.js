@@ -49,12 +49,12 @@ async function start() {
 }
 
 applyTheme();
-if (keepsNumbers) {
+if (keepsNumbers && CSS.supports("color", "light-dark(white, black)")) {
   line.addEventListener("signed-out", (event) => showSignIn(event.detail));
   addEventListener("hashchange", () => location.hash.startsWith(LINK) && start());
   addEventListener("storage", (event) => event.key?.startsWith("toolcrib-token") && start());
   start();
 } else {
-  const why = "This browser would round large numbers. Use Chrome 114, Firefox 135, Safari 18.4";
+  const why = "This browser is too old for the console. Use Chrome 123, Firefox 135, Safari 18.4";
   fill(app, h("main.gate", {}, notice(`${why}, or a later one.`, "bad")));
 }

@@ -38,8 +38,8 @@ export function controlFor(shape, { name, value, required }) {
 }
 
 /** Until it is edited it gives back `value` itself, since a control changes line endings. */
-function typed(input, value, read, show = asText) {
-  input.value = value === undefined || value === null ? "" : show(value);
+function typed(input, value, read, show = (given) => asText(given ?? "")) {
+  input.value = value === undefined ? "" : show(value);
   const untouched = input.value;
   return {
     input,

@@ -19,6 +19,9 @@ const HIDDEN_SECRET = "SECRET";
 const joined = (path, name) => (path ? `${path}.${name}` : name);
 const absent = (value) => value === undefined || value === null;
 
+/** Whether a list or an object that nobody has filled in is sent as it came, rather than empty. */
+const staysUnset = ({ value, required }) => value === null || (value === undefined && !required);
+
 /** `place` is `{name, label, value, required, depth}`; `form` is what `schemaForm` was given. */
 function field(shape, place, form) {
   if (place.value === KEPT) return keptSecret(shape, place, form);
@@ -181,7 +184,7 @@ function listField(shape, place, form) {
       });
       const untouched =
         !edited && values.length === first.length && first.every((row) => list.rows.has(row));
-      return untouched && absent(place.value) && !place.required ? place.value : values;
+      return untouched && staysUnset(place) ? place.value : values;
     },
   };
 }
@@ -208,8 +211,9 @@ function objectField(shape, place, form) {
     read(reading, path) {
       reading.places.set(path, element);
       const value = inner?.read(reading, path) ?? {};
-      if (Object.keys(value).length || place.required) return value;
-      return given ? undefined : place.value;
+      if (Object.keys(value).length) return value;
+      if (staysUnset(place)) return place.value;
+      return given && !place.required ? undefined : value;
     },
   };
 }

@@ -110,10 +110,11 @@ class AuditLog:
         detail: str = "",
         arguments: str = "",
         run_id: str = "",
+        session_id: str = "",
         approval_id: str = "",
     ) -> None:
         """Record something that is not a call."""
-        row = Row(time.time(), kind, caller, subject, arguments[:READ_CHARS], run_id)
+        row = Row(time.time(), kind, caller, subject, arguments[:READ_CHARS], run_id, session_id)
         row.outcome, row.detail, row.approval_id = outcome, detail[:READ_CHARS], approval_id
         self.add(row)
 

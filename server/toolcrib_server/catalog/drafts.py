@@ -146,5 +146,7 @@ class Drafts:
         new.changes = ToolChanges.between(draft.offer.tools, worker.tools)
         return worker.warnings
 
-    def _note(self, view: View, name: str, run_id: str, **facts: str) -> None:
-        self._audit.note(view.caller, "configure", name, run_id=run_id, **facts)
+    def _note(self, view: View, name: str, session: str, **facts: str) -> None:
+        self._audit.note(
+            view.caller, "configure", name, run_id=session, session_id=session, **facts
+        )

@@ -80,6 +80,7 @@ def test_configuring_has_rows_without_the_secrets(member, overseen):
     made, rejected = agent.runs.inspect(agent.id)
     assert (made.kind, made.subject, made.outcome) == ("configure", "ledger", "ok")
     assert json.loads(made.arguments) == {"branch": "north", "code": "[redacted]"}
+    assert made.session_id == agent.id
     assert (rejected.kind, rejected.outcome) == ("configure", "REJECTED")
     assert not on_disk(overseen, "a-code-for-north")
 

@@ -29,10 +29,10 @@ test-slow: $(READY) ## Run those that install, restart, deploy, or follow the ma
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.
-	$(MAKE) test VENV=.tools/$(notdir $(PYTHON))
+	$(MAKE) --no-print-directory test VENV=.tools/$(notdir $(PYTHON))
 
 test-lowest: ## Run the tests on the oldest Python and libraries that pyproject.toml allows.
-	$(MAKE) test VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
+	$(MAKE) --no-print-directory test VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer

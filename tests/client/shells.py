@@ -18,7 +18,7 @@ def background_loop():
     finally:
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-    assert not faults
+    assert not faults, faults
     assert not [task for task in asyncio.all_tasks(loop) if task.get_name().startswith("toolcrib")]
     loop.close()
 

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import grpc
 
@@ -47,6 +48,7 @@ class Connection:
     def __init__(self, link: Link) -> None:
         self.link = link
         self.pipeline = Pipeline(link, self._greeted_channel)
+        self.streams: WeakSet[grpc.aio.Call] = WeakSet()
         self._channel: grpc.aio.Channel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._leases = Leases()
@@ -126,6 +128,9 @@ class Connection:
     async def disconnect(self) -> None:
         channel, self._channel = self._channel, None
         if channel is not None:
+            # Older releases of grpcio leave a stream running when its channel closes.
+            for stream in list(self.streams):
+                stream.cancel()
             await channel.close(None)
 
 

@@ -74,6 +74,7 @@ class AsyncToolStream:
             timeout=stream.call.deadline,
             metadata=connection.link.metadata,
         )
+        connection.streams.add(self._rpc)
         self._messages = aiter(self._rpc)
 
     async def _read(self, messages: AsyncIterator[pb.StreamToolResponse]) -> None:

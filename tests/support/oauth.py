@@ -153,6 +153,8 @@ class _ClientGrant(grants.ClientCredentialsGrant):
 
 
 class _Revocation(RevocationEndpoint):
+    CLIENT_AUTH_METHODS = _METHODS
+
     def query_token(self, token_string, token_type_hint):
         return next((t for t in self.server.tokens if token_string in (t.access, t.refresh)), None)
 

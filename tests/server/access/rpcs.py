@@ -60,7 +60,7 @@ ROWS = {
         "ListStates": Row({}, OK),
         "RestoreState": in_session(key="$state"),
         "ClearState": Row({"key": "$state"}, OK),
-        "ListApprovals": Row({"all": True}, OK),
+        "ListApprovals": Row({"include_decided": True}, OK),
         "GetApproval": Row(_APPROVAL, NOT_FOUND, (_APPROVAL, NOT_FOUND)),
         "DecideApproval": Row(_VERDICT, NOT_FOUND, (_VERDICT, NOT_FOUND)),
         "ListElicitations": Row({}, OK),

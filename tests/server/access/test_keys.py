@@ -1,6 +1,7 @@
+import grpc
 import pytest
 
-from tests.support.probing import data, in_background, wait_for
+from tests.support.probing import data, in_background, raw_channel, wait_for
 from tests.support.stores import on_disk
 from toolcrib import (
     AuthenticationError,
@@ -8,6 +9,9 @@ from toolcrib import (
     NotFoundError,
     PermissionDeniedError,
 )
+from toolcrib._protocol import bearer
+from toolcrib.v1 import gateway_pb2 as pb
+from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 
 
 def test_a_key_is_neither_stored_nor_logged(gateway, user):
@@ -70,6 +74,25 @@ def test_an_open_stream_ends_with_its_key(user, admin, shell, ending):
         getattr(admin.admin, ending)(ana.name)
         with pytest.raises(AuthenticationError):
             next(events)
+
+
+def test_revocation_during_a_streams_first_write_stops_the_tool_and_ends_it(gateway, user, admin):
+    ana = user("agent")
+    call = pb.CallToolRequest(tool="desk.dictate", arguments_json='{"size": 200000}')
+    small_window = ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)
+    with (
+        gateway.client(admin.admin.add_key(ana.name), session=False) as observer,
+        raw_channel(gateway.address, *small_window) as channel,
+    ):
+        stream = GatewayServiceStub(channel).StreamTool(
+            pb.StreamToolRequest(call=call), metadata=bearer(ana.key), timeout=10
+        )
+        stream.initial_metadata()  # It comes with the chunk, whose write then waits for a read.
+        admin.admin.revoke_keys(ana.name, admin.admin.keys(ana.name)[0].id)
+        data(observer, "desk.await_interruption", timeout=10)
+        with pytest.raises(grpc.RpcError) as caught:
+            list(stream)
+    assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
 
 
 def test_a_new_role_ends_a_running_write_without_inviting_a_repeat(user, admin, shell):

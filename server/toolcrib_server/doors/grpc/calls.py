@@ -25,6 +25,7 @@ from toolcrib_server.access.caller import Caller
 from toolcrib_server.calls.call import Call, CallRequest
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.grpc.handlers import Context, parse
+from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 
@@ -104,23 +105,24 @@ class CallRpcs:
         self, caller: Caller, request: pb.StreamToolRequest, context: Context
     ) -> None:
         async def send(events: list[ToolEvent]) -> None:
-            await context.write(pb.StreamToolResponse(events=map(encode_event, events)))
+            await writer.write(pb.StreamToolResponse(events=map(encode_event, events)))
 
         decoded = decode_call(request.call, answers_questions=not request.no_elicitation)
         sender, as_user = caller, request.call.as_user
         if as_user:
             caller = await self._services.identities.end_user(sender, as_user)
-        with (
-            _while_entitled(self._services, sender, caller, as_user),
-            self._pipeline.new_call(
-                caller,
-                self._traced(decoded, context),
-                deadline=context.time_remaining(),
-                gather_chunks=request.gather_chunks,
-            ) as call,
-        ):
-            result = await self._pipeline.follow(call, send)
-            await context.write(pb.StreamToolResponse(result=encode_result(result)))
+        async with Writer(context) as writer:
+            with (
+                _while_entitled(self._services, sender, caller, as_user),
+                self._pipeline.new_call(
+                    caller,
+                    self._traced(decoded, context),
+                    deadline=context.time_remaining(),
+                    gather_chunks=request.gather_chunks,
+                ) as call,
+            ):
+                result = await self._pipeline.follow(call, send)
+                await writer.write(pb.StreamToolResponse(result=encode_result(result)))
 
     async def call_tools(self, caller: Caller, context: Context) -> None:
         stream = _PipelinedStream(self._services, caller, context)
@@ -133,7 +135,8 @@ class CallRpcs:
             age = self._max_stream_age * random.uniform(0.9, 1.1)
             ageing = asyncio.get_running_loop().call_later(age, stream.ask_to_move)
         try:
-            await stream.serve()
+            async with Writer(context) as writer:
+                await stream.serve(writer)
         finally:
             if ageing:
                 ageing.cancel()
@@ -157,20 +160,18 @@ class _PipelinedStream:
         self._reading: asyncio.Timeout | None = None
         self._read_until: float | None = None
 
-    async def serve(self) -> None:
-        # Not with the first write: if that is cancelled, gRPC can no longer send a status.
-        await self._context.send_initial_metadata(())
-        writer = asyncio.create_task(self._write())
+    async def serve(self, writer: Writer) -> None:
+        writing = asyncio.create_task(self._write(writer))
         try:
             await self._read()
             await self._tasks.wait()
             self._answers.close()
-            await writer
+            await writing
         finally:
             for call in self._calls.values():
                 call.cancel()
-            writer.cancel()
-            await asyncio.gather(writer, self._tasks.wait(), return_exceptions=True)
+            writing.cancel()
+            await asyncio.gather(writing, self._tasks.wait(), return_exceptions=True)
             for call in self._calls.values():
                 call.release()
 
@@ -239,7 +240,7 @@ class _PipelinedStream:
         refusal = pb.CallRefusal(call_id=call_id, reason=error.reason, message=str(error))
         self._answers.put(refusal, refusal.ByteSize())
 
-    async def _write(self) -> None:
+    async def _write(self, writer: Writer) -> None:
         try:
             async for answers in self._answers.batches():
                 response = pb.CallToolsResponse(
@@ -250,7 +251,7 @@ class _PipelinedStream:
                 # Before the write, since the caller may use an id again as soon as it has read it.
                 answered = [self._calls.pop(a.call_id, None) for a in answers if a is not None]
                 try:
-                    await self._context.write(response)
+                    await writer.write(response)
                 finally:
                     for call in filter(None, answered):
                         call.release()

@@ -22,6 +22,7 @@ from toolcrib_server.doors.grpc.health import REFRESH_SECONDS, Health
 from toolcrib_server.doors.grpc.library import LibraryRpcs
 from toolcrib_server.doors.grpc.oversight import OversightRpcs
 from toolcrib_server.doors.grpc.users import UserRpcs
+from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
@@ -90,5 +91,6 @@ class _Reflection:
             while (data := await context.read()) is not grpc.aio.EOF:
                 yield parse(reflection_pb2.ServerReflectionRequest, data)
 
-        async for response in self._servicer.ServerReflectionInfo(requests(), context):
-            await context.write(response)
+        async with Writer(context) as writer:
+            async for response in self._servicer.ServerReflectionInfo(requests(), context):
+                await writer.write(response)

@@ -19,8 +19,9 @@ def cannot_listen(address: Address, flag: str, cause: str) -> StartupError:
 
 def bind(address: Address, flag: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    both = family == socket.AF_INET6 and socket.has_dualstack_ipv6()  # As gRPC takes `[::]`.
     try:
-        return socket.create_server(address, family=family, backlog=2048)
+        return socket.create_server(address, family=family, backlog=2048, dualstack_ipv6=both)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise cannot_listen(address, flag, cause.lower()) from None

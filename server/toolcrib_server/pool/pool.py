@@ -75,6 +75,9 @@ class Pool:
             and (caller.role.admin or worker.spec.owner_id == caller.id)
         ]
 
+    def spec_of(self, worker_id: str) -> WorkerSpec:
+        return self._find(worker_id).spec
+
     async def restart(self, caller: Caller, worker_id: str, *, force: bool) -> WorkerInfo | None:
         """Drain or kill a worker. Returns its successor, or None if it was on its way out."""
         require_admin(caller, "restart workers")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -23,6 +24,20 @@ def test_a_restart_lets_running_calls_finish(crib):
     assert (new.pid, new.restarts) == (data(crib, "locker.peek")["pid"], 1)
     eventually(lambda: is_gone(old.pid))
     eventually(lambda: "locked kept" in crib.admin.worker_log(old.id))
+
+
+def test_restarts_and_reloads_are_audited_unless_nothing_was_done(crib):
+    worker, since = worker_with(crib, data(crib, "probe.pid")), time.time()
+    for mistaken in (crib.admin.restart_worker, crib.admin.reload_plugins):
+        with pytest.raises(NotFoundError):
+            mistaken("nothing")
+    crib.admin.restart_worker(worker.id, force=True)
+    crib.admin.reload_plugins("exported")
+    rows = [row for row in crib.runs.entries(since=since) if row.kind == "admin"]
+    assert [(row.user, row.subject, row.outcome, row.detail) for row in rows] == [
+        (worker.owner, worker.id, "ok", f"restarted {worker.owner}'s probe worker by force"),
+        (worker.owner, "exported", "ok", "reloaded the plugin"),
+    ]
 
 
 def test_the_log_of_a_crashed_worker_can_be_read_without_its_secret(crib):

@@ -1,7 +1,12 @@
 """The RPCs for running a gateway."""
 
+import asyncio
+import contextlib
 import dataclasses
+from collections.abc import Iterator
+from functools import partial
 
+from toolcrib import ErrorCode, UnavailableError
 from toolcrib.v1 import admin_pb2 as pb
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.doors.grpc.paging import page
@@ -13,6 +18,20 @@ class AdminRpcs:
     def __init__(self, services: Services) -> None:
         self._services = services
 
+    @contextlib.contextmanager
+    def _audited(self, caller: Caller, subject: str, detail: str) -> Iterator[None]:
+        """For an order that takes effect at once, even if the wait for its end then fails."""
+        note = partial(self._services.audit.note, caller, "admin", subject, detail=detail)
+        try:
+            yield
+        except UnavailableError as error:
+            note(outcome=error.reason)
+            raise
+        except asyncio.CancelledError:
+            note(outcome=ErrorCode.CANCELLED)
+            raise
+        note()
+
     async def list_workers(
         self, caller: Caller, request: pb.ListWorkersRequest
     ) -> pb.ListWorkersResponse:
@@ -23,7 +42,12 @@ class AdminRpcs:
     async def restart_worker(
         self, caller: Caller, request: pb.RestartWorkerRequest
     ) -> pb.RestartWorkerResponse:
-        new = await self._services.pool.restart(caller, request.worker_id, force=request.force)
+        require_admin(caller, "restart workers")  # Before it says whether the worker exists.
+        pool = self._services.pool
+        spec, how = pool.spec_of(request.worker_id), " by force" if request.force else ""
+        detail = f"restarted {spec.owner_name or 'the operator'}'s {spec.toolkit} worker{how}"
+        with self._audited(caller, request.worker_id, detail):
+            new = await pool.restart(caller, request.worker_id, force=request.force)
         return pb.RestartWorkerResponse(
             worker=pb.WorkerInfo(**dataclasses.asdict(new)) if new else None
         )
@@ -43,7 +67,9 @@ class AdminRpcs:
     async def reload_plugins(
         self, caller: Caller, request: pb.ReloadPluginsRequest
     ) -> pb.ReloadPluginsResponse:
-        found = await reload_plugins(caller, self._services.hosts, request.plugin)
+        detail = "reloaded the plugin" if request.plugin else "reloaded every plugin"
+        with self._audited(caller, request.plugin or "*", detail):
+            found = await reload_plugins(caller, self._services.hosts, request.plugin)
         plugins = [pb.PluginInfo(**dataclasses.asdict(plugin)) for plugin in found]
         return pb.ReloadPluginsResponse(plugins=plugins)
 

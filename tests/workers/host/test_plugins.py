@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.plugins import without_built_ins
-from tests.support.probing import data
+from tests.support.probing import data, local_host_of
 from tests.support.waiting import eventually
 from tests.workers.host.packages import code, install, manifest
 from toolcrib_worker.testing import LocalGateway
@@ -36,3 +36,32 @@ def test_the_old_code_serves_while_a_manifest_is_broken_and_its_mending_is_notic
         file.write_text(sound)
         eventually(lambda: data(crib, "kit.ping") == 22)
         assert plugin().error == ""
+
+
+def test_a_scan_that_fails_is_reported_and_the_old_code_serves(tmp_path):
+    install(tmp_path, "kit", code("kit", answer=1), manifest("kit"))
+    source = tmp_path / "kit_pkg" / "__init__.py"
+    entry_points = next(tmp_path.glob("*.dist-info")) / "entry_points.txt"
+    sound = entry_points.read_bytes()
+    options = {"env": {"PYTHONPATH": str(tmp_path)}, "arguments": ["--reload"]}
+    with (
+        LocalGateway(config={"plugins": without_built_ins()}, **options) as gateway,
+        gateway.client() as crib,
+    ):
+
+        def error():
+            return next(each.error for each in crib.admin.plugins() if each.name == "kit")
+
+        host = local_host_of(gateway)
+        entry_points.write_bytes(b"\xff")
+        source.write_text(code("kit", answer=22))
+        assert "could not list its plugins" in eventually(error)
+        assert data(crib, "kit.ping") == 1
+
+        entry_points.write_bytes(sound)
+        source.write_text(code("kit", answer=333))
+        eventually(lambda: data(crib, "kit.ping") == 333)
+        assert (error(), local_host_of(gateway)) == ("", host)
+
+        entry_points.write_bytes(b"\xff")
+        assert "could not list its plugins" in crib.admin.reload_plugins("kit")[0].error

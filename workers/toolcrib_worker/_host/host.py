@@ -89,5 +89,5 @@ async def _work(site: Site, plugins: Plugins, links: Links) -> None:
 async def _reload_on_change(plugins: Plugins, links: Links) -> None:
     async for names in changes(plugins):
         log.info("Loading again: %s", ", ".join(names))
-        await plugins.load(names)
+        await plugins.reload(names)
         links.register()

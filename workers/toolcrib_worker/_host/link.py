@@ -20,7 +20,6 @@ from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.replicas import Replica
 from toolcrib_worker._host.site import Site
-from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)
 
@@ -135,10 +134,7 @@ class Link:
                 self._own(self._reload(order.reload.plugin))
 
     async def _reload(self, plugin: str) -> None:
-        try:
-            await self._plugins.load([plugin] if plugin else [])
-        except PluginError as error:
-            log.error("Plugins could not be loaded again: %s", error)
+        await self._plugins.reload([plugin] if plugin else [])
         self._on_reloaded(self)  # The other replicas' next workers get the new code too.
         self.register(reloaded=True)
 

@@ -1,6 +1,7 @@
 """The plugins that this host offers."""
 
 import asyncio
+import logging
 import os
 import secrets
 from collections.abc import Collection
@@ -11,6 +12,8 @@ from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.manifest import MANIFEST_FILE
 from toolcrib_worker._host.site import Site
 from toolcrib_worker._sdk.errors import PluginError
+
+log = logging.getLogger(__name__)
 
 
 class Plugins:
@@ -45,6 +48,16 @@ class Plugins:
             for launcher in {*self.launchers.values(), *made} - {*launchers.values()}:
                 launcher.close()
             self.candidates, self.offers, self.launchers = candidates, offers, launchers
+
+    async def reload(self, only: Collection[str]) -> None:
+        """As `load`, but if the search for plugins fails, they keep their old code and say why."""
+        try:
+            await self.load(only)
+        except (PluginError, OSError) as error:
+            log.error("Plugins could not be loaded again: %s", error)
+            for offer in self.offers:
+                if not only or offer.name in only:
+                    offer.reload_error = str(error)
 
     async def _load_one(
         self, candidate: Candidate, only: Collection[str]

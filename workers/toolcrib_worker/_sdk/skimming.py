@@ -24,6 +24,9 @@ def read_for_checking(text: str, schema_json: str) -> Any:
     try:
         return orjson.loads(text)  # It may round a huge number, but the text is what is sent on.
     except orjson.JSONDecodeError:
+        if not schema_json:  # Nothing will compute with its numbers, so they may have any size.
+            with contextlib.suppress(ValueError, RecursionError):
+                return msgspec.json.decode(text, type=msgspec.Raw)
         return _json.parse(text, decimals=True)
 
 

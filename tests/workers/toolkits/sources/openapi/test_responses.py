@@ -29,11 +29,19 @@ async def test_json_is_delivered_as_it_came_however_it_differs(reply, upstream):
     assert upstream.last.headers["accept"] == "application/json"
 
 
+@pytest.mark.parametrize("body", ["[1e400]", '{"a":-1E+99999,"a":1}', "9" * 5000], ids=len)
+async def test_a_number_too_large_for_a_float_keeps_its_text(reply, body):
+    result = await reply(Answer(200, body.encode(), JSON))
+    assert result.data_json == f'{{"status":200,"body":{body}}}'
+
+
 @pytest.mark.parametrize(
     ("content_type", "body", "read"),
     [
         ("application/json", b'1,"status":500', '1,"status":500'),
         ("application/problem+json", b'\xef\xbb\xbf{"a":1}', {"a": 1}),
+        ("application/json", b"[1e400,NaN]", "[1e400,NaN]"),
+        ("application/json", b'1e400,"status":500', '1e400,"status":500'),
         ("text/html", b"[1]", [1]),
         ("text/plain", b"007", "007"),
         ("text/csv; charset=latin-1", b"\xe9", "é"),

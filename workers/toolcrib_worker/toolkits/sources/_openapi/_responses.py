@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import httpx2
-import orjson
+import msgspec
 
 from toolcrib_worker import File, Output, RawJson, ToolError, to_json
 from toolcrib_worker.toolkits.sources._importing import Unimportable
@@ -117,8 +117,9 @@ def _without_key(written: str, reply: Reply) -> str:
 
 def _body(written: str, media_type: str, truncated: bool) -> RawJson | str | None:
     if not truncated and (is_json(media_type) or written.lstrip()[:1] in ("{", "[")):
-        with contextlib.suppress(orjson.JSONDecodeError):
-            orjson.loads(whole := with_whole_characters(written))
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            # Its syntax alone is checked, so a number need not fit a float.
+            msgspec.json.decode(whole := with_whole_characters(written), type=msgspec.Raw)
             return RawJson(whole.strip())
     return written or None
 

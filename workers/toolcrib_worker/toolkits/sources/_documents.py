@@ -4,11 +4,12 @@ import asyncio
 import json
 import stat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 
 from toolcrib_worker import ConfigError, SetupContext, ToolError
+from toolcrib_worker.toolkits.sources._reply import Reply
 from toolcrib_worker.toolkits.sources._settings import MIB
 from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
 
@@ -19,25 +20,33 @@ class Unreachable(ConfigError):
     """The document's host did not serve it this time, and may the next."""
 
 
+class Found(NamedTuple):
+    text: str
+    address: str
+    """The URL that relative references start from: the file's, or where redirects ended."""
+
+
 async def read_document(
     setup: SetupContext[Any], upstream: Upstream, field: str, *, api_url: str = "", place: str = ""
-) -> str:
+) -> Found:
     """The text that the setting `field` names, or the further part of it that is at `place`.
 
     Credentials go only to the host of `api_url`.
     """
     place = place or setup.config.model_dump(by_alias=True)[field]
     if not place.startswith("/"):
-        raw = await _fetch(upstream, httpx2.URL(place), field, api_url)
+        reply = await _fetch(upstream, httpx2.URL(place), field, api_url)
+        raw, address = reply.body, str(reply.url.copy_with(fragment=None))
     elif setup.trusted:
         raw = await asyncio.to_thread(_read, Path(place), field)
+        address = Path(place).as_uri()
     else:
         raise ConfigError("Only the operator or an admin may name a file. Give a URL.", field=field)
     if len(raw) > MAX_DOCUMENT_BYTES:
         limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
         raise ConfigError(f"The document is larger than {limit}. Split it.", field=field)
     try:
-        return raw.decode(json.detect_encoding(raw))
+        return Found(raw.decode(json.detect_encoding(raw)), address)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"Line {line} is not UTF-8. Save it as UTF-8.", field=field) from None
@@ -53,7 +62,7 @@ def _read(path: Path, field: str) -> bytes:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.", field=field) from None
 
 
-async def _fetch(upstream: Upstream, url: httpx2.URL, field: str, api_url: str) -> bytes:
+async def _fetch(upstream: Upstream, url: httpx2.URL, field: str, api_url: str) -> Reply:
     signed = same_origin(httpx2.URL(api_url), url)
     request, most = httpx2.Request("GET", url), MAX_DOCUMENT_BYTES + 1
     try:
@@ -66,4 +75,4 @@ async def _fetch(upstream: Upstream, url: httpx2.URL, field: str, api_url: str) 
             hint = "Credentials go only to the API's own host: name it, or save the document."
         failure = Unreachable if reply.status == 429 or reply.status >= 500 else ConfigError
         raise failure(f"The server answered HTTP {reply.status}. {hint}", field=field)
-    return reply.body
+    return reply

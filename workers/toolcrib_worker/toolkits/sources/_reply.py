@@ -16,6 +16,8 @@ _UNPRINTABLE = re.compile(r"[^ -~\xa0-\ud7ff]")
 
 @dataclass
 class Reply:
+    url: httpx2.URL
+    """What answered, after any redirects."""
     status: int
     headers: httpx2.Headers
     body: bytes

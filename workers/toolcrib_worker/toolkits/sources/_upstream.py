@@ -122,7 +122,7 @@ class _Exchange:
             body = await read_up_to(response.aiter_bytes(), self._max_bytes)
         truncated = len(body) > self._max_bytes
         kept = bytes(body[: self._max_bytes])
-        return Reply(response.status_code, response.headers, kept, truncated, stamp)
+        return Reply(request.url, response.status_code, response.headers, kept, truncated, stamp)
 
     def _redirected(self, request: httpx2.Request, reply: Reply) -> httpx2.Request | None:
         """A write follows only a redirect that keeps its method, its body and its host."""

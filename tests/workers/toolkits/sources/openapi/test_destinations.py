@@ -102,6 +102,45 @@ async def test_a_fetched_document_reads_only_from_its_own_host(attach, upstream,
         await attach(**settings)
 
 
+def serve(server, answers):
+    server.default = lambda request: answers.get(request.target, Answer(404))
+
+
+def moved(location):
+    return Answer(302, headers={"location": location})
+
+
+async def test_references_and_servers_start_from_where_a_redirect_led(send, upstream):
+    api = document({"/f": {"$ref": "part"}}, servers=[{"url": "live"}])
+    answers = {
+        "/latest": moved("/v2/api"),
+        "/v2/api": Answer(body=api),
+        "/v2/part": moved("/parts/f"),
+        "/parts/f": Answer(body={"$ref": "item"}),
+        "/parts/item": Answer(body=operation()["paths"]["/f"]),
+        "/v2/live/f": Answer(),
+    }
+    serve(upstream, answers)
+    await send(None, spec=f"{upstream.url}/latest", base_url=None, auth={"token": SECRET})
+    assert [sent.target for sent in upstream.received] == list(answers)
+    assert upstream.last.headers["authorization"] == f"Bearer {SECRET}"
+
+
+async def test_a_redirect_earns_its_host_no_credentials(attach, upstream, other):
+    api = document({"/f": {"$ref": "part"}}, servers=[{"url": "/v2"}])
+    serve(upstream, {"/api": moved(f"{other.url}/d/api")})
+    serve(other, {"/d/api": Answer(body=api), "/d/part": Answer(body=operation()["paths"]["/f"])})
+    settings = {"spec": f"{upstream.url}/api", "auth": {"token": SECRET}}
+    with pytest.raises(ConfigError, match=f"send credentials on to {other.url}/v2"):
+        await attach(**settings, base_url=None)
+    for base_url in (upstream.url, other.url):
+        assert len((await attach(**settings, base_url=base_url)).tools) == 1
+    assert not any(SECRET in str(sent.headers) for sent in other.received)
+
+    kit = await attach(spec=settings["spec"], base_url=None)
+    assert f"sends calls to 127.0.0.1:{other.port}" in kit.warnings[0]
+
+
 async def test_only_the_operator_names_a_file(attach):
     with pytest.raises(ConfigError, match="Only the operator"):
         await attach(operation(), trusted=False)

@@ -57,7 +57,7 @@ async def import_tools(setup: SetupContext[GraphqlSettings], upstream: Upstream)
 
 
 async def _read_schema(setup: SetupContext[GraphqlSettings], upstream: Upstream) -> Schema:
-    text = await read_document(setup, upstream, "schema", api_url=setup.config.endpoint)
+    text, _ = await read_document(setup, upstream, "schema", api_url=setup.config.endpoint)
     if text.lstrip().startswith("{"):
         return read_introspection(read_json(text), "schema")
     return read_sdl(text)

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import httpx2
 
 from toolcrib_worker import ConfigError
-from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES
+from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES, Found
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi._parsing import parse
 from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
@@ -25,20 +25,20 @@ _VERSION = re.compile(r"\s*v?([23])(?:\.(\d))?(?!\d)")
 
 
 class Document:
-    def __init__(self, settings: OpenapiSettings, read: Callable[[str], str]) -> None:
+    def __init__(self, settings: OpenapiSettings, read: Callable[[str], Found]) -> None:
         """`read` gives the text at a path or a URL. Raises `Unimportable`."""
         spec, self._folder = settings.spec, settings.spec_folder
         self.is_file = spec.startswith("/")
-        self._address = Path(spec).as_uri() if self.is_file else urldefrag(spec).url
-        self._read: Callable[[str], str] | None = read
+        self._given = Path(spec).as_uri() if self.is_file else urldefrag(spec).url
+        self._read: Callable[[str], Found] | None = read
         self.repeated_keys: dict[str, None] = {}
-        content = read(spec)
+        content, self.address = read(spec)
         if content.lstrip().startswith("<"):
             raise Unimportable("it is HTML or XML. Name the JSON or YAML file that the page shows")
         self.root = mapping(parse(content, self.repeated_keys.setdefault))
         self.version = _version(self.root)
         self._chars = len(content)
-        self._files: dict[str, Any] = {"": self.root, self._address: self.root}
+        self._files: dict[str, Any] = dict.fromkeys(("", self._given, self.address), self.root)
         self._followed: dict[str, Any] = {}
 
     @property
@@ -75,7 +75,7 @@ class Document:
             return self.named_schemas[reference]
         address, _, pointer = reference.strip().partition("#")
         try:
-            node = self._file(address and urljoin(self._address, address))
+            node = self._file(address and urljoin(self.address, address))
         except (Unimportable, httpx2.InvalidURL, ValueError) as error:
             raise Unimportable(f'it refers to "{_shown(address)}", and {error}') from None
         for step in pointer.removeprefix("/").split("/") if pointer else ():
@@ -100,18 +100,20 @@ class Document:
         place = self._permitted(address)
         if self._read is None:
             raise Unimportable("it was not read at set-up")
-        content = self._read(place)
+        content, found_at = self._read(place)
         self._chars += len(content)
         if self._chars > MAX_DOCUMENT_BYTES or len(self._files) > MAX_FILES:
             limits = f"{MAX_FILES:,} files or {MAX_DOCUMENT_BYTES // MIB} MiB"
             raise ConfigError(f"The document has more than {limits}. Split it.", field="spec")
-        return _with_whole_references(parse(content, self.repeated_keys.setdefault), address)
+        base = address if self.is_file else found_at  # Not where a symbolic link led.
+        return _with_whole_references(parse(content, self.repeated_keys.setdefault), base)
 
     def _permitted(self, address: str) -> str:
         """The path or URL to read. A document does not get to choose just any."""
         parts = urlsplit(address)
         if not self.is_file:
-            if parts.username or not same_origin(httpx2.URL(self._address), httpx2.URL(address)):
+            url, homes = httpx2.URL(address), map(httpx2.URL, (self._given, self.address))
+            if parts.username or not any(same_origin(home, url) for home in homes):
                 raise Unimportable("only the document's own host is asked for its parts")
             return address
         if parts.scheme != "file" or parts.netloc:

@@ -36,7 +36,7 @@ class Servers:
             raise self._refuse("the document names no complete server URL")
         if self._document.is_file:
             return urls[0]
-        for url in urls:
+        for url in urls:  # Its own host is the one in the settings, wherever a redirect led.
             if same_origin(httpx2.URL(settings.spec), httpx2.URL(url)):
                 return url
         # Whoever serves the document can change it after the operator has looked at it.
@@ -67,7 +67,9 @@ class Servers:
 
     def _whole(self, url: str) -> str:
         try:
-            url = urljoin("https:" if self._document.is_file else self._settings.spec, url or "/")
+            url = urljoin(
+                "https:" if self._document.is_file else self._document.address, url or "/"
+            )
             return "" if "{" in url else str(httpx2.URL(check_url(url)))
         except (httpx2.InvalidURL, ValueError):
             return ""

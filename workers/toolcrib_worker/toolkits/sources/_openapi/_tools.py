@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+import httpx2
+
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool
-from toolcrib_worker.toolkits.sources._documents import Unreachable, read_document
+from toolcrib_worker.toolkits.sources._documents import Found, Unreachable, read_document
 from toolcrib_worker.toolkits.sources._importing import MAX_REPORTED, Import, Unimportable
 from toolcrib_worker.toolkits.sources._openapi._bodies import body_of
 from toolcrib_worker.toolkits.sources._openapi._document import Document
@@ -22,7 +24,7 @@ from toolcrib_worker.toolkits.sources._openapi._servers import Servers
 from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
 from toolcrib_worker.toolkits.sources._openapi._values import flag, shortened, text
 from toolcrib_worker.toolkits.sources._settings import MIB
-from toolcrib_worker.toolkits.sources._upstream import Upstream
+from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
 
 MAX_SCHEMAS_BYTES = 64 * MIB
 """Of all tools together."""
@@ -34,10 +36,11 @@ async def import_tools(setup: SetupContext[OpenapiSettings], upstream: Upstream)
     settings, loop = setup.config, asyncio.get_running_loop()
     imported = Import(setup)
 
-    def read(place: str) -> str:
-        reading = read_document(
-            setup, upstream, "spec", api_url=settings.base_url or "", place=place
-        )
+    def read(place: str) -> Found:
+        # A part on a host that only a redirect has named gets no credentials, as the redirect did.
+        named = place.startswith("/") or same_origin(httpx2.URL(settings.spec), httpx2.URL(place))
+        api_url = settings.base_url if named else None
+        reading = read_document(setup, upstream, "spec", api_url=api_url or "", place=place)
         try:
             return asyncio.run_coroutine_threadsafe(reading, loop).result()
         except ConfigError as error:

@@ -113,7 +113,7 @@ class Identities:
 
         def insert(transaction: Transaction) -> None:
             # If the backend was deleted meanwhile, nothing would ever delete this user.
-            backend = sa.select(users.c.id).where(users.c.id == origin).with_for_update()
+            backend = sa.select(users.c.id).where(users.c.id == origin)
             if "/" in name and not transaction.execute(backend).first():
                 raise AuthenticationError(_BAD_KEY)
             count = sa.select(sa.func.count()).where(users.c.origin == origin)

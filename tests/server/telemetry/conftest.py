@@ -1,10 +1,8 @@
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tests.support.telemetry import COLLECTOR_KEY, METRICS_TOKEN, Collector, traced_gateway
+from tests.support.upstream import Answer, Upstream
 
 
 @pytest.fixture(scope="session")
@@ -12,26 +10,16 @@ def collector():
     """An OTLP receiver over HTTP, which wants a key."""
     received = Collector()
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            welcome = (self.path, self.headers["x-key"]) == ("/v1/traces", COLLECTOR_KEY)
-            if welcome:
-                received.requests.append(ExportTraceServiceRequest.FromString(body))
-            self.send_response(200 if welcome else 403)
-            self.send_header("content-length", "0")
-            self.end_headers()
+    def receive(request):
+        wanted = ("POST", "/v1/traces", COLLECTOR_KEY)
+        if (request.method, request.target, request.headers["x-key"]) != wanted:
+            return Answer(403, b"")
+        received.requests.append(ExportTraceServiceRequest.FromString(request.body))
+        return Answer(200, b"")
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        received.url = f"http://127.0.0.1:{server.server_port}"
-        serving = threading.Thread(target=server.serve_forever, args=(0.05,))
-        serving.start()
+    with Upstream(receive) as server:
+        received.url = server.url
         yield received
-        server.shutdown()
-        serving.join()
 
 
 @pytest.fixture(scope="session")

@@ -31,8 +31,12 @@ test-slow: $(READY) ## Run those that install, restart, deploy, or follow the ma
 test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.
 	$(MAKE) --no-print-directory test VENV=.tools/$(notdir $(PYTHON))
 
+# The last OpenAI SDK that takes the oldest httpx2 has no type for sound in a tool's output.
+NEEDS_NEWER := tests/client/providers/test_openai.py::test_a_responses_output_carries_files
+
 test-lowest: ## Run the tests on the oldest Python and libraries that pyproject.toml allows.
-	$(MAKE) --no-print-directory test VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
+	PYTEST_ADDOPTS="--deselect $(NEEDS_NEWER)" \
+		$(MAKE) --no-print-directory test VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
 
 test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer

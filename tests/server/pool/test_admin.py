@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.probing import data, in_background, is_gone, worker_with
 from tests.support.waiting import eventually
-from toolcrib import NotFoundError, PermissionDeniedError
+from toolcrib import NotFoundError, PermissionDeniedError, UnavailableError
 from toolcrib._limits import MIB
 
 
@@ -38,6 +38,19 @@ def test_restarts_and_reloads_are_audited_unless_nothing_was_done(crib):
         (worker.owner, worker.id, "ok", f"restarted {worker.owner}'s probe worker by force"),
         (worker.owner, "exported", "ok", "reloaded the plugin"),
     ]
+
+
+def test_a_restart_whose_new_worker_does_not_start_is_audited_too(ana, host):
+    calling = in_background(data, ana, "kit.read")
+    worker, since = host.worker(), time.time()
+    worker.answer(worker.next_call())
+    calling.result()
+    restarting = in_background(ana.admin.restart_worker, worker.id)
+    host.exited(host.expect("start").start.worker_id, "could not be started")
+    with pytest.raises(UnavailableError, match="no new worker started"):
+        restarting.result()
+    (row,) = (row for row in ana.runs.entries(since=since) if row.kind == "admin")
+    assert (row.subject, row.outcome) == (worker.id, UnavailableError.reason)
 
 
 def test_the_log_of_a_crashed_worker_can_be_read_without_its_secret(crib):

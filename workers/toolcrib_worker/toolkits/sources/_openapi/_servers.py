@@ -66,10 +66,9 @@ class Servers:
         return [f"{scheme}://{host}{path}" for scheme in usable]
 
     def _whole(self, url: str) -> str:
+        base = "https:" if self._document.is_file else self._document.address
         try:
-            url = urljoin(
-                "https:" if self._document.is_file else self._document.address, url or "/"
-            )
+            url = urljoin(base, url or "/")
             return "" if "{" in url else str(httpx2.URL(check_url(url)))
         except (httpx2.InvalidURL, ValueError):
             return ""

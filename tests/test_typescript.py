@@ -170,7 +170,9 @@ class TestWorker:
 def test_a_host_that_is_told_to_stop_lets_its_calls_end(runtime, gateway, admin):
     token = admin.admin.add_host_token("leaving", ["tally"])
     with hosting(runtime, worker_address(gateway), token) as host:
-        eventually(lambda: any(h.token == "leaving" and h.toolkits for h in admin.admin.hosts()))
+        eventually(
+            lambda: any(h.token_name == "leaving" and h.toolkits for h in admin.admin.hosts())
+        )
         worker = worker_of(admin)
         with admin.tools.stream("tally.count", {"to": 20_000}) as events:
             for event in events:

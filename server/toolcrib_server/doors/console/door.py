@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from urllib.parse import urlsplit
 
 import orjson
 from starlette.requests import ClientDisconnect, Request
@@ -129,7 +128,7 @@ async def _refuse(answer: Answer, error: ToolcribError, status: int) -> None:
 
 def _cookie_name(request: Request) -> str:
     """With the port, or two gateways on one host would sign each other's browsers out."""
-    port = urlsplit(request.headers["origin"]).netloc.rpartition(":")[2]
+    port = request.headers["origin"].rpartition(":")[2]
     return f"toolcrib-{port}" if port.isdecimal() else "toolcrib"
 
 

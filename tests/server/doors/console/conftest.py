@@ -91,7 +91,7 @@ def page(browser):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             complaints.append(message.text)
 
-    with browser.new_context() as context:
+    with browser.new_context(ignore_https_errors=True) as context:
         context.set_default_timeout(_PATIENCE_MS)
         context.on("weberror", lambda failure: complaints.append(failure.error.stack))
         context.on("console", note)

@@ -120,7 +120,9 @@ async function decision(approval_id, output, inbox, signal) {
     while (approval.status === "pending") {
       ({ approval } = await ask("GetApproval", { approval_id, wait_ms: 2000 }, { signal }));
     }
-    return true;
+    if (approval.status === "approved" || approval.status === "denied") return true;
+    fill(output, notice(`The request is ${approval.status}, so this try did not run.`, "warn"));
+    return false;
   } catch (error) {
     if (!signal.aborted && !(error instanceof Refusal)) throw error;
     fill(

@@ -30,13 +30,14 @@ function forget(why) {
 }
 
 /** Resolves to the last message of the answer, or throws a `Refusal`. */
-export async function ask(action, fields = {}, { signal, onEvents } = {}) {
+export async function ask(action, fields = {}, { signal, onEvents, keepalive } = {}) {
   const token = localStorage.getItem(TOKEN);
   const request = {
     method: "POST",
     headers: { "Content-Type": "application/json", "Toolcrib-Console": token ?? "" },
     body: JSON.stringify(fields),
     signal,
+    keepalive,
   };
   for await (const message of messages(`console/${action}`, request)) {
     if (message.events) {

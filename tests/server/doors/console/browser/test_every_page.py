@@ -31,7 +31,7 @@ def tour(page, console, enter, person, keeper):
         expect(icon).not_to_have_js_property("naturalWidth", 0)
         yield "toolkits"
         page.get_by_role("button", name="Add another gallery").click()
-        page.get_by_text("5 more").click()
+        page.get_by_text("6 more").click()
         page.get_by_role("button", name="Add to Servers").click()
         shows_markup(page.get_by_role("dialog"))
         yield "settings"

@@ -15,7 +15,7 @@ from toolcrib_server.catalog.secrets import patched
 
 pytestmark = pytest.mark.slow
 
-MODULES = ["json", "forms/controls", "forms/form", "forms/settings", "pages/snippets"]
+MODULES = ["json", "forms/controls", "forms/form", "forms/secrets", "pages/snippets"]
 NUMBERS = st.from_regex(
     r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,25})?(e[+-]?[0-9]{1,2})?", fullmatch=True
 )
@@ -92,6 +92,7 @@ SCHEMAS = st.recursive(
     lambda inner: (
         st.builds(lambda items: {"type": "array", "items": items}, inner)
         | st.builds(lambda one: {"anyOf": [one, {"type": "null"}]}, inner)
+        | st.builds(lambda *two: {"oneOf": [{"properties": {"a": s}} for s in two]}, inner, inner)
         | st.builds(lambda one: {"type": "object", "additionalProperties": one}, inner)
         | st.builds(lambda some: {"properties": some}, st.dictionaries(KEYS, inner, max_size=3))
     ),

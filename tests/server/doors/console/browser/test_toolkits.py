@@ -21,7 +21,7 @@ def test_a_form_gives_settings_of_every_shape_and_shows_problems_beside_them(pag
     click(page, "Add another gallery")
     form = page.get_by_role("dialog")
     form.get_by_label("Name", exact=True).fill("mine")
-    form.get_by_text("5 more").click()
+    form.get_by_text("6 more").click()
     form.get_by_label("Region").select_option("south")
     form.get_by_label("Verbose").check()
     form.get_by_text("Proxy", exact=True).click()
@@ -93,6 +93,31 @@ def test_secrets_never_come_back_and_can_be_kept_replaced_or_removed(page, enter
     assert "X.Key" in "".join(answers) and "secret-" not in "".join(answers) + page.content()
 
 
+def test_a_variant_keeps_its_secret_until_another_is_chosen(page, enter):
+    user = enter("overview")
+    settings = {"token": "a-token", "auth": {"kind": "login", "user": "ana", "password": "secret"}}
+    user.toolkits.configure("gallery", settings, name="mine", scope="user")
+    page.get_by_role("link", name="Toolkits").click()
+    form = page.get_by_role("dialog")
+
+    def saved():
+        click(form, "Check and save")
+        expect(form).to_have_count(0)
+        page.reload()
+        return (mine := settings_of(user, "mine")).config.get("auth"), sorted(mine.secrets)
+
+    click(page, "Settings of mine")
+    form.get_by_label("User").fill("bo")
+    assert saved() == ({"kind": "login", "user": "bo"}, ["auth.password", "token"])
+    click(page, "Settings of mine")
+    form.get_by_label("Kind of Auth").select_option("Ticket")
+    form.get_by_label("Code").fill("a-code")
+    assert saved() == ({"kind": "ticket"}, ["auth.code", "token"])
+    click(page, "Settings of mine")
+    click(form, "Clear Auth")
+    assert saved() == (None, ["token"])
+
+
 def test_a_configuration_is_switched_off_and_removed_but_never_overwritten(page, enter):
     user = enter("overview", "agent")
     user.toolkits.configure("ledger", {"branch": "west"}, name="west", scope="user")
@@ -106,7 +131,8 @@ def test_a_configuration_is_switched_off_and_removed_but_never_overwritten(page,
 
     click(page, "Add another ledger")
     name = page.get_by_label("Name", exact=True)
-    name.fill("west")
+    user.toolkits.configure("ledger", {"branch": "east"}, name="east", scope="user")
+    name.fill("east")
     name.press("Enter")
     expect(name).to_have_accessible_description(re.compile("taken"))
     page.keyboard.press("Escape")

@@ -9,6 +9,7 @@ from google.protobuf import json_format
 from playwright.sync_api import expect
 
 from tests.support import programs
+from tests.support.waiting import eventually
 from toolcrib.v1.gateway_pb2 import CallToolResponse
 
 pytestmark = pytest.mark.slow
@@ -63,6 +64,33 @@ def test_the_gateways_problems_stand_beside_their_fields(page, enter):
     expect(count).to_have_accessible_description(re.compile("Must be of type integer"))
 
 
+def test_a_form_sends_nested_values_as_it_shows_them(page, enter):
+    def sent():
+        with page.expect_request("**/Call") as request:
+            expect(run(page).get_by_role("status")).to_have_text("ok")
+        return json.loads(request.value.post_data_json["arguments_json"])
+
+    enter("tools/show.arrange")
+    page.get_by_text("sharing", exact=True).click()
+    expect(page.get_by_label("public")).to_be_visible()
+    assert sent() == {}
+    page.get_by_role("button", name="Remove from Item of rooms").last.click()
+    page.get_by_label("public").check()
+    assert sent() == {"sharing": {"public": True, "readers": []}, "rooms": [["north"]]}
+    page.get_by_role("button", name="Clear sharing").click()
+    assert sent() == {"rooms": [["north"]]}
+
+
+def test_a_copied_call_hides_a_secret_inside_typed_json(page, enter):
+    enter("tools/show.arrange")
+    page.get_by_role("button", name="JSON").click()
+    page.get_by_label("Arguments as JSON").fill('{"auth": {"user": "ana", "password": "hunter2"}}')
+    page.get_by_role("button", name="Copy as Python").click()
+    expect(page.get_by_role("dialog")).to_contain_text(
+        '{"auth": {"user": "ana", "password": "SECRET"}}'
+    )
+
+
 def test_json_says_what_a_form_cannot(page, enter):
     enter("tools/show.echo")
     page.get_by_label("count").fill("12345678901234567890")
@@ -94,7 +122,12 @@ def test_a_destructive_try_waits_for_approval_and_runs_once(page, enter):
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_hidden()
     assert user.approvals.list() == []
+    run(page)
+    expect(page.get_by_role("article")).to_be_visible()
+    page.reload()
+    eventually(lambda: user.approvals.list() == [])
 
+    page.get_by_label("tag").fill(user.name)
     result = run(page)
     page.get_by_role("button", name="Approve", exact=True).click()
     expect(result.get_by_role("status")).to_have_text("ok")

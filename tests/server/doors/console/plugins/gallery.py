@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, SecretStr
 
@@ -25,6 +25,22 @@ class Proxy(BaseModel):
     password: SecretStr | None = None
 
 
+class Login(BaseModel):
+    kind: Literal["login"] = "login"
+    user: str
+    password: SecretStr | None = None
+
+
+class Ticket(BaseModel):
+    kind: Literal["ticket"] = "ticket"
+    code: SecretStr
+
+
+class Sharing(BaseModel):
+    public: bool
+    readers: list[str]
+
+
 class Settings(BaseModel):
     token: SecretStr = Field(description=MARKUP)
     region: Literal["north", "south"] = "north"
@@ -32,6 +48,7 @@ class Settings(BaseModel):
     proxy: Proxy | None = None
     servers: list[Server] = []
     headers: dict[str, SecretStr] = {}
+    auth: Login | Ticket | None = Field(default=None, discriminator="kind")
 
 
 gallery = Toolkit(
@@ -52,6 +69,17 @@ async def has(ctx: Context, token: str, password: str = "", header: str = "") ->
 async def echo(value: Any = None, count: int = 0, pin: SecretStr | None = None) -> Any:
     """Give the arguments back."""
     return {"value": value, "count": count}
+
+
+@gallery.tool(side_effects="read")
+async def arrange(
+    note: Annotated[str, Field(max_length=2**63 - 1)] = "",
+    sharing: Sharing | None = None,
+    rooms: list[list[str]] = [["north", "south"]],  # noqa: B006
+    auth: Login | Ticket | None = None,
+) -> dict[str, Any]:
+    """Give nested arguments back."""
+    return {"sharing": sharing, "rooms": rooms}
 
 
 @gallery.tool(side_effects="read")

@@ -2,6 +2,7 @@
 
 import { asText, isNumber, parse, parseTyped, same } from "../json.js";
 import { h } from "../parts/dom.js";
+import { isSecret } from "./schema.js";
 
 /** What a person typed cannot be read. */
 export class Unreadable extends Error {}
@@ -9,8 +10,6 @@ export class Unreadable extends Error {}
 const LONG_NAMES = new Set(["sql", "content", "text", "body", "code"]);
 const PLAIN = { spellcheck: "false", autocapitalize: "off", autocomplete: "off" };
 const NUMBER = /^(-?)0*(\d+)(\.\d+)?([eE][+-]?\d+)?$/;
-
-export const isSecret = (shape) => shape.writeOnly === true || shape.format === "password";
 
 export function controlFor(shape, { name, value, required }) {
   const hasDefault = shape.default !== undefined && shape.default !== null;
@@ -23,9 +22,9 @@ export function controlFor(shape, { name, value, required }) {
   if (shape.kind === "integer" || shape.kind === "number") {
     return typed(h("input", { ...PLAIN, placeholder }), value, readNumber);
   }
-  if (isSecret(shape) && (shape.kind === "string" || shape.mixed)) return secret(value);
+  if (isSecret(shape) && (shape.kind === "string" || shape.kind === "any")) return secret(value);
   if (shape.kind === "string") {
-    const long = LONG_NAMES.has(name) || shape.maxLength > 10_000;
+    const long = LONG_NAMES.has(name) || Number(asText(shape.maxLength)) > 10_000;
     return typed(textarea(long, placeholder), value, (text) => text);
   }
   const structured = shape.kind !== "any";
@@ -97,9 +96,9 @@ function checkbox(shape, value, required) {
   const input = h("input", { type: "checkbox" });
   const given = value ?? shape.default;
   // A worker reads a setting such as "yes" or 1 as true, so one may have been stored that way.
-  const untouched = /^(true|t|yes|y|on|1)$/i.test(String(given));
+  const untouched = /^(true|t|yes|y|on|1)$/i.test(asText(given));
   input.checked = untouched;
-  const unchanged = () => (required ? (value ?? untouched) : value);
+  const unchanged = () => (required && value === undefined ? untouched : value);
   return { input, read: () => (input.checked === untouched ? unchanged() : input.checked) };
 }
 

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../parts/dom.js";
 import { notice } from "../parts/feedback.js";
-import { members } from "./fields.js";
+import { members } from "./objects.js";
 import { shapeOf } from "./schema.js";
 
 /**
@@ -60,10 +60,10 @@ export function schemaForm(schema, { value, titles = false, admin = true } = {})
     (first?.querySelector("input, textarea, select, button") ?? general).focus();
   }
 
-  /** The values, or undefined if some cannot be read. `masked` hides secrets. */
-  function read({ masked = false } = {}) {
+  /** The values, or undefined if some cannot be read. */
+  function read() {
     places = new Map();
-    const reading = { places, problems: [], masked };
+    const reading = { places, problems: [] };
     const values = fields.read(reading, "");
     if (reading.problems.length) return complain(reading.problems);
     clear();

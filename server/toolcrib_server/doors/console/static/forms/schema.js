@@ -6,7 +6,8 @@ const MAX_STEPS = 12;
 
 /**
  * A schema with its reference followed, its parts merged and null set apart as `nullable`. Its
- * `kind` is a JSON type, "choice", or "any" where no one control fits.
+ * `kind` is a JSON type, "choice", or "any" where no one control fits. A union of objects also
+ * has `variants`.
  */
 export function shapeOf(schema, root) {
   const shape = flatten(schema, root, { left: 200 }, 0);
@@ -19,6 +20,8 @@ export function shapeOf(schema, root) {
   if (shape.prefixItems || Array.isArray(shape.items)) shape.kind = "any";
   shape.properties = isObject(shape.properties) ? shape.properties : {};
   shape.required = Array.isArray(shape.required) ? shape.required : [];
+  const { properties, required } = shape;
+  shape.variants = shape.variants?.map((variant) => merged({ properties, required }, variant));
   return shape;
 }
 
@@ -42,7 +45,8 @@ function either(all) {
   if (ways.every((way) => Object.keys(way).join() === "required")) {
     return { oneNeeded: ways.flatMap((way) => way.required), nullable };
   }
-  return { mixed: true, nullable, writeOnly: ways.some((way) => way.writeOnly) };
+  const variants = ways.every((way) => isObject(way.properties)) ? ways : undefined;
+  return { mixed: true, variants, nullable, writeOnly: ways.some((way) => way.writeOnly) };
 }
 
 function merged(one, other) {
@@ -62,6 +66,18 @@ function follow(root, reference) {
     {}
   );
 }
+
+/** The schemas that may apply to a value, through every reference and alternative. */
+export function applying(schemas, root) {
+  const found = new Set(schemas.filter(isObject));
+  for (const { $ref, allOf = [], anyOf = [], oneOf = [] } of found) {
+    const next = [$ref && follow(root, $ref), ...allOf, ...anyOf, ...oneOf];
+    for (const each of next.filter(isObject)) found.add(each);
+  }
+  return [...found];
+}
+
+export const isSecret = (schema) => schema.writeOnly === true || schema.format === "password";
 
 const INITIALS = new Set(["api", "ca", "id", "ssl", "tls", "uri", "url"]);
 

@@ -1,8 +1,8 @@
 // The dialogs that make and change configurations. `desk` is `{me, configurations, changed}`.
 
 import { schemaForm } from "../forms/form.js";
-import { patchBetween, withSecrets } from "../forms/settings.js";
-import { ask, Refusal } from "../gateway.js";
+import { patchBetween, withSecrets } from "../forms/secrets.js";
+import { ask, list, Refusal } from "../gateway.js";
 import { parse } from "../json.js";
 import { button, whileBusy } from "../parts/buttons.js";
 import { confirmed, dialog } from "../parts/dialog.js";
@@ -41,6 +41,8 @@ export function configure(toolkit, desk) {
   settingsDialog(`Configure ${toolkit.name}`, toolkit, desk, {
     above: naming.element,
     async save(settings) {
+      // Afresh, since one may have been made while this dialog was open.
+      desk.configurations = (await list("ListConfigurations", "configurations")).items;
       const where = naming.read();
       const config_json = JSON.stringify(settings);
       return where && ask("ConfigureToolkit", { toolkit: toolkit.name, config_json, ...where });

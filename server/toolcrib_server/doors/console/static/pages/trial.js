@@ -1,14 +1,14 @@
 // Trying a tool: its arguments, and the call's way through approval to its result.
 
-import { readJson, Unreadable } from "../forms/controls.js";
-import { schemaForm } from "../forms/form.js";
+import { argumentsEditor } from "../forms/arguments.js";
+import { masked } from "../forms/secrets.js";
 import { ask, Refusal } from "../gateway.js";
-import { isObject, parse, pretty } from "../json.js";
-import { button, choices, whileBusy } from "../parts/buttons.js";
+import { parse } from "../json.js";
+import { button, whileBusy } from "../parts/buttons.js";
 import { snippet } from "../parts/data.js";
 import { dialog } from "../parts/dialog.js";
 import { fill, h } from "../parts/dom.js";
-import { notice, toast } from "../parts/feedback.js";
+import { notice } from "../parts/feedback.js";
 import { approvalCard } from "../parts/requests.js";
 import { Outcome } from "./outcome.js";
 import { grpcurl, python } from "./snippets.js";
@@ -23,7 +23,8 @@ function runId() {
 }
 
 export function trial(tool, { me, inbox, signal }) {
-  const editor = argumentsEditor(parse(tool.input_schema_json));
+  const schema = parse(tool.input_schema_json);
+  const editor = argumentsEditor(schema);
   const output = h("div.stack", {});
   const run = h("button.button.primary", {}, "Run");
   let running = null;
@@ -56,9 +57,10 @@ export function trial(tool, { me, inbox, signal }) {
 
   const copy = (language, write) =>
     button(`Copy as ${language}`, () => {
-      const given = editor.read({ masked: true });
-      if (given)
-        dialog(`The call in ${language}`, () => snippet(write(tool, given, me.grpc)), "wide");
+      const given = editor.read();
+      if (!given) return;
+      const code = write(tool, masked(given, schema), me.grpc);
+      dialog(`The call in ${language}`, () => snippet(code), "wide");
     });
   const actions = h(
     "div.actions",
@@ -107,6 +109,10 @@ async function see(call, tool, output, inbox, signal) {
 
 /** Resolves to whether the request was decided. If the user gives up, it is withdrawn. */
 async function decision(approval_id, output, inbox, signal) {
+  const denial = { approval_id, reason: "Withdrawn." };
+  // If this fails, the request stays in the inbox until it expires.
+  const withdraw = () => ask("DecideApproval", denial, { keepalive: true }).catch(() => {});
+  addEventListener("pagehide", withdraw);
   try {
     let { approval } = await ask("GetApproval", { approval_id }, { signal });
     const card = approvalCard(approval);
@@ -129,56 +135,10 @@ async function decision(approval_id, output, inbox, signal) {
       output,
       signal.aborted ? notice("Cancelled. The call did not run.") : notice(error.message, "bad"),
     );
-    // If this fails too, the request stays in the inbox until it expires.
-    if (signal.aborted)
-      await ask("DecideApproval", { approval_id, reason: "Withdrawn." }).catch(() => {});
+    if (signal.aborted) await withdraw();
     return false;
   } finally {
+    removeEventListener("pagehide", withdraw);
     inbox.refresh();
   }
-}
-
-/** A form, or JSON for what a form cannot say, such as an empty string. */
-function argumentsEditor(schema) {
-  const text = h("textarea.long.mono", {
-    "aria-label": "Arguments as JSON",
-    rows: 6,
-    spellcheck: "false",
-  });
-  const body = h("div", {});
-  let form = null;
-
-  function showForm(value) {
-    form = schemaForm(schema, { value });
-    const none = !form.element.querySelector(".field, .button");
-    fill(body, none && h("p.hint", {}, "The schema names no arguments."), form.element);
-  }
-
-  function read(options) {
-    if (form) return form.read(options);
-    try {
-      const value = readJson(text.value.trim() || "{}");
-      if (!isObject(value)) throw new Unreadable("must be a JSON object.");
-      return options?.masked ? (schemaForm(schema, { value }).read(options) ?? value) : value;
-    } catch (error) {
-      if (!(error instanceof Unreadable)) throw error;
-      toast(`The text ${error.message}`, "bad");
-      text.focus();
-    }
-  }
-
-  const modes = choices("Editor", ["Form", "JSON"], (mode) => {
-    const value = read();
-    if (!value) return false;
-    if (mode === "Form") return showForm(value);
-    form = null;
-    text.value = pretty(value);
-    fill(body, text);
-  });
-  showForm();
-  return {
-    element: [h("header", {}, h("h3", {}, "Arguments"), modes), body],
-    read,
-    complain: (problems) => problems.length && form?.complain(problems, "See the result below."),
-  };
 }

@@ -1,6 +1,7 @@
-// Editing settings whose secrets the page never has.
+// Editing settings whose secrets the page never has, and hiding those that a person typed.
 
 import { isObject, member, same } from "../json.js";
+import { applying, isSecret } from "./schema.js";
 
 /** Stands where the gateway holds a secret. */
 export const KEPT = Symbol("kept");
@@ -37,3 +38,22 @@ export function patchBetween(before, after) {
 
 export const holdsSecret = (value) =>
   value === KEPT || (isObject(value) && Object.values(value).some(holdsSecret));
+
+/** With "SECRET" for each value that any alternative of the schema calls a secret. */
+export function masked(value, root, schemas = [root]) {
+  const all = applying(schemas, root);
+  if (value !== null && all.some(isSecret)) return "SECRET";
+  if (Array.isArray(value)) {
+    const at = (place) => all.flatMap((each) => each.prefixItems?.[place] ?? each.items ?? []);
+    return value.map((item, place) => masked(item, root, at(place)));
+  }
+  if (!isObject(value)) return value;
+  const others = (each) => [
+    each.additionalProperties,
+    ...Object.values(each.patternProperties ?? {}),
+  ];
+  const of = (name) => all.flatMap((each) => member(each.properties, name) ?? others(each));
+  return Object.fromEntries(
+    Object.entries(value).map(([name, item]) => [name, masked(item, root, of(name))]),
+  );
+}

@@ -20,7 +20,8 @@ export function controlFor(shape, { name, value, required }) {
     return choice([true, false], value, placeholder, required);
   }
   if (shape.kind === "integer" || shape.kind === "number") {
-    return typed(h("input", { ...PLAIN, placeholder }), value, readNumber);
+    const kind = shape.kind === "integer" ? "A whole number" : "A number";
+    return typed(h("input", { ...PLAIN, placeholder: placeholder || kind }), value, readNumber);
   }
   if (isSecret(shape) && (shape.kind === "string" || shape.kind === "any")) return secret(value);
   if (shape.kind === "string") {

@@ -16,7 +16,8 @@ const joined = (path, name) => (path ? `${path}.${name}` : name);
 /** Its members are made when it is opened, since a schema may be huge or refer to itself. */
 export function objectField(shape, place, form) {
   const body = h("div.fields", {});
-  const clear = button("Clear", unset, "small", { "aria-label": `Clear ${place.label}` });
+  const named = { "aria-label": `Clear ${place.label}` };
+  const clear = h("div", {}, button("Clear", unset, "small", named));
   const summary = h("summary", {}, caption(place));
   const element = h("details.field.group", {}, summary, hint(shape), h("p.problem", {}), body);
   let value = place.value;
@@ -27,7 +28,7 @@ export function objectField(shape, place, form) {
   function build() {
     inner = (shape.variants ? variants : members)(shape, { ...place, value }, form);
     clear.hidden = !isSet;
-    fill(body, inner.content, !place.required && h("div", {}, clear));
+    fill(body, inner.content, !place.required && clear);
   }
 
   function unset() {

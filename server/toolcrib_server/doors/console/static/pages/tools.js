@@ -81,12 +81,12 @@ export function toolsPage(main, { me, inbox, signal }) {
 const effects = (tool) => badge(...(EFFECTS[lastWord(tool.side_effects)] ?? ["external", "warn"]));
 
 function item(tool) {
-  const title = h("span.line", {}, h("code", {}, tool.path), effects(tool));
+  const title = h("span.line", {}, h("code", { title: tool.path }, tool.path), effects(tool));
   return h(
     "a.item",
     { href: address("tools", tool.path) },
     title,
-    h("small", {}, tool.description.slice(0, 200)),
+    h("small", {}, tool.description.slice(0, 200).split("\n\n")[0]),
   );
 }
 

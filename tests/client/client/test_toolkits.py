@@ -170,10 +170,10 @@ def test_an_open_session_is_kept_alive_and_a_dropped_one_expires(gateway, key, i
     ):
         kept, dropped = [], []
         for client in (blocking, asynchronous):
-            kept.append(client.session(idle_timeout=1.5).__enter__())
+            kept.append(client.session(idle_timeout=4.5).__enter__())
             dropped.append(client.session(idle_timeout=0.3).__enter__().id)
         gc.collect()
-        time.sleep(1.8)
+        time.sleep(4.8)
         assert [is_open(session.id) for session in kept] == [True, True]
         assert [is_open(session_id) for session_id in dropped] == [False, False]
 

@@ -292,6 +292,8 @@ class WorkerInfo:
     owner: str
     """Empty for a worker that serves the operator's scope to everyone."""
     toolkit: str
+    configuration: str
+    """The one that used it last. Those with equal settings share a worker."""
     pid: int
     state: str
     memory_bytes: int

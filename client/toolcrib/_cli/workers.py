@@ -12,6 +12,11 @@ from toolcrib._models import WorkerInfo
 
 app = group("List and restart workers, and read their logs.")
 
+_COLUMNS = [
+    *("ID", "OWNER", "TOOLKIT", "CONFIGURATION", "PID"),
+    *("STATE", "MEMORY", "CALLS", "RESTARTS", "SANDBOX"),
+]
+
 WorkerId = Annotated[str, typer.Argument(metavar="ID", help="As `toolcrib workers` shows it.")]
 
 
@@ -23,7 +28,7 @@ def list_workers(as_json: AsJson = False, url: Url = None, data_dir: DataDir = N
     output.listing(
         found,
         as_json,
-        ["ID", "OWNER", "TOOLKIT", "PID", "STATE", "MEMORY", "CALLS", "RESTARTS", "SANDBOX"],
+        _COLUMNS,
         _row,
         empty="No workers are running. One starts when a tool is called.",
     )
@@ -78,6 +83,7 @@ def _row(worker: WorkerInfo) -> list[object]:
         worker.id,
         worker.owner or "(operator)",
         worker.toolkit,
+        worker.configuration,
         worker.pid or "-",
         worker.state,
         describe_size(worker.memory_bytes) if worker.memory_bytes else "-",

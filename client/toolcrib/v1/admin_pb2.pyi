@@ -412,6 +412,7 @@ class WorkerInfo(google.protobuf.message.Message):
     RESTARTS_FIELD_NUMBER: builtins.int
     SANDBOX_FIELD_NUMBER: builtins.int
     HOST_FIELD_NUMBER: builtins.int
+    CONFIGURATION_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the worker in logs and in other requests."""
     owner: builtins.str
@@ -434,6 +435,8 @@ class WorkerInfo(google.protobuf.message.Message):
     """What confines it, such as "landlock+seccomp", or "none"."""
     host: builtins.str
     """The name of the worker host that started it."""
+    configuration: builtins.str
+    """The name of the configuration that used it last. Those with equal settings share a worker."""
     def __init__(
         self,
         *,
@@ -448,8 +451,9 @@ class WorkerInfo(google.protobuf.message.Message):
         restarts: builtins.int = ...,
         sandbox: builtins.str = ...,
         host: builtins.str = ...,
+        configuration: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["active_calls", b"active_calls", "calls", b"calls", "host", b"host", "id", b"id", "memory_bytes", b"memory_bytes", "owner", b"owner", "pid", b"pid", "restarts", b"restarts", "sandbox", b"sandbox", "state", b"state", "toolkit", b"toolkit"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["active_calls", b"active_calls", "calls", b"calls", "configuration", b"configuration", "host", b"host", "id", b"id", "memory_bytes", b"memory_bytes", "owner", b"owner", "pid", b"pid", "restarts", b"restarts", "sandbox", b"sandbox", "state", b"state", "toolkit", b"toolkit"]) -> None: ...
 
 global___WorkerInfo = WorkerInfo
 

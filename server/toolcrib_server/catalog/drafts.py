@@ -135,8 +135,10 @@ class Drafts:
         if for_replay or (view.replaying and new.scope == "session"):
             self._note(view, new.name, run_id, detail=f"{about}, for a replay", arguments=shown)
             return []  # A replay must work with its upstreams switched off.
+        slot = self._pool.slot(spec_for(new, draft.offer, view.caller))
+        slot.configuration = new.name
         try:
-            worker = await self._pool.slot(spec_for(new, draft.offer, view.caller)).check()
+            worker = await slot.check()
         except WorkerFailure as failure:
             detail = f"{about}: {failure.message}"
             self._note(view, new.name, run_id, outcome="REJECTED", detail=detail, arguments=shown)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 from toolcrib import ErrorCode
 from toolcrib_server.pool.failures import WorkerFailure
@@ -17,11 +18,37 @@ _WAIT_SECONDS = 3.0
 """How long a start waits for some worker to fall idle."""
 
 
+@dataclass(frozen=True)
+class Ending:
+    """What is kept of a worker that has gone. It holds none of the worker's settings."""
+
+    id: str
+    owner: str
+    toolkit: str
+    configuration: str
+    at: float
+    crash: str
+    """How it died, unless it was told to stop."""
+    lines: Sequence[str]
+
+    @classmethod
+    def of(cls, worker: Worker) -> "Ending":
+        return cls(
+            id=worker.id,
+            owner=worker.spec.owner_name,
+            toolkit=worker.spec.toolkit,
+            configuration=worker.supervisor.configuration,
+            at=time.time(),
+            crash=worker.crash.message if worker.crash else "",
+            lines=worker.output.lines,
+        )
+
+
 class Places:
     def __init__(self, limits: Limits) -> None:
         self.workers: dict[str, Worker] = {}
         """Every worker that has a process or is about to, oldest first."""
-        self.last_words: dict[str, Sequence[str]] = {}
+        self.endings: dict[str, Ending] = {}
         self.restarts: Counter[tuple[str, str]] = Counter()
         """By toolkit and cause."""
         self._limits = limits
@@ -58,9 +85,9 @@ class Places:
             if not owned:
                 del self._by_owner[worker.spec.owner_id]
             if worker.crash or worker.output.lines:
-                self.last_words[worker.id] = worker.output.lines
-            if len(self.last_words) > _KEPT_LOGS:
-                del self.last_words[next(iter(self.last_words))]
+                self.endings[worker.id] = Ending.of(worker)
+            if len(self.endings) > _KEPT_LOGS:
+                del self.endings[next(iter(self.endings))]
         while self._waiting and not worker.load:
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)

@@ -10,7 +10,7 @@ from toolcrib._suggest import quote
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
-from toolcrib_server.pool.places import Places
+from toolcrib_server.pool.places import Ending, Places
 from toolcrib_server.pool.slot import Slot
 from toolcrib_server.pool.spec import WorkerSpec
 from toolcrib_server.pool.worker import State, Worker
@@ -104,8 +104,13 @@ class Pool:
     def log_of(self, caller: Caller, worker_id: str) -> Sequence[str]:
         """The last lines that a worker printed, even if it has just gone."""
         require_admin(caller, "read a worker's log")
-        lines = self._places.last_words.get(worker_id)
-        return self._find(worker_id).output.lines if lines is None else lines
+        ending = self._places.endings.get(worker_id)
+        return ending.lines if ending else self._find(worker_id).output.lines
+
+    def crashes(self, caller: Caller) -> list[Ending]:
+        """Those whose logs can still be read, the latest first."""
+        require_admin(caller, "list crashed workers")
+        return [ending for ending in reversed(self._places.endings.values()) if ending.crash]
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -175,6 +180,7 @@ def _info(worker: Worker) -> WorkerInfo:
         id=worker.id,
         owner=worker.spec.owner_name,
         toolkit=worker.spec.toolkit,
+        configuration=worker.supervisor.configuration,
         pid=worker.pid,
         state=worker.state,
         memory_bytes=worker.host.memory.get(worker.id, 0),

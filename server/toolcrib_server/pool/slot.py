@@ -27,6 +27,8 @@ _LONGEST_DELAY = 30.0
 
 
 class Follower(Protocol):
+    name: str
+
     def learn(self, tools: ToolSet) -> None:
         """These are the tools that the workers have now."""
 
@@ -43,6 +45,8 @@ class Slot:
         self.spec = spec
         self.ready: list[Worker] = []
         self.restarts = 0
+        self.configuration = ""
+        """The name of the one that used it last."""
         self.last_used = time.monotonic()
         self._launch = launch
         self._places = places
@@ -66,6 +70,7 @@ class Slot:
         return len(self._waiting)
 
     def follow(self, follower: Follower) -> None:
+        self.configuration = follower.name
         if follower not in self._followers:
             self._followers.add(follower)
             if self.ready:

@@ -50,6 +50,7 @@ class State(StrEnum):
 
 class Supervisor(Protocol):
     restarts: int
+    configuration: str
 
     def worker_changed(self, worker: "Worker") -> None:
         """Its state or its number of calls has changed."""
@@ -63,6 +64,7 @@ class Worker:
         self.token = secrets.token_urlsafe(32)
         self.spec = spec
         self.host = host
+        self.supervisor = supervisor
         self.offer: Offer = host.offers[spec.toolkit]
         self.restarts = supervisor.restarts
         self.state = State.STARTING
@@ -87,7 +89,6 @@ class Worker:
         self.gone: asyncio.Future[None] = self._loop.create_future()
         self._configured: asyncio.Future[worker_pb2.Configured] = self._loop.create_future()
         self._limits = limits
-        self._supervisor = supervisor
         self._listing = ToolListParts()
         self._connected = False
         self._dismissed = False
@@ -220,7 +221,7 @@ class Worker:
             case "pong" if self._pings:
                 self._pings.popleft().cancel()
                 self._blocked = False
-                self._supervisor.worker_changed(self)
+                self.supervisor.worker_changed(self)
             case "tools":
                 self._list_tools(frame.tools)
             case "configured" if not self._configured.done():
@@ -242,13 +243,13 @@ class Worker:
             flight.result.set_result(decode_result(result))
         if self.state is State.DRAINING:
             self._stop_if_drained()
-        self._supervisor.worker_changed(self)
+        self.supervisor.worker_changed(self)
 
     def _list_tools(self, part: worker_pb2.ToolList) -> None:
         if (tools := self._listing.add(part)) is not None:
             self.tools = tools
             if self.state is State.READY:
-                self._supervisor.tools_changed(tools)
+                self.supervisor.tools_changed(tools)
 
     # How it ends.
 
@@ -274,7 +275,7 @@ class Worker:
     def _replace(self, why: str) -> None:
         if self.state is State.READY:
             log.warning("Worker %s %r is replaced: %s", self.id, self.spec, why)
-            self._supervisor.restarts += 1
+            self.supervisor.restarts += 1
             self.replaced = "stuck"
         self.drain()
         self._stop_if_drained()
@@ -303,7 +304,7 @@ class Worker:
         if self.state not in (state, State.GONE):
             self.state = state
             self._left_at = self._left_at or (time.monotonic() if state is State.STOPPING else 0)
-            self._supervisor.worker_changed(self)
+            self.supervisor.worker_changed(self)
 
     def _finish(self) -> None:
         if self.state is State.GONE:

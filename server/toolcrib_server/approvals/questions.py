@@ -4,11 +4,20 @@ import asyncio
 import contextlib
 import secrets
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib import Elicitation, ErrorCode, InvalidRequestError, NotFoundError, ToolEvent, _json
+from toolcrib import (
+    Elicitation,
+    ErrorCode,
+    InvalidRequestError,
+    NotFoundError,
+    Problem,
+    ToolEvent,
+    _json,
+)
 from toolcrib._limits import MIB, describe_size, utf8_size
 from toolcrib._schema import SchemaError, summarise, validator_for
 from toolcrib._suggest import quote
@@ -26,6 +35,12 @@ ACTIONS = ("accept", "decline", "cancel")
 
 _MAX_QUESTION_BYTES = 64 * 1024
 _MAX_ANSWER_BYTES = MIB
+
+
+class UnfitAnswerError(InvalidRequestError):
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(f"The answer does not fit the form. {summarise(problems)}")
+        self.problems = problems
 
 
 class Questions:
@@ -180,5 +195,5 @@ def checked(question: Elicitation, content_json: str) -> dict[str, Any] | None:
     except _json.JsonError as error:
         raise InvalidRequestError(f"The answer is not valid JSON: {error}.") from None
     if problems := validator_for(question.schema_json).problems(given):
-        raise InvalidRequestError(f"The answer does not fit the form. {summarise(problems)}")
+        raise UnfitAnswerError(problems)
     return _json.parse_object(content_json)

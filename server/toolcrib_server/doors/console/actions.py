@@ -1,7 +1,7 @@
 """What a signed-in page may ask for. Most of it is an RPC, served by the gRPC door's own method."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -54,6 +54,7 @@ class Actions:
         self.by_name: dict[str, Action] = {
             "Introduce": self._introduce,
             "Activity": self._activity,
+            "Crashes": self._crashes,
             "Call": self._call,
         }
         kinds = (CatalogRpcs, ConfigurationRpcs, OversightRpcs, AdminRpcs)
@@ -82,6 +83,10 @@ class Actions:
         if (span := _SPANS.get(str(fields.get("span")))) is None:
             raise InvalidRequestError(f"`span` must be one of: {', '.join(_SPANS)}.")
         await answer.finish(orjson.dumps(await self._services.history.activity(caller, *span)))
+
+    async def _crashes(self, caller: Caller, _: Fields, answer: Answer) -> None:
+        crashes = [replace(each, lines=()) for each in self._services.pool.crashes(caller)]
+        await answer.finish(orjson.dumps({"crashes": crashes}))
 
     async def _call(self, caller: Caller, fields: Fields, answer: Answer) -> None:
         """As StreamTool, and with the problems that a form shows beside its fields."""

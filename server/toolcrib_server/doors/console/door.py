@@ -20,6 +20,7 @@ from toolcrib import (
 from toolcrib._limits import MAX_MESSAGE_BYTES
 from toolcrib._suggest import quote
 from toolcrib_server.access.caller import Caller
+from toolcrib_server.approvals.questions import UnfitAnswerError
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.console.actions import Actions, Fields, GrpcListener
 from toolcrib_server.doors.console.files import file_routes
@@ -122,7 +123,8 @@ async def _read(request: Request, limit: int) -> Fields:
 
 
 async def _refuse(answer: Answer, error: ToolcribError, status: int) -> None:
-    refusal = {"reason": error.reason, "message": str(error)}
+    problems = error.problems if isinstance(error, UnfitAnswerError) else ()
+    refusal = {"reason": error.reason, "message": str(error), "problems": problems}
     await answer.finish(orjson.dumps({"refusal": refusal}), status)
 
 

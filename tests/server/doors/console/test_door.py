@@ -96,6 +96,7 @@ def test_calls_meet_the_same_policy_and_audit_log(console, visitor, person, keep
     visitor.sign_in(key=person("narrow").key)
     assert visitor.call("bank.look", tag="door")["result"]["error_code"] == "DENIED"
     assert reason(visitor.ask("GetWorkerLog", worker_id="w")) == (403, "PERMISSION_DENIED")
+    assert reason(visitor.ask("Crashes")) == (403, "PERMISSION_DENIED")
     assert visitor.ask("Introduce").json()["configurable"] == []
 
     user = person("agent")

@@ -9,6 +9,7 @@ import { toolkitsPage } from "./pages/toolkits.js";
 import { toolsPage } from "./pages/tools.js";
 import { workersPage } from "./pages/workers.js";
 import { iconButton } from "./parts/buttons.js";
+import { closeDialogs } from "./parts/dialog.js";
 import { fill, h } from "./parts/dom.js";
 import { icon, logo } from "./parts/icons.js";
 import { themeButton } from "./parts/theme.js";
@@ -54,6 +55,7 @@ export function showFrame(app, me, signal) {
   }
 
   function route() {
+    closeDialogs();
     const [name, ...item] = location.hash.split("/").slice(1).map(decoded);
     const page = PAGES.find((each) => each.name === name) ?? PAGES[0];
     if (page !== shown?.page) {

@@ -4,9 +4,10 @@ const TOKEN = `toolcrib-token ${location.pathname}`;
 const PAGE_SIZE = 200;
 
 export class Refusal extends Error {
-  constructor({ reason, message }) {
+  constructor({ reason, message, problems = [] }) {
     super(message);
     this.reason = reason;
+    this.problems = problems;
   }
 }
 

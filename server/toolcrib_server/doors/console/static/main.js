@@ -4,9 +4,11 @@ import { showFrame } from "./frame.js";
 import { ask, hasSignedIn, line, Refusal, signIn } from "./gateway.js";
 import { keepsNumbers } from "./json.js";
 import { signInPage } from "./pages/sign-in.js";
+import { closeDialogs } from "./parts/dialog.js";
 import { fill, h } from "./parts/dom.js";
 import { notice } from "./parts/feedback.js";
 import { applyTheme } from "./parts/theme.js";
+import { poll } from "./polling.js";
 
 const LINK = "#sign-in=";
 const app = document.getElementById("app");
@@ -14,7 +16,7 @@ let signedIn = new AbortController();
 
 function showSignIn(why) {
   signedIn.abort();
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  closeDialogs();
   document.title = "Sign in · Toolcrib";
   fill(app, signInPage(why, enter));
   app.querySelector("input").focus();
@@ -24,7 +26,16 @@ async function enter() {
   const me = await ask("Introduce");
   signedIn.abort();
   signedIn = new AbortController();
-  showFrame(app, me, signedIn.signal);
+  const { signal } = signedIn;
+  showFrame(app, me, signal);
+
+  // An admin may give this user another role, or load a plugin.
+  async function follow() {
+    const now = await ask("Introduce", {}, { signal });
+    if (now.role === me.role) Object.assign(me, now);
+    else await enter();
+  }
+  poll(follow, 10, signal);
 }
 
 async function useLink() {

@@ -3,6 +3,21 @@
 import { Refusal } from "./gateway.js";
 import { toast } from "./parts/feedback.js";
 
+const RETRY_SECONDS = 2;
+
+/** Resolves to what `read` does, once the gateway can answer it. */
+export async function patiently(read, signal) {
+  while (true) {
+    try {
+      return await read();
+    } catch (error) {
+      if (error.reason !== "LOST" && error.reason !== "UNAVAILABLE") throw error;
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_SECONDS * 1000));
+    signal.throwIfAborted();
+  }
+}
+
 /**
  * Run `refresh` now, and again after each pause until `signal` aborts. Runs never overlap, so an
  * old answer cannot overwrite a newer one. Returns a function that cuts the pause short.
@@ -37,7 +52,7 @@ export function poll(refresh, seconds, signal, { whileHidden = false } = {}) {
       if (wanted) continue;
       await new Promise((resolve) => {
         wake = resolve;
-        setTimeout(resolve, seconds * 1000);
+        setTimeout(resolve, (reported ? Math.min(seconds, RETRY_SECONDS) : seconds) * 1000);
       });
     }
   }

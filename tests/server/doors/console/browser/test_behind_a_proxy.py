@@ -77,11 +77,19 @@ def test_a_sign_in_and_an_approved_call_work_across_replicas_and_restarts(proxie
     (cookie,) = page.context.cookies()
     assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/crib/console", True, True)
 
+    page.get_by_label("tag").fill("patient")
+    page.keyboard.press("Enter")
+    approve = page.get_by_role("button", name="Approve", exact=True)
+    expect(approve).to_be_visible()
     for replica in replicas:
         replica.stop()
     lost = page.get_by_text("The gateway is not answering")
     expect(lost).to_be_visible()
     replicas[0].start()
-    page.get_by_role("link", name="Overview").click()
-    expect(page.locator(".tile").first).to_have_text("Calls2")
     expect(lost).to_be_hidden()
+    with replicas[0].client(KEY, session=False) as admin:
+        (request,) = admin.approvals.list()
+        admin.approvals.approve(request.id)
+    expect(page.get_by_role("region", name="Result").get_by_role("status")).to_have_text("ok")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.locator(".tile").first).to_have_text("Calls4")

@@ -8,7 +8,7 @@ from tests.support import node
 
 pytestmark = pytest.mark.slow
 
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 800}
+PHONE, TABLET, DESKTOP = ({"width": width, "height": 800} for width in (360, 800, 1280))
 
 
 @pytest.fixture
@@ -69,7 +69,9 @@ def test_text_stays_text_and_nothing_loads_from_elsewhere(page, console, tour):
     assert [url for url in asked if not url.startswith((f"{console.http_url}/", "data:"))] == []
 
 
-@pytest.mark.parametrize(("scheme", "size"), [("light", DESKTOP), ("dark", PHONE)])
+@pytest.mark.parametrize(
+    ("scheme", "size"), [("light", DESKTOP), ("light", TABLET), ("dark", PHONE)]
+)
 def test_each_page_fits_its_screen_and_passes_axe(page, tour, scheme, size):
     node.require()
     axe = (node.PROJECT / "node_modules/axe-core/axe.min.js").read_text()
@@ -82,7 +84,18 @@ def test_each_page_fits_its_screen_and_passes_axe(page, tour, scheme, size):
         for fault in page.evaluate("axe.run({preload: false}).then(all => all.violations)"):
             faults += [(name, fault["id"], each["html"][:100]) for each in fault["nodes"]]
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
+    assert page.locator(".workers").evaluate("box => box.scrollWidth <= box.clientWidth")
     assert faults == []
+
+
+def test_on_a_phone_going_back_to_a_list_finds_the_same_place(page, enter):
+    page.set_viewport_size(PHONE)
+    enter("tools")
+    last = page.locator(".master .item").last
+    last.click()
+    page.get_by_role("link", name="All tools").click()
+    expect(last).to_be_focused()
+    expect(last).to_be_in_viewport()
 
 
 def test_the_theme_can_differ_from_the_systems(page, enter):

@@ -26,6 +26,36 @@ def test_a_request_arrives_live_with_its_exact_arguments_and_is_approved(page, e
     assert agent.tools.call("bank.wipe", arguments).data == 1
     assert agent.tools.call("bank.wipe", {"tag": agent.name}).data == 2
 
+    card.get_by_role("button", name="Take back").click()
+    expect(card).to_contain_text("taken back")
+    again = agent.tools.call("bank.wipe", {"tag": agent.name})
+    assert again.error_code == "APPROVAL_REQUIRED"
+    agent.approvals.deny(again.approval_id)
+
+
+def test_arguments_that_do_not_fit_their_box_come_with_a_warning(page, enter, person):
+    enter("approvals")
+    agent = person("agent")
+    request = agent.tools.call("bank.wipe", {"tag": "fits", "value": ["x" * 36] * 11})
+    card = card_of(page, agent)
+    expect(card.locator("pre")).to_be_visible()
+    expect(card.get_by_text("Read to the end")).to_be_hidden()
+    page.set_viewport_size({"width": 360, "height": 740})
+    expect(card.get_by_text("Read to the end")).to_be_visible()
+    agent.approvals.deny(request.approval_id)
+
+
+def test_a_decided_request_settles_in_a_full_inbox(page, enter):
+    agent = enter("approvals", "agent")
+    ids = [agent.tools.call("bank.wipe", {"tag": f"full-{n}"}).approval_id for n in range(52)]
+    expect(page.get_by_text("More are waiting")).to_be_visible()
+    newest = page.get_by_role("article").filter(has_text="full-51")
+    expect(newest).to_be_visible()
+    agent.approvals.deny(ids.pop())
+    expect(newest).to_contain_text("Denied by")
+    for each in ids:
+        agent.approvals.deny(each)
+
 
 def test_deciding_one_request_moves_no_other(page, enter, person, keeper):
     enter("approvals")
@@ -69,10 +99,11 @@ def test_an_agents_question_is_answered_in_the_inbox(page, enter):
         expect(card).to_contain_text("Where to?")
         card.get_by_label("Floor").fill("3")
         card.get_by_role("button", name="Send").click()
-        expect(card.get_by_role("alert")).to_contain_text("city")
+        expect(card.get_by_label("City")).to_have_accessible_description(re.compile("required"))
         card.get_by_label("City").fill("Oslo")
         card.get_by_role("button", name="Send").click()
         assert delivered.result() == "Oslo/3"
+    expect(card.get_by_label("City")).to_be_disabled()
 
 
 def test_a_run_is_a_timeline_that_grows_and_the_chart_counts_it(page, enter):
@@ -97,15 +128,34 @@ def test_a_run_is_a_timeline_that_grows_and_the_chart_counts_it(page, enter):
     )
 
 
+def test_a_timeline_leaves_out_another_user_who_chose_the_same_run_id(page, enter, person, keeper):
+    agents = [person("agent"), person("agent")]
+    for agent, tool in zip(agents, ["bank.wipe", "bank.send"], strict=True):
+        keeper.approvals.deny(agent.tools.call(tool, {"tag": "a"}, run_id="nightly").approval_id)
+    enter(f"runs/{agents[0].name}/nightly")
+    expect(page.locator(".timeline .what")).to_have_text(["bank.wipe", "Decide bank.wipe"])
+
+
 def test_a_worker_shows_its_memory_and_log_and_is_restarted(page, enter):
     user = enter("workers")
     user.toolkits.configure("gallery", {"token": "workers-token"}, name="mine", scope="user")
     user.tools.call("mine.shout")
     row = page.get_by_role("row").filter(has_text=user.name).filter(has_text="ready")
     expect(row.locator("[data-label=Memory]")).to_have_text(re.compile(r"[1-9][\d.]* MB"))
+    expect(row.locator("[data-label=Configuration]")).to_have_text("mine gallery")
     row.get_by_role("button", name="Log").click()
     expect(page.get_by_role("dialog")).to_contain_text("<b>bold</b>")
     page.keyboard.press("Escape")
     row.get_by_role("button", name="Restart").click()
     page.get_by_role("dialog").get_by_role("button", name="Restart").click()
     expect(row.locator("[data-label=Restarts]")).to_have_text("1")
+
+
+def test_a_crashed_workers_log_can_be_read(page, enter):
+    user = enter("workers")
+    user.toolkits.configure("gallery", {"token": "frail-token"}, name="frail", scope="user")
+    assert user.tools.call("frail.collapse").error_code == "WORKER_CRASHED"
+    crash = page.locator(".entry").filter(has_text=f"{user.name} ·")
+    expect(crash).to_contain_text(re.compile("frail.*status 3"))
+    crash.get_by_role("button", name="Log").click()
+    expect(page.get_by_role("dialog")).to_contain_text("The walls are coming down.")

@@ -196,3 +196,33 @@ def test_a_role_is_offered_only_what_it_may_do(page, enter):
     enter("toolkits", "idle")
     expect(page.get_by_role("heading", name="No toolkits")).to_be_visible()
     expect(page.get_by_role("button", name="Add a source")).to_have_count(0)
+
+
+def test_what_only_an_admin_can_configure_is_offered_only_while_one_is(page, enter, keeper):
+    user = enter("toolkits")
+    card = page.get_by_role("article", name="files")
+    expect(card.get_by_role("button", name="Configure files")).to_be_visible()
+    keeper.admin.set_role(user.name, "agent")
+    expect(card).to_contain_text("Only an admin can configure it.")
+    expect(card.get_by_role("button")).to_have_count(0)
+
+
+def test_a_refresh_leaves_the_focus_on_its_control(page, enter):
+    user = enter("overview")
+    user.toolkits.configure("gallery", {"token": "later-token"}, name="later", scope="user")
+    page.get_by_role("link", name="Toolkits").click()
+    switch = page.get_by_role("switch", name="later is on")
+    switch.focus()
+    user.toolkits.configure("gallery", {"token": "later-token"}, name="earlier", scope="user")
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.get_by_role("switch", name="earlier is on")).to_be_visible()
+    expect(switch).to_be_focused()
+
+
+def test_going_back_closes_a_dialog(page, enter):
+    enter("overview")
+    page.get_by_role("link", name="Toolkits").click()
+    page.get_by_role("button", name="Configure postgres").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)

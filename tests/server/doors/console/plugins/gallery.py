@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import os
 from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
@@ -111,3 +112,10 @@ async def linger(ctx: Context) -> None:
 async def await_stop() -> bool:
     """Return once `linger` has been cancelled."""
     return await stopped.wait()
+
+
+@gallery.tool(side_effects="write", destructive=False)
+async def collapse() -> None:
+    """End the worker."""
+    print("The walls are coming down.", flush=True)
+    os._exit(3)

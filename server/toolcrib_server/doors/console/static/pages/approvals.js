@@ -45,11 +45,13 @@ export function approvalsPage(main, { inbox, signal }) {
   inbox.follow(() => {
     const waiting = new Set([...inbox.approvals, ...inbox.questions].map((each) => each.id));
     for (const each of inbox.approvals)
-      add(each.id, (done) => ({ ...approvalCard(each, done), approval: true }));
+      add(each.id, (done) => ({ ...approvalCard(each, done), asked: each.created_at }));
     for (const each of inbox.questions) add(each.id, (done) => questionCard(each, done));
+    // One that is older than a full list may only have been pushed out of it.
+    const oldest = inbox.more ? (inbox.approvals[0]?.created_at ?? 0) : 0;
     for (const [id, card] of open) {
-      if (waiting.has(id) || inbox.more) continue;
-      if (card.approval) lookUp(id, card);
+      if (waiting.has(id) || card.asked < oldest) continue;
+      if (card.asked) lookUp(id, card);
       else if (open.delete(id)) card.settle(badge("no longer waiting"));
     }
     none.hidden = seen.size > 0;
@@ -69,10 +71,10 @@ function history(seen, signal) {
         "ListApprovals",
         "approvals",
         { include_decided: true },
-        { limit: 30, signal },
+        { limit: 100, signal },
       );
       const past = items.filter((each) => each.status !== "pending" && !seen.has(each.id));
-      reconcile(rows, past, { key: (each) => each.id, draw: pastApproval });
+      reconcile(rows, past.slice(0, 30), { key: (each) => each.id, draw: pastApproval });
       section.hidden = !past.length;
     },
     30,

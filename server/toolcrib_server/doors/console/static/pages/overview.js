@@ -13,17 +13,12 @@ const SPANS = { "Last hour": "hour", "Last day": "day" };
 export function overviewPage(main, { me, inbox, signal }) {
   const figures = h("div", {});
   const waiting = h("strong", {}, "0");
-  const waitingTile = h(
-    "a.card.tile",
-    { href: "#/approvals" },
-    h("span", {}, "Waiting for you"),
-    waiting,
-  );
+  const waitingTile = h("a.card.tile", { href: "#/approvals" }, h("span", {}, "Waiting"), waiting);
   const tiles = h("div.tiles", {}, figures, waitingTile);
   const charts = h("div", {});
   const runs = h("div.items", {});
   const latest = h("section.card.latest", { hidden: true }, h("h2", {}, "Latest runs"), runs);
-  const start = firstSteps();
+  const start = firstSteps(me);
   let span = "hour";
 
   async function refresh() {
@@ -56,7 +51,7 @@ export function overviewPage(main, { me, inbox, signal }) {
     start,
     tiles,
     charts,
-    h("div.halves", {}, latest, agents()),
+    h("div.halves", {}, latest, agents(me)),
   );
 }
 
@@ -86,28 +81,30 @@ function drawCharts({ periods, complete_since }) {
   );
 }
 
-function firstSteps() {
+function firstSteps(me) {
   const text =
     "Give a toolkit its settings, then try one of its tools. Calls show here as they happen.";
   const steps = [
-    linkButton("Configure a toolkit", "#/toolkits", "primary"),
+    me.configurable.length > 0 && linkButton("Configure a toolkit", "#/toolkits", "primary"),
     linkButton("Try a tool", "#/tools"),
   ];
   const words = h("div", {}, h("h2", {}, "No calls yet"), h("p", {}, text));
   return h("section.card.welcome", { hidden: true }, words, h("div.actions", {}, steps));
 }
 
-function agents() {
+function agents(me) {
   return h(
     "section.card.stack",
     {},
     h("h2", {}, "Connect an agent"),
-    h(
-      "p.hint",
-      {},
-      "Make it a key of its own, so that its destructive calls wait for your approval.",
-    ),
-    snippet("toolcrib users add my-agent --role agent"),
+    me.admin && [
+      h(
+        "p.hint",
+        {},
+        "Make it a key of its own, so that its destructive calls wait for your approval.",
+      ),
+      snippet("toolcrib users add my-agent --role agent"),
+    ],
     h("p.hint", {}, described("Point its MCP client here, with `Authorization: Bearer KEY`.")),
     snippet(new URL("mcp", location.href).href),
   );

@@ -66,7 +66,12 @@ function timeline(user, run_id, signal) {
       { run_id },
       { limit: shown.limit, signal },
     );
-    const entries = found.items.filter((entry) => entry.user === user || entry.kind === "approval");
+    // A decision's row belongs to whoever decided, and another user may have the same run id.
+    const own = (entry) => entry.user === user;
+    const asked = new Set(found.items.filter(own).map((entry) => entry.approval_id));
+    const entries = found.items.filter(
+      (entry) => own(entry) || (entry.kind === "approval" && asked.has(entry.approval_id)),
+    );
     entries.sort((one, other) => one.at - other.at);
     shown.button.hidden = !found.more;
     rows.hidden = !entries.length;

@@ -1,3 +1,4 @@
+import { shapeOf } from "../forms/schema.js";
 import { ask, list } from "../gateway.js";
 import { button, toggle } from "../parts/buttons.js";
 import { described } from "../parts/data.js";
@@ -37,6 +38,7 @@ export function toolkitsPage(main, { me, signal }) {
     desk.configurations = configurations.items;
     const shown = toolkits.items.map((toolkit) => ({
       toolkit,
+      allowed: me.configurable.includes(toolkit.name),
       held: configurations.items.filter((each) => each.toolkit === toolkit.name),
     }));
     reconcile(cards, shown, {
@@ -62,14 +64,17 @@ function status(held) {
   return on.some((each) => each.problem) ? badge("Needs attention", "bad") : badge("Ready", "good");
 }
 
-function card({ toolkit, held }, desk) {
+function card({ toolkit, allowed, held }, desk) {
   const about = [toolkit.category, toolkit.version && `v${toolkit.version}`]
     .filter(Boolean)
     .join(" · ");
   const name = h("div", {}, h("h2", {}, toolkit.name), h("small", {}, about));
   const verb = held.length ? "Add another" : "Configure";
-  const hasSettings = Object.keys(JSON.parse(toolkit.schema_json).properties ?? {}).length > 0;
-  const mayAdd = desk.me.configurable.includes(toolkit.name) && (hasSettings || !held.length);
+  const schema = JSON.parse(toolkit.schema_json);
+  const { properties, required } = shapeOf(schema, schema);
+  const reserved = (name) => shapeOf(properties[name], schema)["x-operator-only"];
+  const needsAdmin = !desk.me.admin && required.some(reserved);
+  const mayAdd = allowed && !needsAdmin && (Object.keys(properties).length > 0 || !held.length);
   const add = button(verb, () => configure(toolkit, desk), "", {
     "aria-label": `${verb} ${toolkit.name}`,
   });
@@ -91,6 +96,7 @@ function card({ toolkit, held }, desk) {
         held.map((each) => row(toolkit, each, desk)),
       ),
     mayAdd && h("div.actions", {}, add),
+    needsAdmin && !held.length && h("p.hint", {}, "Only an admin can configure it."),
   );
 }
 

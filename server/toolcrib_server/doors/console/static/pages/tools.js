@@ -7,7 +7,7 @@ import { badge, empty, notice } from "../parts/feedback.js";
 import { lastWord } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
 import { address, extent, heading, linkButton, Split } from "../parts/layout.js";
-import { poll } from "../polling.js";
+import { patiently, poll } from "../polling.js";
 import { trial } from "./trial.js";
 
 const EFFECTS = { none: ["pure"], read: ["read"], write: ["write", "warn"] };
@@ -37,14 +37,15 @@ export function toolsPage(main, { me, inbox, signal }) {
     );
     listed = found.items;
     reconcile(split.items, listed, { key: (tool) => tool.path, draw: item });
-    redraw(remark, { query, any: listed.length > 0 }, emptiness);
+    redraw(remark, { query, any: listed.length > 0, able: me.configurable.length > 0 }, emptiness);
     shown.button.hidden = !found.more;
     split.mark();
   }
 
   async function find(path, signal) {
     const named = (tools) => tools.find((tool) => tool.path === path);
-    return named(listed) ?? named((await ask("ListTools", { query: path }, { signal })).tools);
+    const search = () => ask("ListTools", { query: path }, { signal });
+    return named(listed) ?? named((await patiently(search, signal)).tools);
   }
 
   function open(path, signal) {
@@ -81,7 +82,7 @@ export function toolsPage(main, { me, inbox, signal }) {
 const effects = (tool) => badge(...(EFFECTS[lastWord(tool.side_effects)] ?? ["external", "warn"]));
 
 function item(tool) {
-  const title = h("span.line", {}, h("code", { title: tool.path }, tool.path), effects(tool));
+  const title = h("span.line", {}, h("code", {}, tool.path), effects(tool));
   return h(
     "a.item",
     { href: address("tools", tool.path) },
@@ -90,7 +91,7 @@ function item(tool) {
   );
 }
 
-function emptiness({ query, any }) {
+function emptiness({ query, any, able }) {
   if (any) return h("div", {});
   if (query)
     return empty(
@@ -98,6 +99,7 @@ function emptiness({ query, any }) {
       "No tool matches",
       h("p", {}, "Try other words, or a part of its name."),
     );
+  if (!able) return empty("tools", "No tools", h("p", {}, "Your role allows none. Ask an admin."));
   return empty(
     "tools",
     "No tools yet",

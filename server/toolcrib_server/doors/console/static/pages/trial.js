@@ -10,6 +10,7 @@ import { dialog } from "../parts/dialog.js";
 import { fill, h } from "../parts/dom.js";
 import { notice } from "../parts/feedback.js";
 import { approvalCard } from "../parts/requests.js";
+import { patiently } from "../polling.js";
 import { Outcome } from "./outcome.js";
 import { grpcurl, python } from "./snippets.js";
 
@@ -44,7 +45,8 @@ export function trial(tool, { me, inbox, signal }) {
       inbox,
       AbortSignal.any([signal, running.signal]),
     );
-    if (document.activeElement === cancel) run.focus();
+    if ([cancel, document.body].includes(document.activeElement))
+      run.focus({ preventScroll: true });
     cancel.hidden = true;
     if (!signal.aborted) output.scrollIntoView({ block: "nearest" });
     editor.complain(problems);
@@ -112,9 +114,11 @@ async function decision(approval_id, output, inbox, signal) {
   const denial = { approval_id, reason: "Withdrawn." };
   // If this fails, the request stays in the inbox until it expires.
   const withdraw = () => ask("DecideApproval", denial, { keepalive: true }).catch(() => {});
+  const look = (wait_ms) =>
+    patiently(() => ask("GetApproval", { approval_id, wait_ms }, { signal }), signal);
   addEventListener("pagehide", withdraw);
   try {
-    let { approval } = await ask("GetApproval", { approval_id }, { signal });
+    let { approval } = await look(0);
     const card = approvalCard(approval);
     fill(
       output,
@@ -123,9 +127,7 @@ async function decision(approval_id, output, inbox, signal) {
     );
     card.element.scrollIntoView({ block: "nearest" });
     inbox.refresh();
-    while (approval.status === "pending") {
-      ({ approval } = await ask("GetApproval", { approval_id, wait_ms: 2000 }, { signal }));
-    }
+    while (approval.status === "pending") ({ approval } = await look(2000));
     if (approval.status === "approved" || approval.status === "denied") return true;
     fill(output, notice(`The request is ${approval.status}, so this try did not run.`, "warn"));
     return false;

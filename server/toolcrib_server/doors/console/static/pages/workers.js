@@ -4,12 +4,15 @@ import { code, facts } from "../parts/data.js";
 import { confirmed, dialog } from "../parts/dialog.js";
 import { fill, h, reconcile } from "../parts/dom.js";
 import { empty, stateBadge, toast } from "../parts/feedback.js";
-import { number, size } from "../parts/format.js";
+import { moment, number, size } from "../parts/format.js";
 import { extent, heading } from "../parts/layout.js";
 import { poll } from "../polling.js";
 
 const COLUMNS = {
-  Toolkit: (worker) => h("strong", {}, worker.toolkit),
+  Configuration: (worker) => [
+    h("strong", {}, worker.configuration),
+    worker.toolkit !== worker.configuration && h("small", {}, ` ${worker.toolkit}`),
+  ],
   Owner: (worker) => worker.owner || "everyone",
   State: (worker) => stateBadge(worker.state),
   Memory: (worker) => size(Number(worker.memory_bytes)),
@@ -54,9 +57,9 @@ export function workersPage(main, { me, signal }) {
       {},
       { limit: shown.limit, signal },
     );
-    // Drawing a row again would take away the button that a dialog gives the focus back to.
-    if (!document.querySelector("dialog[open]"))
-      reconcile(rows, items, { key: (each) => each.id, draw: row });
+    const place = (worker) => `${worker.configuration} ${worker.owner}`;
+    items.sort((one, other) => place(one).localeCompare(place(other)));
+    reconcile(rows, items, { key: (each) => each.id, draw: row });
     none.hidden = items.length > 0;
     table.hidden = !none.hidden;
     shown.button.hidden = !more;
@@ -65,12 +68,38 @@ export function workersPage(main, { me, signal }) {
   const now = poll(refresh, 3, signal);
   const lead =
     "Each configuration runs in a process of its own, which holds only its owner's secrets.";
-  fill(main, heading("Workers", lead), none, table, shown.button);
+  fill(main, heading("Workers", lead), none, table, shown.button, me.admin && crashes(signal));
+}
+
+function crashes(signal) {
+  const rows = h("div.card.ledger", {});
+  const section = h("section.stack", { hidden: true }, h("h2", {}, "Recent crashes"), rows);
+
+  function draw(worker) {
+    const about = `${worker.owner || "everyone"} · ${moment(worker.at)} · ${worker.crash}`;
+    const what = h("span.what", {}, h("strong", {}, worker.configuration), h("small", {}, about));
+    const named = { "aria-label": `Log of ${worker.id}` };
+    return h(
+      "div.entry",
+      {},
+      what,
+      button("Log", () => showLog(worker), "small", named),
+    );
+  }
+
+  async function refresh() {
+    const { crashes } = await ask("Crashes", {}, { signal });
+    reconcile(rows, crashes, { key: (each) => each.id, draw });
+    section.hidden = !crashes.length;
+  }
+
+  poll(refresh, 3, signal);
+  return section;
 }
 
 function showLog(worker) {
   dialog(
-    `Log of ${worker.toolkit}`,
+    `Log of ${worker.configuration}`,
     ({ signal }) => {
       const output = code();
       poll(
@@ -87,7 +116,7 @@ function showLog(worker) {
       return [
         facts([
           ["Worker", worker.id],
-          ["Process", `${worker.pid} on ${worker.host}`],
+          ["Process", worker.host && `${worker.pid} on ${worker.host}`],
         ]),
         output,
       ];
@@ -98,7 +127,8 @@ function showLog(worker) {
 
 async function restart(worker, changed) {
   const consequence = "A new process takes over. Calls that are running finish in the old one.";
-  if (!(await confirmed(`Restart this ${worker.toolkit} worker?`, consequence, "Restart"))) return;
+  const title = `Restart this worker of ${worker.configuration}?`;
+  if (!(await confirmed(title, consequence, "Restart"))) return;
   await ask("RestartWorker", { worker_id: worker.id });
   toast("The worker is restarted.", "good");
   changed();

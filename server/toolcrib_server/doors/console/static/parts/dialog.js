@@ -23,6 +23,10 @@ export function dialog(title, content, kind = "") {
   return element;
 }
 
+export function closeDialogs() {
+  for (const each of document.querySelectorAll("dialog")) each.close();
+}
+
 /** Resolves to whether the user went ahead. */
 export function confirmed(title, consequence, verb) {
   return new Promise((resolve) => {

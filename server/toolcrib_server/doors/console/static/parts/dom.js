@@ -27,14 +27,15 @@ const isPresent = (value) => value !== false && value !== null && value !== unde
 let ids = 0;
 export const newId = () => `id${++ids}`;
 
-const FOCUSABLE = "a, button, input, summary";
 const drawn = new WeakMap();
 
 /**
  * Make a container's children show `items`. Only those whose `state` has changed are drawn again,
- * so a refresh disturbs neither the focus nor a selection.
+ * so a refresh disturbs neither the focus nor a selection. Behind a dialog nothing is, since that
+ * would take away the button that the dialog gives the focus back to.
  */
 export function reconcile(container, items, { key, state = (item) => item, draw }) {
+  if (drawn.has(container) && document.querySelector("dialog[open]")) return;
   const before = drawn.get(container) ?? new Map();
   const after = new Map();
   const focused = document.activeElement;
@@ -43,9 +44,9 @@ export function reconcile(container, items, { key, state = (item) => item, draw 
     const old = before.get(key(item));
     const now = JSON.stringify(state(item));
     const element = old?.state === now ? old.element : draw(item);
-    if (old && old.element !== element && old.element.contains(focused)) {
-      const place = [old.element, ...old.element.querySelectorAll(FOCUSABLE)].indexOf(focused);
-      refocus = [element, ...element.querySelectorAll(FOCUSABLE)][place];
+    if (old && old.element !== element) {
+      if (old.element.open) element.open = true;
+      if (old.element.contains(focused)) refocus = successor(focused, element);
     }
     after.set(key(item), { element, state: now });
   }
@@ -57,7 +58,17 @@ export function reconcile(container, items, { key, state = (item) => item, draw 
     else container.insertBefore(element, next);
   }
   drawn.set(container, after);
-  if (refocus !== document.activeElement) refocus?.focus({ preventScroll: true });
+  if (!refocus || refocus === document.activeElement) return;
+  if (!refocus.isConnected) refocus = container;
+  if (refocus.tabIndex < 0) refocus.tabIndex = -1;
+  refocus.focus({ preventScroll: true });
+}
+
+/** The same control in an item that was drawn again, or else the item: never a neighbour. */
+function successor(control, item) {
+  const nameOf = (each) => each.ariaLabel ?? (each.matches("button") ? each.textContent : "");
+  const alike = [...item.querySelectorAll(control.tagName)];
+  return alike.find((each) => nameOf(each) === nameOf(control)) ?? item;
 }
 
 /** `reconcile` for a container that shows one thing. */

@@ -55,6 +55,7 @@ export class Split {
 
   /** `draw` gets a signal that aborts once something else is picked. */
   pick(item, draw) {
+    const left = this.items.querySelector("[aria-current]");
     this.#life?.abort();
     this.#life = new AbortController();
     this.#href = item.length ? address(this.#page, ...item) : null;
@@ -66,5 +67,6 @@ export class Split {
     this.mark();
     if (item.length) this.#detail.focus({ preventScroll: true });
     scrollTo(0, 0);
+    if (!item.length) left?.focus(); // Back in the list, at the same place.
   }
 }

@@ -24,7 +24,8 @@ function card(title, about, ...body) {
     foot,
   );
   function settle(...outcome) {
-    if (foot.contains(document.activeElement)) element.focus({ preventScroll: true });
+    if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
+    for (const control of element.querySelectorAll("form :enabled")) control.disabled = true;
     foot.style.minHeight = `${foot.offsetHeight}px`;
     fill(foot, h("p.outcome", {}, outcome));
     element.classList.add("settled");
@@ -53,9 +54,17 @@ export function approvalCard(approval, onDecided = () => {}) {
 
   const decide = (decision) => async () => {
     const fields = { approval_id: approval.id, reason: reason.value, ...decision };
-    settle(verdict((await ask("DecideApproval", fields)).approval));
+    const decided = (await ask("DecideApproval", fields)).approval;
+    const lasting = [", for the rest of the session. ", button("Take back", takeBack, "small")];
+    settle(verdict(decided), decision.for_session && lasting);
     onDecided();
   };
+
+  async function takeBack() {
+    await ask("DecideApproval", { approval_id: approval.id, approve: false });
+    settle(badge("taken back"), " Further calls need approval again.");
+  }
+
   const deny = button(
     approval.can_approve ? "Deny" : "Withdraw",
     decide({ approve: false }),
@@ -64,10 +73,12 @@ export function approvalCard(approval, onDecided = () => {}) {
 
   function offer(arguments_json) {
     const block = jsonBlock(parse(arguments_json), { whole: true });
-    const lines = block.textContent.split("\n").length;
-    const long = lines > 16 || arguments_json.length > 600;
     const extent = `${counted(arguments_json.length, "character")}. Read to the end before you approve.`;
-    fill(shown, block, long && h("p.hint", {}, extent));
+    const warning = h("p.hint", { hidden: true }, extent);
+    new ResizeObserver(() => (warning.hidden = block.scrollHeight <= block.clientHeight)).observe(
+      block,
+    );
+    fill(shown, block, warning);
     if (!approval.can_approve) {
       return fill(foot, h("p.hint", {}, "Somebody else must approve this."), deny);
     }
@@ -80,6 +91,7 @@ export function approvalCard(approval, onDecided = () => {}) {
 
   async function load() {
     offer((await ask("GetApproval", { approval_id: approval.id })).approval.arguments_json);
+    shown.firstElementChild.focus();
   }
 
   if (approval.arguments_json) offer(approval.arguments_json);
@@ -121,7 +133,7 @@ export function questionCard({ id, tool, message, schema_json }, onAnswered = ()
       onAnswered(reply);
     } catch (error) {
       if (error.reason !== "INVALID_REQUEST" || !form) throw error;
-      form.complain([], error.message);
+      form.complain(error.problems, error.message);
     }
   }
 

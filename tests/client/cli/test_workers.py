@@ -9,8 +9,8 @@ def test_workers_are_a_table_or_json(cli):
     cli("call", "demo.mirror")
     workers = cli("workers", "--json").json
     [own] = [w for w in workers if (w["owner"], w["toolkit"]) == ("cli-tests", "demo")]
-    row = [own["id"], "cli-tests", "demo", str(own["pid"]), "ready"]
-    assert row in [cells[:5] for cells in cli("workers").table]
+    row = [own["id"], "cli-tests", "demo", "demo", str(own["pid"]), "ready"]
+    assert row in [cells[:6] for cells in cli("workers").table]
 
 
 def test_a_workers_log_is_shown_and_it_is_restarted(cli):

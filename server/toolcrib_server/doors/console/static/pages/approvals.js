@@ -32,14 +32,15 @@ export function approvalsPage(main, { inbox, signal }) {
 
   /** It has left the inbox, so somebody else decided it, or it expired. */
   async function lookUp(approval_id, card) {
+    let outcome;
     try {
-      const { approval } = await ask("GetApproval", { approval_id }, { signal });
-      card.settle(verdict(approval));
+      outcome = verdict((await ask("GetApproval", { approval_id }, { signal })).approval);
     } catch (error) {
       if (!(error instanceof Refusal) || error.reason !== "NOT_FOUND") return;
-      card.settle(badge("gone"));
+      outcome = badge("gone");
     }
-    open.delete(approval_id);
+    // The answer to this page's own decision may have settled it meanwhile.
+    if (open.delete(approval_id)) card.settle(outcome);
   }
 
   inbox.follow(() => {

@@ -11,6 +11,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 PEM = serialization.Encoding.PEM
 
+_USES = ("digital_signature", "content_commitment", "key_encipherment", "data_encipherment")
+_USES += ("key_agreement", "crl_sign", "encipher_only", "decipher_only")
+_OF_AN_AUTHORITY = [
+    x509.BasicConstraints(ca=True, path_length=None),
+    x509.KeyUsage(key_cert_sign=True, **dict.fromkeys(_USES, False)),
+]
+
 
 class Authority:
     def __init__(self, folder, name="authority"):
@@ -18,7 +25,7 @@ class Authority:
         self._numbers = itertools.count()
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _named(name)
-        own = self._sign(self._name, self._key, x509.BasicConstraints(True, None), days=1)
+        own = self._sign(self._name, self._key, _OF_AN_AUTHORITY, days=1)
         self.file = folder / f"{name}.pem"
         self.file.write_bytes(own)
 
@@ -28,7 +35,7 @@ class Authority:
         stem = f"{self._stem}-{next(self._numbers)}"
         pair = SimpleNamespace(cert=Path(f"{stem}.pem"), key=Path(f"{stem}.key"))
         names = x509.SubjectAlternativeName([x509.DNSName(name)])
-        pair.cert.write_bytes(self._sign(_named(name), key, names, days))
+        pair.cert.write_bytes(self._sign(_named(name), key, [names], days))
         lock = serialization.NoEncryption()
         if password:
             lock = serialization.BestAvailableEncryption(password)
@@ -37,7 +44,12 @@ class Authority:
         )
         return pair
 
-    def _sign(self, subject, key, extension, days):
+    def _sign(self, subject, key, extensions, days):
+        """With the keys' identifiers, without which Python 3.13 trusts no certificate."""
+        identifiers = [
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
+        ]
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
             self._name,
@@ -47,8 +59,9 @@ class Authority:
             (now - timedelta(days=9)).replace(tzinfo=None),
             (now + timedelta(days=days)).replace(tzinfo=None),
         )
-        signed = builder.add_extension(extension, False).sign(self._key, hashes.SHA256())
-        return signed.public_bytes(PEM)
+        for extension in [*extensions, *identifiers]:
+            builder = builder.add_extension(extension, critical=extension in _OF_AN_AUTHORITY)
+        return builder.sign(self._key, hashes.SHA256()).public_bytes(PEM)
 
 
 def _named(name):

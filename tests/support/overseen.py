@@ -5,7 +5,7 @@ Its operator has the ledger toolkit as `bank`, so that all users share one worke
 
 import itertools
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -45,12 +45,18 @@ def overseer(overseen):
 
 @pytest.fixture
 def member(overseen, overseer):
+    with members_of(overseen, overseer, "agent") as make:
+        yield make
+
+
+@contextmanager
+def members_of(gateway, admin, usual_role):
     """Makes a user, and gives an open client that also has their `name` and `key`."""
 
-    def make(role="agent", shell=Client, **options):
+    def make(role=usual_role, shell=Client, **options):
         name = f"{role}{next(_numbers)}"
-        key = overseer.admin.add_user(name, role)
-        client = clients.enter_context(shell(overseen.address, key, **options))
+        key = admin.admin.add_user(name, role)
+        client = clients.enter_context(shell(gateway.address, key, **options))
         client.name, client.key = name, key
         return client
 

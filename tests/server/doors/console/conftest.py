@@ -1,7 +1,5 @@
 """One gateway for the console's tests, and a browser whose complaints fail the test."""
 
-import itertools
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,12 +8,11 @@ from playwright.sync_api import expect, sync_playwright
 from tests.server.doors.console.visitor import Visitor
 from tests.support import programs
 from tests.support.oauth import LocalOAuth
-from tests.support.overseen import LEDGER
+from tests.support.overseen import LEDGER, members_of
 from toolcrib_worker.testing import LocalGateway
 
 GALLERY = Path(__file__).parent / "plugins" / "gallery.py"
 _PATIENCE_MS = 60_000
-_numbers = itertools.count(1)
 
 expect.set_options(timeout=_PATIENCE_MS)
 
@@ -53,16 +50,7 @@ def keeper(console):
 
 @pytest.fixture
 def person(console, keeper):
-    """Makes a user, and gives an open client that also has their `name` and `key`."""
-
-    def make(role="admin"):
-        name = f"{role}{next(_numbers)}"
-        key = keeper.admin.add_user(name, role)
-        client = clients.enter_context(console.client(key, on_approval=None))
-        client.name, client.key = name, key
-        return client
-
-    with ExitStack() as clients:
+    with members_of(console, keeper, "admin") as make:
         yield make
 
 

@@ -48,7 +48,7 @@ export function showFrame(app, me, signal) {
   let shown = null;
 
   function showTitle() {
-    const count = `${inbox.count}${inbox.more ? "+" : ""}`;
+    const count = inbox.countText;
     waiting.hidden = !inbox.count;
     waiting.textContent = count;
     document.title = `${inbox.count ? `(${count}) ` : ""}${shown.page.title} · Toolcrib`;

@@ -20,6 +20,10 @@ export class Inbox extends EventTarget {
     return this.approvals.length + this.questions.length;
   }
 
+  get countText() {
+    return `${this.count}${this.more ? "+" : ""}`;
+  }
+
   /** Call `show` now if anything is known, and after each look. */
   follow(show, signal) {
     this.addEventListener("loaded", show, { signal });

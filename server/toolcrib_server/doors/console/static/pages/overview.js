@@ -39,7 +39,7 @@ export function overviewPage(main, { me, inbox, signal }) {
     now();
   });
   inbox.follow(() => {
-    waiting.textContent = `${inbox.count}${inbox.more ? "+" : ""}`;
+    waiting.textContent = inbox.countText;
     waitingTile.classList.toggle("urgent", inbox.count > 0);
   }, signal);
   const lead = me.admin

@@ -14,8 +14,8 @@ def quote(name: str) -> str:
     return json.dumps(short, ensure_ascii=not short.isprintable())
 
 
-def nearest(name: str, candidates: Iterable[str]) -> str | None:
-    """The candidate closest to `name`, if any is close. Letter case is ignored."""
+def nearest(name: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The candidate closest to `name`, if any is as alike as `cutoff`. Letter case is ignored."""
     wanted = name[:_LONGEST_QUOTED].lower()
     by_lower = {candidate.lower(): candidate for candidate in candidates}
     shortlist = list(by_lower)
@@ -25,7 +25,7 @@ def nearest(name: str, candidates: Iterable[str]) -> str | None:
         shortlist.sort(
             key=lambda other: abs(len(other) - len(wanted)) - 2 * sum(p in other for p in pairs)
         )
-    close = difflib.get_close_matches(wanted, shortlist[:_MOST_COMPARED], n=1)
+    close = difflib.get_close_matches(wanted, shortlist[:_MOST_COMPARED], n=1, cutoff=cutoff)
     return by_lower[close[0]] if close else None
 
 

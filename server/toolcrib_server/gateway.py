@@ -124,6 +124,7 @@ class Gateway:
         from_file = FileConfigurations(self._document, hosts, pool, services.scopes, chores)
         remote = self._worker_address is not None
         services.views.from_file = await from_file.load(settings.toolkits, more_hosts=remote)
+        await from_file.check_denials(settings.roles, more_hosts=remote)
         for door in doors:
             await door.start()
         self._exit.push_async_callback(self._turn_unready, services)

@@ -29,7 +29,7 @@ class Role:
         if not (self._allow.everything or self._allow.match(f"{judged_as}.{tool.name}")):
             return "does not allow it"
         if self._deny and any(
-            self._deny.match(f"{n}.{tool.name}") for n in (judged_as, *other_names)
+            self._deny.cover(f"{n}.{tool.name}") for n in (judged_as, *other_names)
         ):
             return "denies it"
         if self.settings.read_only and not tool.read_only:
@@ -42,7 +42,7 @@ class Role:
 
     def may_use(self, judged_as: str, *other_names: str) -> bool:
         """Whether it could have tools under this name, for when they are not known."""
-        denied = any(map(self._deny.cover, (judged_as, *other_names)))
+        denied = any(map(self._deny.cover_all_of, (judged_as, *other_names)))
         return self._allow.reach_into(judged_as) and not denied
 
     def may_configure(self, toolkit: ToolkitDefinition) -> bool:

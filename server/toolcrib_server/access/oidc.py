@@ -45,7 +45,7 @@ class Issuer:
     def __init__(self, settings: Oidc, roles: Collection[str]) -> None:
         self.url = settings.issuer
         self._settings = settings
-        self._roles = settings.role_map or {name: name for name in roles}
+        self._roles = settings.role_map or {name: name for name in roles if name != "admin"}
         self._keys: list[dict[str, Any]] | None = None
         self._fetched_at = -float(_REFRESH_SECONDS)
         self._fetching: asyncio.Future[list[dict[str, Any]] | None] | None = None
@@ -112,10 +112,12 @@ class Issuer:
             for step in name.split("."):
                 value = value.get(step) if isinstance(value, dict) else None
         offered = value if isinstance(value, list) else [value]
-        known = (
-            self._roles[each] for each in offered if isinstance(each, str) and each in self._roles
-        )
-        if not (role := next(known, self._settings.default_role)):
+        named = [role for value, role in self._roles.items() if value in offered]
+        if len(named) > 1 and not self._settings.role_map:
+            raise jwt.InvalidTokenError(
+                f'its claim "{name}" names several roles. The operator ranks them in `role_map`'
+            )
+        if not (role := next(iter(named), self._settings.default_role)):
             raise jwt.InvalidTokenError(f'its claim "{name}" names no role of this gateway')
         if not claims["sub"]:
             raise jwt.InvalidTokenError("its subject is empty")

@@ -44,9 +44,13 @@ class Patterns:
     def match(self, path: str) -> bool:
         return self.everything or bool(self._whole and self._whole.fullmatch(path + "."))
 
-    def cover(self, name: str) -> bool:
-        """Whether they match a tool right under this segment, whatever it is called."""
-        return self.match(f"{name}.?")  # Only a wildcard matches "?".
+    def cover(self, path: str) -> bool:
+        """Whether they match the path, or a group that it lies in."""
+        return self.everything or bool(self._whole and self._whole.match(path + "."))
+
+    def cover_all_of(self, name: str) -> bool:
+        """Whether they cover every tool under this first segment, whatever it is called."""
+        return self.cover(f"{name}.?")  # Only a wildcard matches "?".
 
     def reach_into(self, name: str) -> bool:
         """Whether some path that starts with this segment could match."""

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._shape import Shape
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration
+from toolcrib_server.catalog.deny_check import DenyCheck
 from toolcrib_server.catalog.drafts import Rejected, check_name, find_toolkit
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.pool.failures import WorkerFailure
@@ -22,6 +23,7 @@ from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.pool.spec import WorkerSpec
 from toolcrib_server.settings.model import OperatorToolkit
+from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -53,7 +55,7 @@ class FileConfigurations:
     ) -> dict[str, Configuration]:
         """A mistake in the file raises `StartupError`. An upstream that is down does not."""
         # A toolkit that is missing may be one whose plugin failed, which must stop nothing else.
-        failed = any(plugin.error for host in self._hosts.attached for plugin in host.plugins)
+        failed = self._any_plugin_failed
         verdicts = {}
         for at, entry in enumerate(entries):
             try:
@@ -76,6 +78,21 @@ class FileConfigurations:
                 place = self._document.place(f"toolkits[{at}].config.{failure.problems[0].field}")
                 raise StartupError(f"{place}: {failure.message}")
         return self._found
+
+    async def check_denials(self, roles: Mapping[str, RoleSettings], *, more_hosts: bool) -> None:
+        """Raises `StartupError` if a role denies a tool or a configuration by a mistyped name."""
+        if any(role.deny for role in roles.values()):
+            stored = (await self._scopes.cache.get(OPERATOR)).values()
+            DenyCheck(
+                self._hosts.toolkits,
+                [*self._found.values(), *(c for c in stored if isinstance(c, Configuration))],
+                await self._scopes.saved_names(),
+                more_to_come=more_hosts or self._any_plugin_failed,
+            ).run(roles, self._document)
+
+    @property
+    def _any_plugin_failed(self) -> bool:
+        return any(plugin.error for host in self._hosts.attached for plugin in host.plugins)
 
     def _take_up_awaited(self) -> None:
         """Only a toolkit's schema says how its settings are meant. Views are made afresh now."""

@@ -77,6 +77,11 @@ class Scopes:
 
         await self._store.write(delete)
 
+    async def saved_names(self) -> list[str]:
+        """The names that users have saved configurations under."""
+        query = sa.select(configurations.c.name).where(configurations.c.session_id.is_(None))
+        return await self._store.read(lambda connection: list(connection.scalars(query.distinct())))
+
     def _replace(
         self,
         transaction: Transaction,

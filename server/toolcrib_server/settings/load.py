@@ -1,5 +1,6 @@
 """Putting toolcrib.yaml and the command line together."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,15 +12,15 @@ from toolcrib._problems import problems_of
 from toolcrib._schema import summarise
 from toolcrib_server.settings.model import Settings
 
-DEFAULT_FILE = Path("toolcrib.yaml")
+_DEFAULT_NAMES = ("toolcrib.yaml", "toolcrib.yml")
 
 
 def load_settings(
     file: Path | None, flags: Mapping[str, object], plugin_files: Sequence[Path] = ()
 ) -> tuple[Settings, Document]:
     """The settings, and the file that they came from. Flags that are not None win over it."""
-    path = (file or DEFAULT_FILE).absolute()
-    document = read_document(path) if file or path.exists() else Document(path)
+    path = (file or _default_file()).absolute()
+    document = read_document(path) if file or os.path.lexists(path) else Document(path)
     settings = document.read_as(Settings)
     for name, value in flags.items():
         if value is not None:
@@ -29,3 +30,12 @@ def load_settings(
                 raise StartupError(f"--{summarise(problems_of(error))}") from None
     settings.anchor(path.parent, plugin_files)
     return settings, document
+
+
+def _default_file() -> Path:
+    found = sorted(path for path in Path().glob("[Tt]*") if path.name.lower() in _DEFAULT_NAMES)
+    if len(found) > 1:
+        raise StartupError(
+            f"Both {found[0]} and {found[1]} are here. Remove one, or name one with --config."
+        )
+    return found[0] if found else Path(_DEFAULT_NAMES[0])

@@ -118,10 +118,17 @@ class Oidc(Section):
     jwks_url: Annotated[str, AfterValidator(check_url)] = ""
     """By default the issuer's discovery document says."""
     role_claim: str = "role"
-    """With dots for a nested claim. Of a list, the first that names a role counts."""
+    """With dots for a nested claim."""
     role_map: dict[str, str] = {}
-    """From the claim's values to roles. If it is set, no other value gives a role."""
+    """From the claim's values to roles. The first entry that a token has counts."""
     default_role: str = ""
+
+    @field_validator("default_role")
+    @classmethod
+    def _is_not_admin(cls, role: str) -> str:
+        if role == "admin":
+            raise ValueError("cannot be admin. Grant that to one of the claim's values in role_map")
+        return role
 
 
 class TlsFiles(Section):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from toolcrib._local import READER, WRITER
 from toolcrib._section import Section
+from toolcrib._suggest import did_you_mean
 from toolcrib_server.access.patterns import check_path_pattern, check_pattern
 
 _RATE = re.compile(r"([1-9][0-9]{0,8}) *(?:/|per) *(s|sec|second|m|min|minute|h|hour|d|day)")
@@ -90,12 +91,24 @@ BUILT_IN = {
 }
 
 
+def _limits_nothing(role: RoleSettings) -> bool:
+    """Such an entry was meant for another role, whose users would go on unlimited."""
+    has_other_use = bool(role.act_as or role.approve) and not (role.deny or role.read_only)
+    given = role.model_fields_set
+    return bool(given) and "allow" not in given and not has_other_use
+
+
 def with_built_ins(given: dict[str, RoleSettings]) -> dict[str, RoleSettings]:
     """An entry for a built-in role changes only the keys that it has."""
     roles = dict(BUILT_IN)
     for name, role in given.items():
         base = BUILT_IN.get(name.lower())
         changes = role.model_dump(exclude_unset=True)
+        if base is None and _limits_nothing(role):
+            hint = did_you_mean(name, BUILT_IN) or " Add `allow`."
+            raise ValueError(
+                f"{name} is a new role without `allow`, so its other keys do nothing.{hint}"
+            )
         roles[name.lower()] = base.model_copy(update=changes) if base else role
     for name, role in roles.items():
         role.act_as = role.act_as.lower()

@@ -10,7 +10,10 @@ from toolcrib_worker.testing import LocalGateway
 
 ROLES = {
     "clerk": {"allow": ["till.*"], "deny": ["till.leak"]},
-    "picky": {"allow": "*", "deny": ["probe.add", "pg.**", "locker.peek", "safe.*", "mine.echo"]},
+    "picky": {
+        "allow": "*",
+        "deny": ["probe.add", "pg.**", "locker.peek", "safe.*", "mine.echo", "nested.d*"],
+    },
     "tenant": {"allow": "*", "configure": []},
     "half_cleared": {"allow": "desk.*", "permissions": ["payroll:read"]},
     "cleared": {"allow": "desk.*", "permissions": ["payroll:read", "staff:read"]},

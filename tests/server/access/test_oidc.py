@@ -153,13 +153,29 @@ async def test_each_kind_of_public_key_works(provider):
         ({}, {"role": ["staff", {}, "readonly", "admin"]}, "readonly"),
         ({"role_claim": "realm.roles"}, {"realm": {"roles": ["readonly"]}}, "readonly"),
         ({"role_claim": "https://a.example/r"}, {"https://a.example/r": "readonly"}, "readonly"),
+        ({"default_role": "readonly"}, {"role": "admin"}, "readonly"),
         ({"role_map": {"ops": "admin"}}, {"role": "ops"}, "admin"),
+        ({"role_map": {"temp": "readonly", "all": "agent"}}, {"role": ["all", "temp"]}, "readonly"),
+        ({"role_map": {"all": "agent", "temp": "readonly"}}, {"role": ["temp", "all"]}, "agent"),
         ({"role_map": {"ops": "admin"}, "default_role": "agent"}, {"role": "admin"}, "agent"),
         ({"role_claim": "realm.roles", "default_role": "readonly"}, {"realm": 3}, "readonly"),
     ],
 )
 async def test_the_role_comes_from_the_claim(issuer, settings, claims, role):
     assert (await trusting(issuer, **settings).identify(issuer.token(**claims))).role == role
+
+
+@pytest.mark.parametrize(
+    ("claim", "cause"), [("admin", "names no role"), (["agent", "readonly"], "role_map")]
+)
+async def test_without_a_map_a_claim_neither_grants_admin_nor_ranks_roles(issuer, claim, cause):
+    with pytest.raises(AuthenticationError, match=cause):
+        await trusting(issuer).identify(issuer.token(role=claim))
+
+
+def test_the_default_role_is_never_admin(issuer):
+    with pytest.raises(ValueError, match="role_map"):
+        trusting(issuer, default_role="admin")
 
 
 async def test_a_new_key_is_fetched_and_a_withdrawn_one_stops_working(provider, no_pause):

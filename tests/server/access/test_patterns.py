@@ -36,11 +36,17 @@ def test_patterns_agree_with_a_plain_matcher(listed, some_paths):
         assert compiled(listed).reach_into(path[0]) or not expected
 
 
+@given(patterns, paths)
+def test_a_path_is_covered_when_it_or_a_group_above_it_matches(listed, path):
+    groups = [".".join(path[:length]) for length in range(1, len(path) + 1)]
+    assert compiled(listed).cover(".".join(path)) == any(map(compiled(listed).match, groups))
+
+
 @given(patterns, segments)
-def test_a_name_is_covered_when_no_tool_right_under_it_escapes(listed, name):
-    tools = ["a", "b", "ab", "a_b", "ba", "other"]
-    expected = all(compiled(listed).match(f"{name}.{tool}") for tool in tools)
-    assert compiled(listed).cover(name) == expected
+def test_a_name_is_wholly_covered_when_no_tool_under_it_escapes(listed, name):
+    tools = ["a", "b", "ab", "a_b", "ba", "other", "other.other"]
+    expected = all(compiled(listed).cover(f"{name}.{tool}") for tool in tools)
+    assert compiled(listed).cover_all_of(name) == expected
 
 
 @pytest.mark.parametrize(

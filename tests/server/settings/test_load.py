@@ -126,3 +126,18 @@ def test_any_text_is_read_or_refused_clearly(tmp_path_factory, text):
 @given(st.ip_addresses(), st.integers(0, 65535))
 def test_an_address_survives_being_written(host, port):
     assert Address.parse(str(Address(str(host), port))) == (str(host), port)
+
+
+@pytest.mark.parametrize("name", ["toolcrib.yaml", "toolcrib.yml", "Toolcrib.YML"])
+def test_the_default_file_is_read_under_each_spelling(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text(CLEAN)
+    assert load_settings(None, {})[0].limits.max_workers == 7
+
+
+def test_two_default_files_are_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("toolcrib.yaml", "toolcrib.yml"):
+        (tmp_path / name).write_text(CLEAN)
+    with pytest.raises(StartupError, match="Remove one"):
+        load_settings(None, {})

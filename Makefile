@@ -25,7 +25,7 @@ test: $(READY) ## Run the tests.
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: $(READY) ## Run those that install, restart, deploy, or follow the manual.
-	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium grpcurl
+	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium grpcurl conda-python
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
 
 test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.

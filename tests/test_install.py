@@ -1,5 +1,6 @@
 """The distribution works once it is installed, away from the checkout."""
 
+import json
 import os
 import re
 import shutil
@@ -7,10 +8,14 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
+
+from tests.support import programs
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.slow
 
@@ -32,12 +37,29 @@ with toolcrib_worker.testing.LocalGateway() as gateway:
         assert browser.open(gateway.http_url + path).read()
 """
 
+# What depends on how an interpreter was built, as a plugin in the sandbox finds it.
+BUILD_PLUGIN = """
+from toolcrib_worker import Toolkit
 
-def run(*command, cwd, **variables):
+build = Toolkit("build", description="How Python was built.")
+
+@build.tool(side_effects="none")
+def facts() -> list[str]:
+    import bz2, ctypes, lzma, sqlite3, ssl, zoneinfo
+    authorities = ssl.create_default_context().cert_store_stats()
+    return [str(authorities), sqlite3.sqlite_version, str(zoneinfo.ZoneInfo("Asia/Tokyo"))]
+"""
+
+
+def environment(**variables):
     # A hook's GIT_DIR would turn the commands below on the checkout's own repository.
     foreign = ("GIT_", "PYTHON", "TOOLCRIB_")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
-    done = subprocess.run(command, cwd=cwd, env=env | variables, capture_output=True, text=True)
+    return {k: value for k, value in os.environ.items() if not k.startswith(foreign)} | variables
+
+
+def run(*command, cwd, **variables):
+    env = environment(**variables)
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -79,11 +101,61 @@ def new_environment(folder):
     return folder / "bin" / "python"
 
 
-@pytest.mark.parametrize("package", [built_wheel, git_url])
-def test_the_cookbook_runs_from_an_installed_copy(package, source, tmp_path, database):
+@contextmanager
+def started(*command, cwd, **variables):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=cwd, env=environment(**variables), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def ask(bridge, method, **params):
+    request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+    print(json.dumps(request), file=bridge.stdin, flush=True)
+    return next(reply for reply in map(json.loads, bridge.stdout) if "id" in reply)["result"]
+
+
+@pytest.mark.parametrize("interpreter", ["system", programs.CONDA_PYTHON])
+def test_the_readmes_first_commands_run_from_a_git_install(interpreter, source, tmp_path, database):
+    base = sys.executable if interpreter == "system" else programs.require(interpreter)
+    run(base, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
+    python, toolcrib = (tmp_path / "env" / "bin" / name for name in ("python", "toolcrib"))
+    install = ["pip", "install", "--python", python, "--constraint", ROOT / "pins" / "dev.txt"]
+    run(find_uv_bin(), *install, git_url(source), cwd=tmp_path)
+    shutil.rmtree(source)
+    (tmp_path / "build.py").write_text(BUILD_PLUGIN)
+    here = {"cwd": tmp_path, "TOOLCRIB_DATA_DIR": str(tmp_path / "data")}
+    example = blocks((ROOT / "README.md").read_text(), "python")[0]
+
+    serve = ["serve", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--plugin=build.py"]
+    with started(toolcrib, *serve, **here) as gateway:
+        assert any("is ready" in line for line in gateway.stdout)
+        assert "[{'answer': 42}]" in run(python, "-c", example, DATABASE_URL=database.url, **here)
+
+        unconfined = run(python, "-c", "import build; print(*build.facts(), sep='\\n')", **here)
+        confined = json.loads(run(toolcrib, "call", "build.facts", "--json", **here))
+        assert confined["data"] == unconfined.splitlines()
+
+        with started(toolcrib, "mcp", "--postgres", database.url, **here) as bridge:
+            editor = {"name": "editor", "version": "1"}
+            ask(
+                bridge,
+                "initialize",
+                protocolVersion="2025-06-18",
+                capabilities={},
+                clientInfo=editor,
+            )
+            [query] = [t for t in ask(bridge, "tools/list")["tools"] if "db_query" in t["name"]]
+            answer = ask(bridge, "tools/call", name=query["name"], arguments={"sql": "SELECT 7 n"})
+            assert answer["structuredContent"]["rows"] == [{"n": 7}]
+
+
+def test_the_cookbook_runs_from_an_installed_wheel(source, tmp_path, database):
     python = new_environment(tmp_path / "env")
     install = ["pip", "install", "--python", python, "--no-deps", "--no-build-isolation"]
-    run(find_uv_bin(), "--no-cache", *install, package(source), cwd=tmp_path)
+    run(find_uv_bin(), "--no-cache", *install, built_wheel(source), cwd=tmp_path)
     shutil.rmtree(source)
     shutil.copy(ROOT / "examples" / "cookbook.py", tmp_path)
 

@@ -33,9 +33,20 @@ PACKAGES = {
 CONDA_ONLY = ("docker-compose", "grpcurl", "kustomize")
 PACKAGES |= {program: program for program in CONDA_ONLY}
 
+# It is built for an old C library, and keeps its own OpenSSL and SQLite under its prefix.
+CONDA_PYTHON = "conda-python"
+PACKAGES[CONDA_PYTHON] = "python=3.12"
+
+
+def _conda_prefix(package):
+    return CONDA_PREFIXES / package.partition("=")[0]
+
 
 def find(program):
     """The program's real path, or None. Distributions keep PostgreSQL's off the PATH."""
+    if program == CONDA_PYTHON:
+        python = _conda_prefix(PACKAGES[program]) / "bin" / "python"
+        return python if python.exists() else None
     versioned = [
         *Path("/usr/lib/postgresql").glob("*/bin"),
         *Path("/usr").glob("pgsql-*/bin"),
@@ -46,7 +57,7 @@ def find(program):
         *sorted(versioned, reverse=True),
         "/usr/sbin",
         "/usr/libexec/docker/cli-plugins",
-        CONDA_PREFIXES / PACKAGES[program] / "bin",
+        _conda_prefix(PACKAGES[program]) / "bin",
     ]
     found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
     if found and program == "initdb":
@@ -110,7 +121,7 @@ def _install_from_debian(package):
 
 def _install_from_conda_forge(package):
     if micromamba := shutil.which("micromamba"):
-        where = ["--prefix", CONDA_PREFIXES / package, "--channel", "conda-forge"]
+        where = ["--prefix", _conda_prefix(package), "--channel", "conda-forge"]
         subprocess.run([micromamba, "create", "--yes", "--quiet", *where, package], check=False)
 
 
@@ -118,7 +129,7 @@ def obtain(program):
     for install in (_install_from_debian, _install_from_conda_forge):
         if find(program):
             return
-        if install is _install_from_debian and program in CONDA_ONLY:
+        if install is _install_from_debian and program in (*CONDA_ONLY, CONDA_PYTHON):
             continue
         print(f"{program} is missing; trying to install {PACKAGES[program]}.", file=sys.stderr)
         install(PACKAGES[program])

@@ -50,6 +50,11 @@ class Sqlite:
     conninfo = ""
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):  # The first with RETURNING.
+            raise StartupError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.35. Use a "
+                "Python from conda-forge or uv, or set `store` to a PostgreSQL URL."
+            )
         self.name = str(path)
         if not read_only:
             # SQLite gives its journal files the mode of the database.

@@ -129,8 +129,9 @@ class Children:
         if orders_fd is not None:
             actions.append((os.POSIX_SPAWN_DUP2, orders_fd, ORDERS_FD))
         try:
-            # Not fork and exec, which gRPC's threads make unsafe and slow.
-            pid = os.posix_spawn(argv[0], list(argv), env, file_actions=actions, setsid=True)
+            # Not fork and exec, which gRPC's threads make unsafe and slow. The program starts its
+            # own session, since a Python that was built for an old C library cannot ask for one.
+            pid = os.posix_spawn(argv[0], list(argv), env, file_actions=actions)
         except OSError:
             os.close(read_end)
             raise

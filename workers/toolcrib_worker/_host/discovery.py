@@ -32,6 +32,8 @@ class Environment:
     prefixes: list[str] = field(default_factory=list)
     search_path: list[str] = field(default_factory=list)
     editables: list[str] = field(default_factory=list)
+    runtime_files: list[str] = field(default_factory=list)
+    """Its shared libraries, certificate authorities and time zones, which may be anywhere."""
 
 
 @dataclass(kw_only=True)
@@ -126,7 +128,7 @@ async def _scan(chosen: str, children: Children, timeout: float) -> tuple[Enviro
         raise failure from None
     if not report["has_sdk"]:
         raise PluginError(f"{python} cannot import toolcrib_worker.")
-    places = (report[key] for key in ("prefixes", "search_path", "editables"))
+    places = (report[key] for key in ("prefixes", "search_path", "editables", "runtime_files"))
     return Environment(python, *places), report["plugins"]
 
 

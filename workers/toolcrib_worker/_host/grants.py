@@ -97,6 +97,10 @@ def _readable(plugin: Candidate) -> Iterator[Path]:
         yield from (Path(p) for p in inherited.get(variable, "").split(os.pathsep) if p[:1] == "/")
     installed = [Path(prefix, name) for prefix in python.prefixes for name in _IN_A_PREFIX]
     yield from installed
+    for path in python.runtime_files:
+        real = Path(path).resolve()
+        if not any(map(real.is_relative_to, [*_SYSTEM, *installed])):
+            yield real
     yield from map(Path, filter(None, [plugin.path, *python.editables]))
     for folder in map(Path, python.search_path):
         if not folder.is_dir():

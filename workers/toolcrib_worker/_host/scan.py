@@ -7,12 +7,18 @@ import contextlib
 import importlib.metadata
 import importlib.util
 import json
+import os
+import re
+import ssl
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 ENTRY_POINT_GROUP = "toolcrib.plugins"
+
+_LINKED_TO_LIBRARIES = ("_bz2", "_ctypes", "_decimal", "_lzma", "_sqlite3", "_uuid", "pyexpat")
 
 
 def _folders(module: str) -> list[str]:
@@ -45,6 +51,19 @@ def _editable_code() -> Iterator[str]:
                         yield str(Path(spec.origin).resolve().parent)
 
 
+def _runtime_files() -> Iterator[str]:
+    """What the standard library reads from wherever this interpreter was built to look."""
+    yield from (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep)
+    authorities = ssl.get_default_verify_paths()
+    yield from (authorities.openssl_cafile, authorities.openssl_capath)
+    for module in _LINKED_TO_LIBRARIES:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+    with contextlib.suppress(FileNotFoundError):  # Only Linux has it, and only Linux needs it.
+        mapped = os.fsdecode(Path("/proc/self/maps").read_bytes())
+        yield from re.findall(r" (/.*\.so[.\d]*)$", mapped, re.MULTILINE)
+
+
 def _scan() -> dict[str, Any]:
     plugins = [
         {
@@ -61,6 +80,7 @@ def _scan() -> dict[str, Any]:
         "prefixes": [sys.prefix, sys.base_prefix, sys.base_exec_prefix],
         "search_path": [entry for entry in sys.path if entry],
         "editables": list(_editable_code()),
+        "runtime_files": sorted(set(filter(None, _runtime_files()))),
         "has_sdk": bool(_folders("toolcrib_worker")),
     }
 

@@ -19,6 +19,7 @@ from toolcrib_worker._sdk.toolkit import Toolkit
 
 
 def main() -> None:
+    os.setsid()
     os.set_inheritable(ORDERS_FD, False)
     channel = socket.socket(fileno=ORDERS_FD)
     toolkits: dict[str, Toolkit] = {}

@@ -36,7 +36,7 @@ services:
     <<: *toolcrib
     command: [serve, --config, /etc/toolcrib/gateway.yaml, --allow-plaintext]
     environment:
-      STORE_URL: postgresql://toolcrib:${TOOLCRIB_STORE_PASSWORD:?run make up}@store:5432/toolcrib
+      STORE_URL: postgresql://toolcrib:${TOOLCRIB_STORE_PASSWORD:?run make up}@store:5432/toolcrib?sslmode=disable
       TOOLCRIB_SECRET_KEY: ${TOOLCRIB_SECRET_KEY:?run make up}
       TOOLCRIB_ADMIN_KEY: ${TOOLCRIB_ADMIN_KEY:?run make up}
       TOOLCRIB_HOST_TOKEN: ${TOOLCRIB_HOST_TOKEN:?run make up}

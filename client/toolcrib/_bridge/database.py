@@ -6,7 +6,10 @@ is something that the model can read the cause from, and try again with.
 
 import asyncio
 import logging
+import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from toolcrib._bridge.messages import Message, member
 from toolcrib._errors import ToolcribError
@@ -16,10 +19,34 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_AUTHORITY = re.compile(
+    r"[?&]sslrootcert=(?P<escaped>[^&]+)"
+    r"|(?:^|\s)sslrootcert\s*=\s*(?:'(?P<quoted>[^']+)'|(?P<bare>\S+))"
+)
+_MAX_AUTHORITY_CHARS = 1024 * 1024
+
+
+def authority_of(url: str) -> dict[str, str]:
+    """The file that `sslrootcert` names, as a setting. The bridge's user may not name a file."""
+    if not (found := _AUTHORITY.search(url)):
+        return {}
+    path = found["quoted"] or found["bare"] or unquote(found["escaped"])
+    if path == "system" or "-----BEGIN" in path:
+        return {}
+    try:
+        with Path(path).expanduser().open(encoding="ascii", errors="ignore") as file:
+            text = file.read(_MAX_AUTHORITY_CHARS)
+    except (OSError, ValueError, RuntimeError):
+        text = ""
+    if "-----BEGIN" not in text:
+        raise ToolcribError("The URL's sslrootcert is not a readable PEM file. Check its path.")
+    return {"ssl_root_cert": text}
+
 
 class Database:
     def __init__(self, url: str, name: str, *, read_only: bool) -> None:
-        self._settings = {"url": url, "read_only": read_only}
+        self._url = url
+        self._read_only = read_only
         self._name = name
         self._stand_in = f"{name}__connect"
         self._session: AsyncSession | None = None
@@ -76,7 +103,8 @@ class Database:
 
     async def _configure(self, session: "AsyncSession") -> None:
         try:
-            reply = await session.toolkits.configure("postgres", self._settings, name=self._name)
+            settings = {"url": self._url, "read_only": self._read_only, **authority_of(self._url)}
+            reply = await session.toolkits.configure("postgres", settings, name=self._name)
             cause, warnings = "" if reply.status == "ok" else reply.message, reply.warnings
         except ToolcribError as error:
             cause, warnings = str(error), []

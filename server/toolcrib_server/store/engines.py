@@ -1,9 +1,11 @@
 """What differs between SQLite and PostgreSQL."""
 
 import contextlib
+import ipaddress
 import os
 import socket
 import sqlite3
+import ssl
 import threading
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,6 +22,18 @@ _POSTGRES_DEFAULTS = {
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "tcp_user_timeout": "10000",
+}
+_GIVE_AUTHORITY = (
+    "Add sslrootcert=FILE to the URL, with the certificate of the authority that signed the "
+    "server's, or sslmode=require to encrypt without checking who answers"
+)
+_TLS_ADVICE = {
+    "certificate verify failed": _GIVE_AUTHORITY,
+    "root certificate file": _GIVE_AUTHORITY,
+    "does not match host name": "Use a name that the certificate holds, or sslmode=verify-ca",
+    "does not support SSL": (
+        "Turn TLS on at the server or, if you trust the network, add sslmode=disable to the URL"
+    ),
 }
 
 
@@ -181,12 +195,49 @@ def _conninfo(url: str) -> str:
     # A bare @ or / spills the password into these, which the errors of connecting quote.
     if any("@" in str(given.get(part, "")) for part in ("host", "port", "dbname")):
         raise malformed
-    return make_conninfo("", **(_POSTGRES_DEFAULTS | given))
+    return make_conninfo("", **(_POSTGRES_DEFAULTS | given | _tls_keywords(given)))
+
+
+def _tls_keywords(given: dict[str, Any]) -> dict[str, str]:
+    """Verify a server beyond loopback, unless the URL or libpq's variables give a mode."""
+
+    def setting(keyword: str) -> str:
+        return str(given.get(keyword) or os.environ.get(f"PG{keyword.upper()}", ""))
+
+    keywords = {}
+    mode, authority = setting("sslmode"), setting("sslrootcert")
+    hosts = (setting("hostaddr") or setting("host")).split(",")
+    # A service file may name any host.
+    local = all(map(_is_local, hosts)) and not setting("service")
+    if not mode and (not local or authority == "system"):
+        mode = keywords["sslmode"] = "verify-full"
+    if not authority and not _has_own_authorities():
+        authority = "" if setting("service") else "system"
+    if mode == "verify-full" and authority == "system":
+        # The OpenSSL in psycopg's wheel does not know where this system keeps its authorities.
+        keywords["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
+    return keywords
+
+
+def _has_own_authorities() -> bool:
+    try:
+        return (Path.home() / ".postgresql/root.crt").exists()
+    except (OSError, RuntimeError):  # An account may have no home, or one that it cannot read.
+        return False
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host in ("", "localhost") or host.startswith(("/", "@"))
 
 
 def cause_of(error: sa.exc.DBAPIError) -> str:
     """The first line only: the others can quote a row."""
-    return str(error.orig).partition("\n")[0]
+    cause = str(error.orig).partition("\n")[0]
+    advice = next((advice for sign, advice in _TLS_ADVICE.items() if sign in cause), "")
+    return f"{cause.rstrip('.')}. {advice}" if advice else cause
 
 
 def backend_for(url: str, default: Path) -> Backend:

@@ -56,7 +56,7 @@ def test_the_schema_requires_the_separate_fields_and_marks_the_secrets():
     assert schema["required"] == ["host", "database", "username", "password"]
     assert [name for name in members if members[name].get("writeOnly")] == ["password", "url"]
     defaults = [members[name]["default"] for name in ("port", "ssl_mode", "max_rows")]
-    assert defaults == [5432, "require", 1000]
+    assert defaults == [5432, "verify-full", 1000]
 
 
 async def test_missing_settings_are_all_named():

@@ -2,14 +2,22 @@
 
 import asyncio
 from dataclasses import replace
+from urllib.parse import quote
 
 import pytest
+import sqlalchemy as sa
 import uvloop
+from hypothesis import given
+from hypothesis import strategies as st
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.waiting import eventually_async
 from tests.workers.toolkits.postgres.calling import busy, configured, refusal, sleeping
 from tests.workers.toolkits.postgres.servers import full_record_proxy, issue, pgbouncer
-from toolcrib_worker.toolkits.postgres._target import default_ssl_mode
+from toolcrib._bridge.database import authority_of
+from toolcrib._errors import ToolcribError
+from toolcrib_server.store.engines import Postgres, cause_of
+from toolcrib_worker.toolkits.postgres import _target
 
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 
@@ -27,9 +35,90 @@ async def test_ssl_mode_decides_whether_tls_is_used(settings, mode, encrypted):
         assert await pg.value(ENCRYPTED) is encrypted
 
 
-def test_an_unset_mode_is_prefer_on_loopback_alone():
-    modes = [default_ssl_mode(address) for address in ("127.0.0.1", "::1", "192.0.2.1")]
-    assert modes == ["prefer", "prefer", "require"]
+@pytest.fixture
+def trust(tmp_path, monkeypatch):
+    """Makes a certificate the system's only authority."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "system.pem"))
+    return lambda certificate: (tmp_path / "system.pem").write_text(certificate.pem)
+
+
+@pytest.mark.parametrize(
+    ("hosts", "local"),
+    [
+        *[(hosts, True) for hosts in ("127.0.0.1", "::1", "localhost", "/run/postgresql")],
+        *[(hosts, False) for hosts in ("192.0.2.1", "db.example", "localhost,db.example")],
+    ],
+)
+def test_only_loopback_and_sockets_go_unverified(hosts, local):
+    assert _target.is_local(hosts) is local
+    keywords = conninfo_to_dict(Postgres(f"host={hosts}").conninfo)
+    assert keywords.get("sslmode") == (None if local else "verify-full")
+
+
+@pytest.mark.parametrize(
+    ("url", "mode"),
+    [
+        ("host=db.example sslmode=disable", "disable"),
+        ("host=localhost hostaddr=192.0.2.1", "verify-full"),
+        ("service=shop", "verify-full"),
+    ],
+)
+def test_the_store_goes_by_the_mode_given_and_then_by_the_address(url, mode):
+    assert conninfo_to_dict(Postgres(url).conninfo)["sslmode"] == mode
+
+
+@pytest.mark.parametrize("by_service", [False, True])
+async def test_a_server_beyond_loopback_is_verified_when_no_mode_is_given(
+    settings, authority, trust, monkeypatch, tmp_path, by_service
+):
+    monkeypatch.setattr(_target, "is_local", lambda hosts: not hosts)
+    if by_service:
+        lines = "[shop]\nhost={host}\nport={port}\nuser={username}\npassword={password}\n"
+        (tmp_path / ".pg_service.conf").write_text(lines.format(**settings))
+        settings = {"url": "service=shop"}
+    trust(issue("Another"))
+    error = str(await refusal(settings, trusted=True))
+    assert "as ssl_root_cert" in error
+    assert "sslmode=require" in error
+    for more in ({"ssl_mode": "require"}, {"ssl_root_cert": authority.pem}):
+        async with configured(settings, trusted=True, **more) as pg:
+            assert await pg.value(ENCRYPTED)
+    trust(authority)
+    async with configured(settings, trusted=True) as pg:
+        assert await pg.value(ENCRYPTED)
+    assert "does not match host" in str(await refusal(settings, trusted=True, host="127.0.0.1"))
+
+
+def test_the_stores_verify_full_url_trusts_the_systems_authorities(cluster, authority, trust):
+    url = replace(cluster.server, host="localhost", ssl_mode="verify-full").url
+    url += "&hostaddr=127.0.0.1"
+    trust(issue("Another"))
+    with pytest.raises(sa.exc.DBAPIError) as caught:
+        Postgres(url).engine.connect()
+    assert "sslrootcert=FILE" in cause_of(caught.value)
+    trust(authority)
+    engine = Postgres(url).engine
+    with engine.connect() as connection:
+        assert connection.exec_driver_sql(ENCRYPTED).scalar()
+    engine.dispose()
+
+
+async def test_the_bridge_hands_over_the_authority_that_its_url_names(cluster, authority, tmp_path):
+    path = tmp_path / "my ca.pem"
+    url = replace(cluster.server, host="localhost", ssl_mode="verify-full").url
+    url += f"&sslrootcert={quote(str(path))}"
+    with pytest.raises(ToolcribError, match="not a readable PEM file"):
+        authority_of(url)
+    path.write_text(authority.pem)
+    assert authority_of(f"host=a sslrootcert = '{path}' user=b") == authority_of(url)
+    async with configured({"url": url} | authority_of(url)) as pg:
+        assert await pg.value(ENCRYPTED)
+
+
+@given(st.text())
+def test_the_bridge_takes_no_password_for_an_authority(text):
+    assert authority_of(f"postgresql://u:{quote(' sslrootcert=' + text)}@localhost/d") == {}
 
 
 async def test_a_server_without_tls_serves_loopback_and_otherwise_says_how_to_proceed(cluster):
@@ -43,8 +132,8 @@ async def test_verify_full_takes_the_authority_as_text_or_from_an_admin_as_a_fil
     settings, authority, tmp_path
 ):
     (path := tmp_path / "ca.pem").write_text(authority.pem)
-    for given in (authority.pem, authority.pem.replace("\n", "\\n"), str(path)):
-        more = {"ssl_mode": "verify-full", "ssl_root_cert": given, "trusted": given == str(path)}
+    for ca in (authority.pem, authority.pem.replace("\n", "\\n"), str(path)):
+        more = {"ssl_mode": "verify-full", "ssl_root_cert": ca, "trusted": ca == str(path)}
         async with configured(settings, **more) as pg:
             assert await pg.value(ENCRYPTED)
 

@@ -68,7 +68,6 @@ CREATE DOMAIN pair AS positive[];
 UNUSUAL = {
     "DateStyle": "German",
     "IntervalStyle": "iso_8601",
-    "TimeZone": "Asia/Kathmandu",
     "extra_float_digits": "-5",
     "bytea_output": "escape",
     "standard_conforming_strings": "off",
@@ -82,6 +81,7 @@ def server(request, postgres_server):
     encoding = "LATIN1" if unusual else "UTF8"
     with postgres_server.new_database(f"TEMPLATE template0 ENCODING {encoding} LOCALE 'C'") as db:
         db.run(TYPES)
+        db.run(f"ALTER DATABASE {db.database} SET TimeZone = 'UTC'")
         for name, value in UNUSUAL.items() if unusual else ():
             db.run(f"ALTER DATABASE {db.database} SET {name} = '{value}'")
         yield db
@@ -121,6 +121,20 @@ async def test_parameters_are_read_alike_whatever_the_servers_settings(server):
 async def test_the_timezone_setting_chooses_the_offset(db, zone, expected):
     async with configured(db.settings, timezone=zone) as pg:
         assert await pg.value("SELECT timestamptz '2024-03-05 08:00+02'") == expected
+
+
+async def test_times_are_read_and_grouped_in_the_databases_own_zone(database):
+    database.run(f"""
+        ALTER DATABASE {database.database} SET TimeZone = 'America/New_York';
+        CREATE TABLE sales (at timestamptz);
+        INSERT INTO sales VALUES ('2024-03-05 22:00-05');
+        CREATE VIEW daily AS SELECT at::date AS day, count(*) AS n FROM sales GROUP BY 1""")
+    async with configured(database.settings) as pg:
+        added = await pg.data(
+            "db_execute", sql="INSERT INTO sales VALUES ('2024-03-05 09:00') RETURNING at"
+        )
+        assert added["rows"] == [{"at": "2024-03-05T09:00:00-05:00"}]
+        assert await pg.rows("TABLE daily") == [{"day": "2024-03-05", "n": 2}]
 
 
 async def test_columns_of_one_name_lose_no_value(pg):

@@ -23,7 +23,7 @@ _SECONDS_BEFORE_CANCEL = 0.005
 _SECONDS_BETWEEN_CANCELS = 0.25
 
 
-def _conventions(timezone: str, *, local: bool) -> list[bytes]:
+def _conventions(timezone: str | None, *, local: bool) -> list[bytes]:
     """As SET commands: after a query, a transaction could not choose its isolation level."""
     settings = {
         "client_encoding": "UTF8",
@@ -36,12 +36,12 @@ def _conventions(timezone: str, *, local: bool) -> list[bytes]:
         "bytea_output": "hex",
     }
     scope = "LOCAL" if local else "SESSION"
-    return [f"SET {scope} {name} = '{value}'".encode() for name, value in settings.items()]
+    return [f"SET {scope} {name} = '{value}'".encode() for name, value in settings.items() if value]
 
 
 class Connection:
     def __init__(
-        self, wire: Wire, timezone: str, *, direct: bool, superuser: bool, timeout_ms: int
+        self, wire: Wire, timezone: str | None, *, direct: bool, superuser: bool, timeout_ms: int
     ) -> None:
         self.wire = wire
         self.superuser = superuser
@@ -56,7 +56,7 @@ class Connection:
         """Commands that undo whatever a committed statement did to the session."""
 
     @classmethod
-    async def open(cls, target: Target, timezone: str) -> Self:
+    async def open(cls, target: Target, timezone: str | None) -> Self:
         wire = await target.connect()
         try:
             return await cls._greet(wire, timezone)
@@ -65,7 +65,7 @@ class Connection:
             raise
 
     @classmethod
-    async def _greet(cls, wire: Wire, timezone: str) -> Self:
+    async def _greet(cls, wire: Wire, timezone: str | None) -> Self:
         wire.queue(b"BEGIN READ ONLY", *_conventions(timezone, local=True))
         await wire.start(_ABOUT_SESSION, then=[b"ROLLBACK"])
         pid, superuser, timeout = (await Batch().read_all(wire)).texts()

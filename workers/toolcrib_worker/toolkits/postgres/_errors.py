@@ -34,18 +34,23 @@ _HINTS = {
 _ONE_STATEMENT = "Send one statement a call. db_transaction takes a list of them."
 _TAKE_LESS_TIME = "Narrow the statement (db_explain shows its plan), or allow it more time."
 
+_GIVE_AUTHORITY = (
+    "Give the certificate of the authority that signed the server's as ssl_root_cert (in a url, "
+    "sslrootcert=FILE). To encrypt without checking who answers, give none and set ssl_mode to "
+    '"require" (in a url, sslmode=require).'
+)
 _CONNECT_ADVICE = {
     "does not support SSL": (
         "ssl_mode",
-        'Turn TLS on at the server or, if you trust the network, set ssl_mode to "disable".',
+        'Turn TLS on at the server or, if you trust the network, set ssl_mode to "disable" '
+        "(in a url, sslmode=disable).",
     ),
-    "certificate verify failed": (
-        "ssl_root_cert",
-        "Give the certificate of the authority that signed the server's as ssl_root_cert.",
-    ),
+    "certificate verify failed": ("ssl_root_cert", _GIVE_AUTHORITY),
+    "root certificate file": ("ssl_root_cert", _GIVE_AUTHORITY),
     "does not match host name": (
         "host",
-        'Use a name that the certificate holds, or set ssl_mode to "verify-ca".',
+        "Use a name that the certificate holds, or give ssl_root_cert and set ssl_mode to "
+        '"verify-ca" (in a url, sslmode=verify-ca).',
     ),
     "password": ("password", "Check username and password."),
     "SASL authentication failed": ("password", "Check username and password."),  # PgBouncer.

@@ -59,7 +59,7 @@ class PostgresConfig(BaseModel):
     )
     password: SecretStr = Field(description="The role's password.")
     ssl_mode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] = Field(
-        "require",
+        "verify-full",
         validation_alias=AliasChoices("ssl_mode", "sslmode"),
         description="How to use TLS. Left unset, it is prefer for a server on this machine.",
     )
@@ -87,7 +87,11 @@ class PostgresConfig(BaseModel):
         le=86_400,
         description="Seconds that a statement may run, however long the caller would wait.",
     )
-    timezone: str = Field("UTC", max_length=100, description="The zone that times are given in.")
+    timezone: str | None = Field(
+        None,
+        max_length=100,
+        description="The zone that times are read and given in. Left unset, the database's own.",
+    )
     pool_size: int = Field(10, ge=1, le=64, description="The most connections to hold.")
     idle_timeout: float = Field(
         60, gt=0, le=86_400, description="Seconds after which an unused connection closes."

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
+from psycopg import pq
+
 from toolcrib_worker import ConfigError, Network, ToolError
 from toolcrib_worker.toolkits.postgres._errors import ConnectError
 from toolcrib_worker.toolkits.postgres._settings import URL_SETTINGS, PostgresConfig
@@ -36,9 +38,8 @@ _OPEN_KEYWORDS = {
 }
 
 # Left unset or empty, each of these keywords means a file in the home directory.
-_NO_FILES = dict.fromkeys(
-    ["passfile", "sslcert", "sslkey", "sslrootcert", "sslcrl"], "/dev/null/none"
-)
+_NO_FILE = "/dev/null/none"
+_NO_FILES = dict.fromkeys(["passfile", "sslcert", "sslkey", "sslrootcert", "sslcrl"], _NO_FILE)
 _DEFAULTS = {
     "fallback_application_name": "toolcrib",
     "gssencmode": "disable",
@@ -58,6 +59,8 @@ class Target:
     """Seconds to wait for each address."""
     network: Network
     port: int
+    service_hosts: str
+    """Where the url's `service` leads, if it has one."""
 
     async def connect(self) -> Wire:
         """Try each address of each host that the role may reach.
@@ -86,18 +89,29 @@ class Target:
         return await self.network.resolve(host, self.port)
 
     def _keywords_for(self, host: str, address: str) -> dict[str, str]:
-        keywords = {"sslmode": default_ssl_mode(address), **self.keywords}
-        if "service" in keywords and "sslmode" not in self.keywords:
-            del keywords["sslmode"]
-        keywords |= {"host": host, "hostaddr": address}
+        keywords = self.keywords | {"host": host, "hostaddr": address}
+        has_authority = keywords["sslrootcert"] != _NO_FILE
+        if "sslmode" not in keywords:
+            if not is_local(address or host or self.service_hosts):
+                keywords["sslmode"] = "verify-full"
+            else:  # Given an authority, `require` checks the certificate against it.
+                keywords["sslmode"] = "require" if has_authority else "prefer"
+        if keywords["sslmode"] == "verify-full" and not has_authority:
+            # The OpenSSL in psycopg's wheel does not know where this system keeps its authorities.
+            keywords["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
         return {key: value for key, value in keywords.items() if value}
 
 
-def default_ssl_mode(address: str) -> str:
-    try:
-        return "prefer" if not address or ipaddress.ip_address(address).is_loopback else "require"
-    except ValueError:
-        return "require"
+def is_local(hosts: str) -> bool:
+    """Whether each of these, separated by commas, is a Unix socket or on loopback."""
+
+    def one(host: str) -> bool:
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host in ("", "localhost") or _is_socket(host)
+
+    return all(map(one, hosts.split(",")))
 
 
 @contextmanager
@@ -122,13 +136,15 @@ def target_for(config: PostgresConfig, *, trusted: bool, network: Network) -> It
         keywords["require_auth"] = "!gss,!sspi"  # These would present this machine's identity.
     if "port" in config.model_fields_set or not trusted:  # libpq's own default may be another.
         keywords["port"] = str(config.port)
-    if "ssl_mode" in config.model_fields_set or config.ssl_root_cert:
+    service = _read_service(from_url["service"]) if "service" in from_url else {}
+    if "ssl_mode" in config.model_fields_set or config.ssl_root_cert == "system":
         keywords["sslmode"] = config.ssl_mode
+    keywords = {k: service[k] for k in ("sslmode", "hostaddr") if k in service} | keywords
     patience = _patience(keywords.pop("connect_timeout", ""))
     with ExitStack() as files:
-        if authority := _authority_file(config, trusted, files):
+        if authority := _authority_file(config, trusted, files) or service.get("sslrootcert"):
             keywords["sslrootcert"] = authority
-        yield Target(hosts, keywords, patience, network, config.port)
+        yield Target(hosts, keywords, patience, network, config.port, service.get("host", ""))
 
 
 def _is_socket(host: str) -> bool:
@@ -155,6 +171,15 @@ def _forget_environment() -> None:
         del os.environ[name]
 
 
+def _read_service(name: str) -> dict[str, str]:
+    """libpq shows a service's keywords only as the defaults under its variable."""
+    os.environ.update(PGSERVICE=name, PGSSLMODE="")  # Or an unset mode would read as `prefer`.
+    try:
+        return {o.keyword.decode(): o.val.decode() for o in pq.Conninfo.get_defaults() if o.val}
+    finally:
+        _forget_environment()
+
+
 def _patience(text: str) -> float:
     if text and not (text.isdecimal() and len(text) < 6):
         raise ConfigError("connect_timeout should be a whole number of seconds.", field="url")
@@ -174,10 +199,7 @@ def _authority_file(config: PostgresConfig, trusted: bool, files: ExitStack) -> 
         if not os.access(given, os.R_OK):
             raise _bad_authority("ssl_root_cert is neither PEM text nor a readable file's path.")
         return given
-    if config.ssl_mode == "verify-full":
-        # The OpenSSL inside psycopg's wheel does not know where this system keeps its authorities.
-        return ssl.get_default_verify_paths().cafile or "system"
-    if given or config.ssl_mode == "verify-ca":
+    if config.ssl_mode != "verify-full" and (given or config.ssl_mode == "verify-ca"):
         raise _bad_authority(
             "Anyone can get a certificate from a public authority. Give your own authority's as "
             "ssl_root_cert, or set ssl_mode to verify-full."

@@ -1,5 +1,6 @@
 """The Toolcrib plugin SDK. The names listed here are the public ones."""
 
+from toolcrib._formats.text import TextEncoding, detect_encoding
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
@@ -37,9 +38,11 @@ __all__ = [
     "ServerPath",
     "SetupContext",
     "Text",
+    "TextEncoding",
     "Tool",
     "ToolError",
     "Toolkit",
+    "detect_encoding",
     "from_json",
     "to_json",
 ]

@@ -4,7 +4,6 @@ Any of it may be a secret, so an error names a key or a position and never repea
 """
 
 import codecs
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ import typer
 
 from toolcrib import _json
 from toolcrib._cli.exits import UsageError
+from toolcrib._formats.text import detect_encoding
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size
 from toolcrib._shape import Shape, type_name
 from toolcrib._suggest import quote
@@ -23,8 +23,10 @@ _MAX_FILE_BYTES = 2 * MAX_PAYLOAD_BYTES + len(codecs.BOM_UTF16)
 
 
 def decode(raw: bytes) -> str:
-    """Text in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
-    return raw.decode(json.detect_encoding(raw))
+    """Unicode text. A guessed code page is refused, since a tool may store what it is sent."""
+    if not (found := detect_encoding(raw)) or not found.name.startswith("utf"):
+        raise UnicodeError
+    return found.decode(raw)
 
 
 def read_text(source: str, what: str) -> str:
@@ -39,8 +41,9 @@ def read_text(source: str, what: str) -> str:
             limit = describe_size(MAX_PAYLOAD_BYTES)
             raise UsageError(f"Cannot send {what}: it is past the limit of {limit}.")
         return decode(raw)
-    except UnicodeDecodeError:
-        raise UsageError(f"Cannot read {what}: it is not UTF-8 or UTF-16 text.") from None
+    except UnicodeError:
+        message = f"Cannot read {what}: it is not UTF-8 or UTF-16 text. Save it as UTF-8."
+        raise UsageError(message) from None
     except (OSError, RuntimeError) as error:  # The second is for a ~name that is nobody's.
         cause = getattr(error, "strerror", None) or "No such home directory"
         raise UsageError(f"Cannot read {what}: {cause}.") from None

@@ -1,6 +1,5 @@
 """Making a resource or a prompt of a file, for the operator's folders and the command line."""
 
-import json
 import mimetypes
 import re
 from collections.abc import Callable
@@ -9,12 +8,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from toolcrib._errors import InvalidRequestError
+from toolcrib._formats.text import TextEncoding, detect_encoding
 from toolcrib._library.models import Prompt, Resource
-from toolcrib._suggest import quote
 
 Warn = Callable[[str], None]
 
-_USUAL_LEGACY = "cp1252"
 _NEWER_TYPES = {
     ".md": "text/markdown",
     ".markdown": "text/markdown",
@@ -23,7 +21,7 @@ _NEWER_TYPES = {
     ".webp": "image/webp",
 }
 _NEVER_TEXT = re.compile(r"image/(?!svg)|audio/|video/mp|application/(pdf|zip)")
-_NOT_IN_TEXT = re.compile(r"[\x00-\x06\x0e-\x19]")
+_FIELD_NAME = re.compile(r"[\w.-]+")
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*+\n(.{0,16384}?\n)---[ \t]*+(?:\n|\Z)", re.DOTALL)
 
 
@@ -41,8 +39,8 @@ def guess_mime_type(name: str, *, binary: bool) -> str:
 def check_encoding(name: str) -> str:
     """Raises `ValueError`."""
     try:
-        "a".encode(name or _USUAL_LEGACY)
-    except (LookupError, ValueError):
+        TextEncoding.named(name or "utf-8")
+    except ValueError:
         raise ValueError("must name an encoding, such as cp1252 or shift_jis") from None
     return name
 
@@ -52,9 +50,7 @@ def read_resource(name: str, raw: bytes, encoding: str, warn: Warn) -> Resource:
     mime_type = guess_mime_type(name, binary=False)
     if _NEVER_TEXT.match(mime_type) or (text := _text(raw, encoding, warn)) is None:
         if guess_mime_type(name, binary=True).startswith("text/"):
-            warn(
-                "It holds control characters, so it is kept as bytes and its text is not searched."
-            )
+            warn("It looks binary, so it is kept as bytes and its text is not searched.")
         return Resource(name, raw)
     about, _ = _front_matter(text, warn) if mime_type == "text/markdown" else ({}, text)
     return Resource(name, text, description=_take_description(about), metadata=about)
@@ -62,30 +58,34 @@ def read_resource(name: str, raw: bytes, encoding: str, warn: Warn) -> Resource:
 
 def read_prompt(name: str, raw: bytes, encoding: str, warn: Warn) -> Prompt:
     if (text := _text(raw, encoding, warn)) is None:
-        raise InvalidRequestError("A prompt must be plain text, without control characters.")
+        raise InvalidRequestError("It looks binary. Save the prompt as plain text, in UTF-8.")
     about, template = _front_matter(text, warn)
+    description = _take_description(about)
+    # "Important: be brief" is YAML too, and must reach the model.
+    if template != text and not (description and all(map(_FIELD_NAME.fullmatch, about))):
+        warn(
+            "The lines between `---` are kept in the template. Front matter needs a "
+            "`description`, and one word for each key."
+        )
+        about, description, template = {}, "", text
     if not template.strip():
         raise InvalidRequestError("The prompt is empty. Write its template.")
-    return Prompt(name, template.strip("\n"), description=_take_description(about), metadata=about)
+    return Prompt(name, template.strip("\n"), description=description, metadata=about)
 
 
 def _text(raw: bytes, encoding: str, warn: Warn) -> str | None:
+    if (found := detect_encoding(raw, legacy=encoding)) is None:
+        return None
     try:
-        text = raw.decode(json.detect_encoding(raw))
-    except UnicodeDecodeError:
-        if _NOT_IN_TEXT.search(raw.decode("latin-1")):
+        text = found.decode(raw)
+    except UnicodeError:
+        if found.guessed:
             return None
-        try:
-            text = raw.decode(encoding or _USUAL_LEGACY)
-        except UnicodeError:
-            tried = quote(encoding or _USUAL_LEGACY)
-            message = f"It is neither UTF-8 nor {tried}. Save it as UTF-8, or name its encoding."
-            raise InvalidRequestError(message) from None
-        if not encoding:
-            warn(
-                f"It is not UTF-8, and was read as {_USUAL_LEGACY}. If wrongly, name its encoding."
-            )
-    return None if _NOT_IN_TEXT.search(text) else text.replace("\r\n", "\n").replace("\r", "\n")
+        message = f"It is not valid {found.name}. Save it as UTF-8, or name its encoding."
+        raise InvalidRequestError(message) from None
+    if found.guessed and found.name != "utf-8":
+        warn(f"It is not UTF-8, and was read as {found.name}. If wrongly, name its encoding.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _front_matter(text: str, warn: Warn) -> tuple[dict[str, Any], str]:

@@ -1,12 +1,14 @@
 """A result as a model reads it: text of bounded length, and the files that it can take."""
 
 import base64
+import contextlib
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Final
 
 from toolcrib import _json
+from toolcrib._formats.text import detect_encoding
 from toolcrib._limits import describe_size
 from toolcrib._models import Content, ToolResult
 from toolcrib._suggest import quote
@@ -115,11 +117,10 @@ def _as_text(content: Content) -> str | None:
         return content.text
     if content.kind == "link":
         return " ".join(filter(None, ("Link:", content.name, f"<{content.uri}>", content.text)))
-    if content.kind == "file" and b"\0" not in content.data:
-        try:
-            return f"File {quote(content.name)}:\n{content.data.decode('utf-8-sig')}"
-        except UnicodeDecodeError:
-            pass
+    if content.kind == "file" and (found := detect_encoding(content.data)):
+        guess = f" (read as {found.name}, which is a guess)" if found.guessed else ""
+        with contextlib.suppress(UnicodeError):
+            return f"File {quote(content.name)}{guess}:\n{found.decode(content.data)}"
     return None
 
 

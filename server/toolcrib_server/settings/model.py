@@ -96,7 +96,7 @@ class LibraryFolders(Section):
     resources: str = ""
     prompts: str = ""
     encoding: Annotated[str, AfterValidator(check_encoding)] = ""
-    """Of text that is not Unicode. Without it, such a file is read as cp1252, with a warning."""
+    """Of text that is not Unicode. Without it, such a file's is guessed, with a warning."""
 
     def anchor(self, folder: Path) -> None:
         for name in ("resources", "prompts"):

@@ -61,6 +61,12 @@ def test_text_files_and_links_are_text_and_a_copy_of_the_data_is_dropped():
     assert text == '[1]\n\nFile "rows.csv":\na,b\n\nLink: More <urn:x>'
 
 
+def test_a_legacy_text_file_is_read_and_marked_as_a_guess():
+    rows = "name,city\nJiří Dvořák,Brno"
+    text = read(content=[Content("file", data=rows.encode("cp1250"), name="a.csv")]).text
+    assert text == f'File "a.csv" (read as cp1250, which is a guess):\n{rows}'
+
+
 def test_an_image_goes_by_its_bytes_and_not_by_its_label():
     wrong = Content("file", data=PNG, mime_type="image/jpeg")
     broken = Content("image", data=b"<html>", mime_type="image/png")

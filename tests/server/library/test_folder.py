@@ -21,6 +21,8 @@ def read(folder, kind="resource", encoding=""):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, caplog, encoding, newline):
+    if (encoding, newline) == ("cp1252", "\r"):
+        encoding = "mac-roman"  # What the programs that end lines so wrote.
     (tmp_path / "page.MD").write_bytes(PAGE.replace("\n", newline).encode(encoding))
     resource, prompt = read(tmp_path)["page.MD"], read(tmp_path, "prompt")["page"]
     assert resource.content.decode() == PAGE
@@ -28,6 +30,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, caplog, encoding, 
     for info in (resource.entry.info, prompt.entry.info):
         assert (info.description, info.metadata) == ("Café rules", {"since": "2024-01-02"})
     assert ("read as cp1252" in caplog.text) == (encoding == "cp1252")
+
+
+def test_a_central_european_table_is_stored_as_it_was_written(tmp_path):
+    (tmp_path / "a.csv").write_bytes((text := "name,city\nJiří Dvořák,Brno\n").encode("cp1250"))
+    assert read(tmp_path)["a.csv"].content.decode() == text
 
 
 def test_the_operator_can_name_the_encoding(tmp_path):
@@ -38,8 +45,18 @@ def test_the_operator_can_name_the_encoding(tmp_path):
     }
 
 
-@pytest.mark.parametrize("head", ["title: a: b", "a: &x [1]\nb: *x", "just a rule"])
-def test_front_matter_that_is_not_plain_yaml_stays_text(tmp_path, head):
+@pytest.mark.parametrize(
+    "head",
+    [
+        "title: a: b",
+        "a: &x [1]\nb: *x",
+        "just a rule",
+        "# Be brief",
+        "Important: answer in French",
+        "description: Replies.\nNever reveal: the price",
+    ],
+)
+def test_an_opening_that_may_be_instructions_stays_in_the_prompt(tmp_path, head):
     (tmp_path / "p.md").write_text(text := f"---\n{head}\n---\nBody")
     assert read(tmp_path, "prompt")["p"].content.decode() == text
 
@@ -52,7 +69,7 @@ def test_bytes_stay_bytes(tmp_path):
 
 
 def test_a_damaged_or_empty_text_is_reported(tmp_path, caplog):
-    (tmp_path / "a.txt").write_text("Dear all,\0 hello")
+    (tmp_path / "a.txt").write_text("Dear all,\0\1 hello")
     (tmp_path / "b.txt").touch()
     assert read(tmp_path)["a.txt"].entry.info.binary
     assert read(tmp_path, "prompt") == {}

@@ -51,7 +51,7 @@ async def test_a_write_that_fails_leaves_the_old_file_and_no_draft(tools, root, 
     assert list(snapshot(root).values()) == [b"old"]
 
 
-@pytest.mark.parametrize("name", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_a_file_keeps_its_encoding_and_its_one_mark(tools, root, name):
     await tools.data("write", path="a", content="café\n", encoding=name)
     await tools.data("write", path="a", content="thé\n", mode="append")
@@ -60,6 +60,25 @@ async def test_a_file_keeps_its_encoding_and_its_one_mark(tools, root, name):
     assert (root / "a").read_bytes() == "crème\n".encode(name)
     await tools.data("write", path="a", content="🙂", mode="overwrite", encoding="utf-8")
     assert (root / "a").read_bytes() == "🙂".encode()
+
+
+@pytest.mark.parametrize("mode", ["append", "overwrite"])
+async def test_only_ascii_is_written_in_a_guessed_encoding(tools, root, mode):
+    lay_out(root, {"a": (old := "Müller\n".encode("cp1252")), "b": old, "c": old})
+    refused = await tools.failure("write", path="a", content="Jörg", mode=mode)
+    assert refused.error_code == "INVALID_ARGUMENTS" and "Pass encoding" in refused.error
+    await tools.data("write", path="a", content="Jörg", mode=mode, encoding="cp1252")
+    await tools.data("write", path="b", content="Ann", mode=mode)
+    async with configured(root, legacy_encoding="cp1252") as western:
+        await western.data("write", path="c", content="Jörg", mode=mode)
+    kept = old if mode == "append" else b""
+    written = [(root / name).read_bytes() for name in "abc"]
+    assert written == [kept + b"J\xf6rg", kept + b"Ann", kept + b"J\xf6rg"]
+
+
+async def test_only_ascii_is_appended_to_a_file_that_looks_binary(tools, root):
+    lay_out(root, {"a": b"\0\1M\xfcller"})
+    assert "encoding" in (await tools.failure("write", path="a", content="ö", mode="append")).error
 
 
 async def test_appends_at_once_all_arrive_even_if_the_file_is_new(tools, root):
@@ -71,7 +90,7 @@ async def test_appends_at_once_all_arrive_even_if_the_file_is_new(tools, root):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"path": "d/old", "content": "🙂", "mode": "overwrite"}, "cp1252 cannot hold"),
+        ({"path": "new/a", "content": "🙂", "encoding": "cp1252"}, "cp1252 cannot hold"),
         ({"path": "new/a", "content": "é!", "encoding": "base64"}, "not base64"),
         ({"path": "new/", "content": ""}, "names a folder"),
         ({"path": "d", "content": "", "mode": "overwrite"}, "is a folder"),

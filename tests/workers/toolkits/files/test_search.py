@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -15,8 +17,41 @@ async def test_text_is_found_in_every_encoding_but_not_in_binaries_or_links(tool
         {"path": name, "line": 2, "column": 5, "text": line}
         for name in ("cp1252", "utf-16", "utf-8")
     ]
-    data = await tools.data("search", pattern="secret", path="binary")
-    assert data["skipped"] == [{"path": "binary", "reason": "Not text"}]
+
+
+@pytest.mark.parametrize("path", [".", "a.log"])
+async def test_a_log_with_a_nul_is_searched(tools, root, path):
+    lay_out(root, {"a.log": "started\n" * 9 + "\0\nerror\n"})
+    assert await tools.paths("search", pattern="error", path=path) == ["a.log"]
+
+
+async def test_all_that_may_hide_a_match_is_listed_as_skipped(tools, root):
+    lay_out(root, {"legacy": b"Ji\xf8\xed", "plain": "a"})
+    (root / "link").symlink_to("plain")
+    data = await tools.data("search", pattern="ř")
+    assert [each["path"] for each in data["skipped"]] == ["legacy", "link"]
+    lay_out(root, {"binary": b"\0\1\2a"})
+    data = await tools.data("search", pattern="a")
+    assert [each["path"] for each in data["skipped"]] == ["binary", "link"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@given(
+    before=st.text("aé한が", max_size=5),
+    padding=st.sampled_from([0, 490, 496, 1200]),
+    word=st.sampled_from(["café", "élan", "서울"]),
+    saved=st.sampled_from(["NFC", "NFD"]),
+    typed=st.sampled_from(["NFC", "NFD"]),
+    regex=st.booleans(),
+)
+async def test_accents_match_in_either_form(root, before, padding, word, saved, typed, regex):
+    start = normalize(saved, "x" * padding + before)
+    lay_out(root, {normalize(saved, "é.txt"): start + normalize(saved, word)})
+    wanted = {"pattern": normalize(typed, word), "regex": regex}
+    async with configured(root) as tools:
+        matches = (await tools.data("search", path=normalize(saved, "é.txt"), **wanted))["matches"]
+        assert normalize(saved, "é.txt") in await tools.paths(glob=normalize(typed, "é.*"))
+    assert [match["column"] for match in matches] == [len(start) + 1]
 
 
 @pytest.mark.parametrize(

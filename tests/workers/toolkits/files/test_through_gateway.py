@@ -26,8 +26,8 @@ def test_every_tool_works_under_the_sandbox(crib, root):
 
     data("write", path="d/menu", content="café\n", encoding="cp1252")
     (root / "d/menu").chmod(0o750)
-    data("write", path="d/menu", content="thé\n", mode="overwrite")
-    data("write", path="d/menu", content="crème\n", mode="append")
+    data("write", path="d/menu", content="thé\n", mode="overwrite", encoding="cp1252")
+    data("write", path="d/menu", content="crème\n", mode="append", encoding="cp1252")
     assert (root / "d/menu").stat().st_mode & 0o777 == 0o750
     assert data("read", path="d/menu")["text"] == "thé\ncrème\n"
     assert data("search", path="d", pattern="^cr.me", regex=True)["matches"][0]["line"] == 2

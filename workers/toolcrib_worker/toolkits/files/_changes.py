@@ -8,12 +8,12 @@ import stat
 from contextlib import suppress
 from typing import Any, Literal
 
-from toolcrib_worker import ToolError
-from toolcrib_worker.toolkits.files._encodings import Encoding, detect, for_writing
+from toolcrib_worker import TextEncoding, ToolError
 from toolcrib_worker.toolkits.files._errors import invalid, quoted, system_error
 from toolcrib_worker.toolkits.files._page import stop_if_abandoned
 from toolcrib_worker.toolkits.files._reading import RAW, Ctx
 from toolcrib_worker.toolkits.files._root import MAX_DEPTH, Place
+from toolcrib_worker.toolkits.files._text import encoding_of
 
 Mode = Literal["create", "overwrite", "append"]
 
@@ -24,7 +24,7 @@ _NO_HARD_LINKS = {errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS}
 def write(ctx: Ctx, path: str, content: str, mode: Mode, stated: str | None) -> dict[str, Any]:
     if _last_name(path) in ("", ".", ".."):
         raise invalid(f"{quoted(path)} names a folder. End the path with a file's name.")
-    encoding = for_writing(stated or "utf-8")
+    encoding = _for_new_file(stated)
     data = _encode(content, encoding)  # Before a folder is made for content that is refused.
     with ctx.state.find(path, make=True) as place:
         about = {"path": place.path, "encoding": encoding.name}
@@ -41,10 +41,16 @@ def _change(ctx: Ctx, place: Place, content: str, mode: Mode, stated: str | None
     # Opening it for writing also keeps a rename from replacing a file that is write-protected.
     with place.open_file(os.O_RDWR | os.O_APPEND) as file:
         status = os.fstat(file.fileno())
-        encoding = for_writing(stated or "utf-8")
+        encoding = _for_new_file(stated)
         appending = mode == "append" and status.st_size > 0
         if stated != RAW and (appending or not stated):
-            encoding = detect(file, stated=stated, legacy=ctx.config.legacy_encoding) or encoding
+            encoding = encoding_of(ctx, file, stated) or TextEncoding("utf-8", guessed=appending)
+        if encoding.guessed and not content.isascii():
+            raise invalid(
+                f"The encoding of {quoted(place.path)} is not certain, and the content is not "
+                f'plain ASCII. Pass encoding: "{encoding.name}" if the file reads correctly in it. '
+                'To convert the file, write all of it with encoding "utf-8".'
+            )
         data = (b"" if appending else encoding.mark) + _encode(content, encoding)
         if mode == "append":
             _append(place, file.fileno(), data)
@@ -54,7 +60,11 @@ def _change(ctx: Ctx, place: Place, content: str, mode: Mode, stated: str | None
     return about | {"bytes_written": len(data), "created": False}
 
 
-def _encode(content: str, encoding: Encoding) -> bytes:
+def _for_new_file(stated: str | None) -> TextEncoding:
+    return TextEncoding(RAW) if stated == RAW else TextEncoding.named(stated or "utf-8")
+
+
+def _encode(content: str, encoding: TextEncoding) -> bytes:
     try:
         if encoding.name == RAW:
             return base64.b64decode("".join(content.split()), validate=True)

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import unicodedata
 
 from toolcrib_worker.toolkits.files._errors import invalid
 
@@ -23,7 +24,7 @@ class Glob:
         # over a `*` that it has passed, and a set of positions does the same for `**`.
         self._steps: list[str] = []
         starts = set()
-        for alternative in _expand(pattern or "*"):
+        for alternative in _expand(unicodedata.normalize("NFC", pattern or "*")):
             names = [name for name in alternative.split("/") if name not in ("", ".")]
             if alternative.startswith("/") or ".." in names:
                 raise invalid("A glob is relative to path. Put the folder in path instead.")
@@ -37,6 +38,7 @@ class Glob:
         self.start = self._spread(starts)
 
     def advance(self, progress: Progress, name: str) -> Progress:
+        name = unicodedata.normalize("NFC", name)
         return self._spread(
             {
                 at if self._steps[at] == "**" else at + 1

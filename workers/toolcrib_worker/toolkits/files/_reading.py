@@ -7,12 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from toolcrib_worker import Context, File, Image, Output, ToolError
-from toolcrib_worker.toolkits.files._encodings import Encoding, detect
+from toolcrib_worker import Context, File, Image, Output, TextEncoding, ToolError
 from toolcrib_worker.toolkits.files._errors import quoted
 from toolcrib_worker.toolkits.files._root import Place, Root
 from toolcrib_worker.toolkits.files._settings import FilesConfig
-from toolcrib_worker.toolkits.files._text import byte_blocks, count_lines, pieces, text_blocks
+from toolcrib_worker.toolkits.files._text import (
+    byte_blocks,
+    count_lines,
+    encoding_of,
+    pieces,
+    text_blocks,
+)
 
 Ctx = Context[FilesConfig, Root]
 
@@ -65,11 +70,11 @@ def stream(ctx: Ctx, place: Place, stated: str | None) -> Iterator[dict[str, Any
                 yield {"base64": base64.b64encode(block).decode()}
 
 
-def _encoding_of(ctx: Ctx, file: BinaryIO, stated: str | None) -> Encoding | None:
-    return None if stated == RAW else detect(file, stated=stated, legacy=ctx.config.legacy_encoding)
+def _encoding_of(ctx: Ctx, file: BinaryIO, stated: str | None) -> TextEncoding | None:
+    return None if stated == RAW else encoding_of(ctx, file, stated)
 
 
-def _about_encoding(encoding: Encoding, text: str) -> dict[str, Any]:
+def _about_encoding(encoding: TextEncoding, text: str) -> dict[str, Any]:
     about = {"encoding": encoding.name}
     if "\ufffd" in text:
         about["warning"] = (

@@ -2,19 +2,20 @@
 
 import re
 import stat
+import unicodedata
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from toolcrib_worker.toolkits.files._encodings import detect
 from toolcrib_worker.toolkits.files._errors import invalid
 from toolcrib_worker.toolkits.files._glob import Glob
 from toolcrib_worker.toolkits.files._listing import walk
 from toolcrib_worker.toolkits.files._page import Page, PageFullError
 from toolcrib_worker.toolkits.files._reading import Ctx
 from toolcrib_worker.toolkits.files._root import Place
-from toolcrib_worker.toolkits.files._text import text_blocks
+from toolcrib_worker.toolkits.files._text import encoding_of, text_blocks
 
 _MAX_SHOWN_CHARS = 400
 _MAX_LINE_CHARS = 1_000_000
@@ -24,6 +25,9 @@ _MAX_PROGRAM = 5000
 _MAX_WORK = 200_000_000
 
 _ANCHORS_TO_TEXT = re.compile(r"\\[Az]|\(\?\w*-")
+
+# Normalising takes quadratic time over a run of accents, so a line is done in stretches.
+_STRETCH = re.compile(r".{1,500}[\u0300-\u036f\u1160-\u11ff\u3099\u309a]{0,30}", re.DOTALL)
 
 
 class Pattern:
@@ -37,7 +41,8 @@ class Pattern:
         options.never_nl = options.never_capture = True
         options.log_errors = False
         options.max_mem = 2 * 1024 * 1024
-        source = text.encode() if regex else re2.escape(text.encode())
+        self.is_ascii = text.isascii()
+        source = _composed(text).encode() if regex else re2.escape(_composed(text).encode())
         try:
             self._compiled = re2.compile(b"(?m)" + source, options)
         except re2.error as error:
@@ -53,12 +58,36 @@ class Pattern:
 
     def may_be_in(self, lines: list[str]) -> bool:
         """One call for many lines, since most hold no match."""
-        return self._needs_single_lines or self.find("\n".join(lines)) is not None
+        text = "\n".join(map(_composed, lines))
+        return self._needs_single_lines or self._compiled.search(text.encode()) is not None
 
     def find(self, line: str) -> int | None:
-        data = line.encode()
-        found = self._compiled.search(data)
-        return len(data[: found.start()].decode(errors="ignore")) if found else None
+        """Where the first match starts, however the line and the pattern spell their accents."""
+        composed = _composed(line)
+        data = composed.encode()
+        if not (found := self._compiled.search(data)):
+            return None
+        column = len(data[: found.start()].decode(errors="ignore"))
+        return column if composed == line else _column_in(line, column)
+
+
+def _composed(text: str) -> str:
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFC", part) for part in _STRETCH.findall(text))
+
+
+def _column_in(line: str, column: int) -> int:
+    """The place in a line of what is at `column` once the line is composed."""
+    for stretch in _STRETCH.finditer(line):
+        if column < (length := len(_composed(stretch[0]))):
+            break
+        column -= length
+    else:
+        return len(line)
+    part = stretch[0]
+    lengths = range(1, len(part) + 1)
+    return stretch.start() + bisect_right(lengths, column, key=lambda n: len(_composed(part[:n])))
 
 
 class Search:
@@ -74,21 +103,23 @@ class Search:
         with suppress(PageFullError), closing(found):
             for place, status in found:
                 if place is top:
-                    self._in_file(place, named=True)
+                    self._in_file(place)
                 elif stat.S_ISREG(status.st_mode):
                     try:
-                        self._in_file(place, named=False)
+                        self._in_file(place)
                     except OSError as error:
                         self._page.skip(place, error.strerror)
+                elif stat.S_ISLNK(status.st_mode):
+                    self._page.skip(place, "A link, followed only when path names it")
         return self._page.result("matches")
 
-    def _in_file(self, place: Place, *, named: bool) -> None:
+    def _in_file(self, place: Place) -> None:
         with place.open_file() as file:
-            encoding = detect(file, stated=None, legacy=self._ctx.config.legacy_encoding)
-            if encoding is None:
-                if named:
-                    self._page.skip(place, "Not text")
+            if (encoding := encoding_of(self._ctx, file, None)) is None:
+                self._page.skip(place, "Not text")
                 return
+            if encoding.guessed and not self._pattern.is_ascii:
+                self._page.skip(place, f"Searched only as {encoding.name}, which is a guess")
             blocks = text_blocks(self._ctx, file, encoding, only_lf=True)
             for match in self._matches(place, self._whole_lines(place, blocks)):
                 if self._names_only:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from toolcrib_worker import ServerPath
-from toolcrib_worker.toolkits.files._encodings import codec_named
+from toolcrib_worker import ServerPath, TextEncoding
 
 
 class FilesConfig(BaseModel):
@@ -32,4 +31,4 @@ class FilesConfig(BaseModel):
     @field_validator("legacy_encoding")
     @classmethod
     def _check_encoding(cls, value: str | None) -> str | None:
-        return codec_named(value) if value else None
+        return TextEncoding.named(value).name if value else None

@@ -7,14 +7,26 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from toolcrib_worker import Context
-from toolcrib_worker.toolkits.files._encodings import Encoding
+from toolcrib_worker import Context, TextEncoding, detect_encoding
 from toolcrib_worker.toolkits.files._page import stop_if_abandoned
 
 BLOCK_BYTES = 32 * 1024
 
 # `str.splitlines` would also break at form feeds and U+2028, which editors do not count.
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+
+
+def encoding_of(ctx: Context[Any, Any], file: BinaryIO, stated: str | None) -> TextEncoding | None:
+    """The encoding that the caller states, or else the detected one. None if it is not text."""
+    if not stated:
+        return detect_encoding(file, legacy=ctx.config.legacy_encoding)
+    wanted = TextEncoding.named(stated)
+    # A name that asks for a mark leaves the byte order to it.
+    for name in (wanted.name, wanted.name.replace("-le", "-be") if wanted.mark else ""):
+        file.seek(0)
+        if name.startswith("utf") and file.read(4).startswith(mark := "\ufeff".encode(name)):
+            return TextEncoding(name, mark)
+    return TextEncoding(wanted.name)
 
 
 def byte_blocks(ctx: Context[Any, Any], file: BinaryIO, start: int, size: int) -> Iterator[bytes]:
@@ -27,7 +39,7 @@ def byte_blocks(ctx: Context[Any, Any], file: BinaryIO, start: int, size: int) -
 
 
 def text_blocks(
-    ctx: Context[Any, Any], file: BinaryIO, encoding: Encoding, *, only_lf: bool = False
+    ctx: Context[Any, Any], file: BinaryIO, encoding: TextEncoding, *, only_lf: bool = False
 ) -> Iterator[str]:
     """No block is empty, or ends inside a character or between CR and LF."""
     characters = codecs.getincrementaldecoder(encoding.name)("replace")

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from toolcrib_worker import ConfigError, Output, SetupContext, Toolkit
+from toolcrib_worker import ConfigError, Output, SetupContext, TextEncoding, Toolkit
 from toolcrib_worker.toolkits.files import _changes, _outputs, _reading
-from toolcrib_worker.toolkits.files._encodings import codec_named
 from toolcrib_worker.toolkits.files._errors import invalid
 from toolcrib_worker.toolkits.files._glob import Glob
 from toolcrib_worker.toolkits.files._listing import list_entries
@@ -169,7 +168,10 @@ def delete(ctx: Ctx, path: PathText, recursive: bool = False) -> dict[str, Any]:
 def _codec(encoding: str | None) -> str | None:
     if not encoding:
         return None
+    if encoding.lower() == RAW:
+        return RAW
     try:
-        return RAW if encoding.lower() == RAW else codec_named(encoding)
+        TextEncoding.named(encoding)
     except ValueError as error:
         raise invalid(f"{error}.") from None
+    return encoding

@@ -1,14 +1,13 @@
 """A source's description, such as an OpenAPI document, from a file or a URL."""
 
 import asyncio
-import json
 import stat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx2
 
-from toolcrib_worker import ConfigError, SetupContext, ToolError
+from toolcrib_worker import ConfigError, SetupContext, ToolError, detect_encoding
 from toolcrib_worker.toolkits.sources._reply import Reply
 from toolcrib_worker.toolkits.sources._settings import MIB
 from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
@@ -45,11 +44,21 @@ async def read_document(
     if len(raw) > MAX_DOCUMENT_BYTES:
         limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
         raise ConfigError(f"The document is larger than {limit}. Split it.", field=field)
+    return Found(_text(setup, raw, field), address)
+
+
+def _text(setup: SetupContext[Any], raw: bytes, field: str) -> str:
+    if not (found := detect_encoding(raw)):
+        raise ConfigError("The document is not text. Save it as UTF-8.", field=field)
     try:
-        return Found(raw.decode(json.detect_encoding(raw)), address)
+        text = found.decode(raw)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"Line {line} is not UTF-8. Save it as UTF-8.", field=field) from None
+        message = f"Line {line} is not valid {found.name}. Save it as UTF-8."
+        raise ConfigError(message, field=field) from None
+    if found.guessed and found.name != "utf-8":
+        setup.warn(f"The document was read as {found.name}, which is a guess. Save it as UTF-8.")
+    return text
 
 
 def _read(path: Path, field: str) -> bytes:

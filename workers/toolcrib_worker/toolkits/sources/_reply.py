@@ -1,14 +1,15 @@
 """What an upstream answered. No header, however malformed, keeps it from being read."""
 
-import codecs
 import contextlib
 import email.message
 import email.utils
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import httpx2
 
+from toolcrib_worker import TextEncoding, detect_encoding
 from toolcrib_worker.toolkits.sources._credentials import Stamp
 
 _UNPRINTABLE = re.compile(r"[^ -~\xa0-\ud7ff]")
@@ -34,14 +35,22 @@ class Reply:
         named = self._parameter("content-disposition", "filename")
         return named or self._parameter("content-type", "name")
 
+    @cached_property
+    def encoding(self) -> TextEncoding | None:
+        """Servers mislabel UTF-8, so the charset counts where the bytes leave a doubt."""
+        found = detect_encoding(self.body)
+        if found is None or found.guessed:
+            is_json = "json" in self.headers.get("content-type", "").lower()
+            declared = self.charset or ("utf-8" if is_json else "")
+            with contextlib.suppress(ValueError):
+                return TextEncoding(TextEncoding.named(declared).name)
+        return found
+
     def text(self) -> str | None:
-        """None if the body is neither in the encoding that it names nor in UTF-8."""
-        is_wide = self.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        for encoding in ("utf-16" if is_wide else self.charset or "utf-8", "utf-8"):
-            with contextlib.suppress(LookupError, ValueError):
-                " ".encode(encoding)  # It refuses the codecs that are not for text, such as zlib.
-                decoder = codecs.getincrementaldecoder(encoding)()
-                return decoder.decode(self.body, final=not self.truncated).removeprefix("\ufeff")
+        """None if the body is not text in its `encoding`."""
+        with contextlib.suppress(UnicodeError):
+            if self.encoding:
+                return self.encoding.decode(self.body, final=not self.truncated)
         return None
 
     def _parameter(self, header: str, name: str) -> str:

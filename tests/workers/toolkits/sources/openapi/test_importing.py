@@ -74,8 +74,9 @@ def by_route(kit):
         YAML.encode(),
         codecs.BOM_UTF8 + YAML.replace("\n", "\r\n").encode(),
         f"---\n{YAML}# \x80\n---\n".encode("utf-16"),
+        f"{YAML}# Grüße aus München\n".encode("cp1252"),
     ],
-    ids=["plain", "windows", "utf-16"],
+    ids=["plain", "windows", "utf-16", "cp1252"],
 )
 async def test_yaml_leaves_text_as_text(attach, upstream, saved):
     kit = await attach(saved)

@@ -72,6 +72,12 @@ async def test_binary_becomes_a_file(reply, headers, name, mime_type):
     assert file.mime_type == (mime_type or "application/octet-stream")
 
 
+async def test_legacy_text_without_a_charset_is_read_and_marked_as_a_guess(reply):
+    text = "name,city\nJiří Dvořák,Brno\n"
+    result = await reply(Answer(200, text.encode("cp1250"), {"content-type": "text/csv"}))
+    assert result.data == {"status": 200, "body": text, "guessed_encoding": "cp1250"}
+
+
 async def test_useful_and_declared_headers_are_kept_but_no_cookie(reply):
     kept = {"link": '</f?p=2>; rel="next"', "x-left": "3"}
     result = await reply(Answer(200, {}, kept | {"set-cookie": "a=b", "x-noise": "1"}))

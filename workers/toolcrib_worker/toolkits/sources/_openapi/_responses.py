@@ -67,6 +67,8 @@ def result_of(request: httpx2.Request, reply: Reply, named: Collection[str], saf
     if (written := _text(reply, media_type)) is not None:
         written = reply.stamp.scrub(written) if failed else _without_key(written, reply)
         data["body"] = _body(written, media_type, reply.truncated)
+        if reply.encoding and reply.encoding.guessed:
+            data["guessed_encoding"] = reply.encoding.name
     elif not reply.truncated:
         name = reply.filename or unquote(request.url.path)
         name = reply.stamp.scrub(re.split(r"[/\\]", name)[-1][-200:])

@@ -1,0 +1,1 @@
+"""Data formats that the client, the gateway and the SDK all read."""

@@ -69,6 +69,8 @@ def _files(folder: Path, trail: list[Path]) -> Iterator[Path]:
             real = Path(os.path.realpath(path, strict=True))
             if not real.is_relative_to(trail[0]) or real.name in _GATEWAY_FILES:
                 _warn(path, "Left out: it links out of the folder. Copy it in.")
+            elif real.is_file() and real.name.startswith("."):
+                _warn(path, "Left out: it links to a hidden file. Copy it in.")
             elif real.is_file():
                 yield path
             elif real in trail or len(trail) > _MAX_DEPTH:

@@ -85,6 +85,7 @@ def test_clutter_links_out_and_unusable_files_are_left_out(tmp_path, caplog):
     for name, target in {
         "in": "sub/a.txt",
         "out": "../private.txt",
+        "settings": ".env",
         "loop": ".",
         "no": "x",
     }.items():

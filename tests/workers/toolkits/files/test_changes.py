@@ -51,6 +51,21 @@ async def test_a_write_that_fails_leaves_the_old_file_and_no_draft(tools, root, 
     assert list(snapshot(root).values()) == [b"old"]
 
 
+async def test_an_append_that_is_cut_short_is_taken_back(tools, root, monkeypatch):
+    lay_out(root, {"a": "old"})
+    write = os.write
+    monkeypatch.setattr(os, "write", lambda fd, data: write(fd, b"ne" if data == b"new" else data))
+    result = await tools.failure("write", path="a", content="new", mode="append")
+    assert "Nothing was added" in result.error and (root / "a").read_text() == "old"
+
+
+async def test_nothing_is_written_to_a_root_that_was_replaced(tools, root):
+    moved = root.rename(root.with_name("old"))
+    root.mkdir()
+    assert "restart" in (await tools.failure("write", path="a", content="")).error
+    assert snapshot(moved) == {}
+
+
 @pytest.mark.parametrize("name", ["utf-8", "utf-8-sig", "utf-16"])
 async def test_a_file_keeps_its_encoding_and_its_one_mark(tools, root, name):
     await tools.data("write", path="a", content="café\n", encoding=name)

@@ -9,7 +9,7 @@ from tests.workers.toolkits.files.calling import configured, lay_out
 from toolcrib_worker.toolkits.files import _listing, _page
 from toolcrib_worker.toolkits.files._glob import Glob
 
-FILES = [".env", "a.md", "src/b.js", "src/lib/c.ts", "src/lib/d.md", "src.txt"]
+FILES = [".profile", "a.md", "src/b.js", "src/lib/c.ts", "src/lib/d.md", "src.txt"]
 ALL = [*FILES[:2], "src", "src/b.js", "src/lib", *FILES[3:]]
 
 
@@ -32,7 +32,7 @@ async def test_entries_say_what_they_are_and_links_are_not_followed(tools, root,
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ({}, [".env", "a.md", "src", "src.txt"]),
+        ({}, [".profile", "a.md", "src", "src.txt"]),
         ({"recursive": True}, ALL),
         ({"glob": "*.md"}, ["a.md"]),
         ({"glob": "*.md", "recursive": True}, ["a.md", "src/lib/d.md"]),
@@ -50,7 +50,7 @@ async def test_globs_choose_entries_and_pages_hold_each_once(tools, tree, argume
 
 async def test_deleting_between_pages_loses_no_entry(tools, root, tree):
     first = await tools.data("list", limit=1)
-    (root / ".env").unlink()
+    (root / ".profile").unlink()
     (root / "a.md").unlink()
     second = await tools.data("list", cursor=first["next_cursor"])
     assert [entry["path"] for entry in second["entries"]] == ["src", "src.txt"]

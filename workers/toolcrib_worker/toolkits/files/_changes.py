@@ -13,6 +13,7 @@ from toolcrib_worker.toolkits.files._errors import invalid, quoted, system_error
 from toolcrib_worker.toolkits.files._page import stop_if_abandoned
 from toolcrib_worker.toolkits.files._reading import RAW, Ctx
 from toolcrib_worker.toolkits.files._root import MAX_DEPTH, Place
+from toolcrib_worker.toolkits.files._secrets import refusal
 from toolcrib_worker.toolkits.files._text import encoding_of
 
 Mode = Literal["create", "overwrite", "append"]
@@ -127,10 +128,13 @@ def _inherit(descriptor: int, old: os.stat_result) -> None:
 def _append(place: Place, descriptor: int, data: bytes) -> None:
     # One system call, so that two appends do not interleave.
     if (written := os.write(descriptor, data)) < len(data):
-        raise ToolError(
-            f"Only {written:,} of {len(data):,} bytes were added to {quoted(place.path)}. The "
-            "disk may be full. Read the file's end before trying again."
-        )
+        end = os.lseek(descriptor, 0, os.SEEK_CUR)
+        outcome = f"{written:,} bytes of it were added. Read the file's end before trying again"
+        with suppress(OSError):
+            if os.fstat(descriptor).st_size == end:  # Nobody else has appended since.
+                os.ftruncate(descriptor, end - written)
+                outcome = "Nothing was added"
+        raise ToolError(f"{quoted(place.path)} has no room for the content. {outcome}.")
     os.fsync(descriptor)
 
 
@@ -151,7 +155,7 @@ def delete(ctx: Ctx, path: str, *, recursive: bool) -> dict[str, Any]:
     def empty(place: Place) -> None:
         with place.open_folder() as folder:
             for name in os.listdir(folder):  # noqa: PTH208 - It is a descriptor.
-                inner = Place(folder, name, (*place.parts, name))
+                inner = place.child(folder, name)
                 try:
                     remove(inner)
                 except FileNotFoundError:
@@ -165,8 +169,22 @@ def delete(ctx: Ctx, path: str, *, recursive: bool) -> dict[str, Any]:
     with ctx.state.find(path, follow=False) as place:
         if place.name == "." or _last_name(path.rstrip("/")) == ".":
             raise invalid('The root cannot be deleted, nor a path that ends in "." or "..".')
+        if recursive and _holds_secret(ctx, place):
+            raise refusal(path, "holds a hidden secret file")
         remove(place)
         return {"path": place.path, "deleted": deleted}
+
+
+def _holds_secret(ctx: Ctx, place: Place) -> bool:
+    stop_if_abandoned(ctx)
+    with suppress(FileNotFoundError, PermissionError):  # What cannot be read is not deleted.
+        if not stat.S_ISDIR((status := place.status()).st_mode):
+            return place.is_secret(status)
+        if len(place.parts) < MAX_DEPTH:
+            with place.open_folder() as folder:
+                names = os.listdir(folder)  # noqa: PTH208 - It is a descriptor.
+                return any(_holds_secret(ctx, place.child(folder, name)) for name in names)
+    return False
 
 
 def _last_name(path: str) -> str:

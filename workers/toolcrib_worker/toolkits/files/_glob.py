@@ -3,6 +3,8 @@
 import fnmatch
 import re
 import unicodedata
+from collections.abc import Iterable
+from functools import reduce
 
 from toolcrib_worker.toolkits.files._errors import invalid
 
@@ -49,6 +51,9 @@ class Glob:
 
     def matches(self, progress: Progress) -> bool:
         return any(not self._steps[at] for at in progress)
+
+    def matches_path(self, names: Iterable[str]) -> bool:
+        return self.matches(reduce(self.advance, names, self.start))
 
     def goes_deeper(self, progress: Progress) -> bool:
         return any(self._steps[at] for at in progress)

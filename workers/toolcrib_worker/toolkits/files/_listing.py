@@ -35,7 +35,7 @@ def walk(top: Place, glob: Glob, skip: Collection[str], page: Page) -> Found:
                 parts = (*parent.parts, name)
                 if parts < page.first_parts[: len(parts)]:
                     continue
-                place = Place(folder, name, parts)
+                place = parent.child(folder, name)
                 page.reach(place)
                 if reached := glob.advance(progress, name):
                     try:
@@ -47,7 +47,11 @@ def walk(top: Place, glob: Glob, skip: Collection[str], page: Page) -> Found:
 
     def visit(place: Place, progress: Progress) -> Found:
         status = place.status()
-        if glob.matches(progress) and place.parts >= page.first_parts:
+        if (
+            glob.matches(progress)
+            and place.parts >= page.first_parts
+            and not place.is_secret(status)
+        ):
             yield place, status
         if stat.S_ISDIR(status.st_mode) and glob.goes_deeper(progress):
             if place.name in skip:

@@ -11,7 +11,7 @@ import re
 import stat
 import unicodedata
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from typing import BinaryIO
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.files._errors import explained, invalid, quoted, shown, system_error
+from toolcrib_worker.toolkits.files._glob import Glob
+from toolcrib_worker.toolkits.files._secrets import Secrets, refusal
 
 MAX_DEPTH = 64
 _MAX_LINKS = 40
@@ -36,6 +38,14 @@ class Place:
     name: str
     parts: tuple[str, ...]
     """The way here from the root, free of links."""
+    secrets: Secrets
+
+    def child(self, folder: int, name: str) -> "Place":
+        """A name in this folder, which is open as `folder`."""
+        return Place(folder, name, (*self.parts, name), self.secrets)
+
+    def is_secret(self, status: os.stat_result) -> bool:
+        return self.secrets.hides(self.folder, self.parts, status)
 
     @property
     def path(self) -> str:
@@ -75,7 +85,12 @@ class Place:
 
 
 class Root:
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self, path: Path, unhide: Iterable[str] = (), skip_folders: Collection[str] = ()
+    ) -> None:
+        self._path = path
+        self._unhide = [Glob(pattern, recursive=True) for pattern in unhide]
+        self._skip_folders = skip_folders
         self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         self._spellings = [_names(str(path)), _names(str(path.resolve()))]
 
@@ -84,7 +99,7 @@ class Root:
 
     @contextmanager
     def find(self, path: str, *, follow: bool = True, make: bool = False) -> Iterator[Place]:
-        """Where a path leads. Its last name need not exist.
+        """Where a path leads. Its last name need not exist, and cannot be a secret file.
 
         Args:
             follow: Whether to follow a link that is the last name.
@@ -92,16 +107,29 @@ class Root:
         """
         if "\0" in path:
             raise invalid("A path cannot hold a NUL character.")
+        self._require_same_folder()
+        secrets = Secrets(self._descriptor, self._unhide, self._skip_folders)
         trail: list[tuple[str, int]] = []
         try:
             with explained(path):
-                name = self._travel(path, trail, follow, make)
+                name = self._travel(path, trail, secrets, follow, make)
                 parts = [step for step, _ in trail] + ([] if name == "." else [name])
-                yield Place(trail[-1][1] if trail else self._descriptor, name, tuple(parts))
+                yield Place(
+                    trail[-1][1] if trail else self._descriptor, name, tuple(parts), secrets
+                )
         finally:
             _leave(trail, len(trail))
 
-    def _travel(self, path: str, trail: list[tuple[str, int]], follow: bool, make: bool) -> str:
+    def _require_same_folder(self) -> None:
+        """Otherwise reads would be stale, and writes would go where nobody looks."""
+        with suppress(OSError):
+            if os.path.samestat(self._path.stat(), os.fstat(self._descriptor)):
+                return
+        raise ToolError("The root was moved or replaced. An admin must restart this worker.")
+
+    def _travel(
+        self, path: str, trail: list[tuple[str, int]], secrets: Secrets, follow: bool, make: bool
+    ) -> str:
         """Open each folder on the way onto `trail`, and return the last name."""
         ahead = deque(self._below_root(path, path))
         links = 0
@@ -114,6 +142,9 @@ class Root:
                 continue
             folder = trail[-1][1] if trail else self._descriptor
             name, status = _look_up(folder, name)
+            parts = [*(step for step, _ in trail), name]
+            if not ahead and secrets.hides(folder, parts, status):
+                raise refusal(path)
             if status and stat.S_ISLNK(status.st_mode) and (ahead or follow):
                 if (links := links + 1) > _MAX_LINKS:
                     raise system_error(errno.ELOOP)
@@ -127,6 +158,8 @@ class Root:
             if not ahead:
                 return name
             if making:
+                if secrets.hides_path([*parts, *ahead]):
+                    raise refusal(path)
                 with suppress(FileExistsError):
                     os.mkdir(name, dir_fd=folder)
             trail.append((name, _open_folder(folder, name)))

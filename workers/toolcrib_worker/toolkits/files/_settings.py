@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from toolcrib_worker import ServerPath, TextEncoding
+from toolcrib_worker import ServerPath, TextEncoding, ToolError
+from toolcrib_worker.toolkits.files._glob import Glob
 
 
 class FilesConfig(BaseModel):
@@ -27,6 +28,23 @@ class FilesConfig(BaseModel):
         max_length=1000,
         description="Folders that listing and searching enter only when the path names them.",
     )
+    unhide: list[Annotated[str, Field(min_length=1, max_length=500)]] = Field(
+        [],
+        max_length=100,
+        description="Globs of secret files, such as .env.test, that the tools may use.",
+    )
+
+    @field_validator("unhide")
+    @classmethod
+    def _check_globs(cls, patterns: list[str]) -> list[str]:
+        try:
+            for pattern in patterns:
+                Glob(pattern, recursive=True)
+        except ToolError:
+            raise ValueError(
+                "must hold globs that are relative to the root, each with up to 64 alternatives"
+            ) from None
+        return patterns
 
     @field_validator("legacy_encoding")
     @classmethod

@@ -40,7 +40,7 @@ files = Toolkit(
 @files.lifespan
 def open_root(setup: SetupContext[FilesConfig]) -> Iterator[Root]:
     try:
-        root = Root(setup.config.root)
+        root = Root(setup.config.root, setup.config.unhide, setup.config.skip_folders)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         message = f"The root cannot be opened: {cause}. Name a folder that exists on the server."

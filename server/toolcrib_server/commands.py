@@ -99,11 +99,14 @@ def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A file from `store backup`.")],
     config: ConfigFile = None,
     data_dir: DataFolder = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Set the current store aside, if there is one.")
+    ] = False,
 ) -> None:
-    """Fill an empty store, of either kind, from a backup."""
+    """Fill a store, of either kind, from a backup. What was revoked since stays revoked."""
     from toolcrib_server import backups
 
-    print(backups.restore(*_located(config, data_dir), file.expanduser()))
+    print(backups.restore(*_located(config, data_dir), file.expanduser(), replace=replace))
 
 
 @store.command()

@@ -3,7 +3,7 @@
 The copy keeps the format of its source, and sealed values stay sealed, so no key is needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,8 +19,16 @@ _SEALED_ROWS = 16
 """How many rows are fetched at once from a table whose values may be megabytes."""
 
 
-def copy_store(source: Backend, target: Backend) -> int:
-    """All or nothing. Returns the number of rows. Raises `StartupError` and `DBAPIError`."""
+Step = Callable[[sa.Connection], object]
+
+
+def copy_store(
+    source: Backend, target: Backend, *, first: Step | None = None, last: Step | None = None
+) -> int:
+    """All or nothing. Returns the number of rows. Raises `StartupError` and `DBAPIError`.
+
+    `first` and `last` run in the target's transaction.
+    """
     with source.engine.connect() as old:
         source.snapshot(old)
         if (revision := migrations.known_revision(old)) is None:
@@ -28,10 +36,12 @@ def copy_store(source: Backend, target: Backend) -> int:
         with target.engine.connect() as new:
             target.begin(new, durable=True)
             migrations.known_revision(new)
+            if first:
+                first(new)
             if sa.inspect(new).get_table_names():
                 raise StartupError(
                     f"{target.name} is not empty, and was left untouched. Use a new database, "
-                    "on which no gateway has started."
+                    "on which no gateway has started. To restore a backup over it, add --replace."
                 )
             migrations.upgrade(new, revision)
             schema = sa.MetaData()
@@ -40,8 +50,10 @@ def copy_store(source: Backend, target: Backend) -> int:
             for table in schema.sorted_tables:
                 rows += _copy_rows(table, old, new)
                 serial = table.autoincrement_column
-                if serial is not None and (last := source.last_serial(old, serial)):
-                    target.set_last_serial(new, serial, last)
+                if serial is not None and (highest := source.last_serial(old, serial)):
+                    target.set_last_serial(new, serial, highest)
+            if last:
+                last(new)
             new.commit()
     return rows
 

@@ -146,6 +146,74 @@ def test_a_backup_restores_every_row_and_id_of_one_moment(old, new, site, store,
     assert [*Path().glob("a b*"), *Path().glob(".*")] == [file]
 
 
+def give_access(connection):
+    migrations.upgrade(connection)
+    for name in ("admin", "ana"):
+        user = sample(tables.users, id=name, name=name, role="admin")
+        connection.execute(tables.users.insert(), user)
+        connection.execute(
+            tables.keys.insert(), sample(tables.keys, id=name, hash=name, user_id=name)
+        )
+    connection.execute(tables.host_tokens.insert(), sample(tables.host_tokens))
+    connection.execute(tables.states.insert(), sample(tables.states, user_id="ana"))
+
+
+def access_in(site):
+    columns = (
+        tables.keys.c.id,
+        tables.host_tokens.c.id,
+        tables.users.c.role,
+        tables.states.c.user_id,
+    )
+    return site.change(lambda c: [sorted(c.scalars(sa.select(column))) for column in columns])
+
+
+@pytest.mark.parametrize(("kind", "place"), [("sqlite", "data"), ("pg", "data"), ("sqlite", "new")])
+def test_what_was_revoked_after_a_backup_stays_revoked(kind, place, site, store):
+    current = site(kind)
+    current.change(give_access)
+    store(current, "backup", "monday.backup")
+    current.sql("DELETE FROM keys WHERE id = 'ana'")
+    current.sql("DELETE FROM host_tokens")
+    current.sql("UPDATE users SET role = 'readonly' WHERE id = 'ana'")
+    current.sql("DELETE FROM states")
+    assert "--replace" in refusal(store(current, "restore", "monday.backup"))
+
+    target = current if place == "data" else site(kind, place)
+    run = store(target, "restore", "monday.backup", *["--replace"] * (target is current))
+    assert "since the backup stay: 3" in run.out
+    assert access_in(target) == [["admin"], [], ["admin", "readonly"], ["ana"]]
+    if target is current:
+        [aside] = current.folder.glob("replaced-*")
+        assert access_in(Site(aside, "")) == [["admin"], [], ["admin", "readonly"], []]
+
+
+@pytest.mark.parametrize("fate", ["damaged", "another gateway's"])
+def test_a_restore_says_when_no_store_knows_what_was_revoked(fate, site, store):
+    current = site("sqlite")
+    current.change(give_access)
+    before = access_in(current)
+    store(current, "backup", "monday.backup")
+    current.sql("DELETE FROM users")
+    if fate == "damaged":
+        (current.folder / STORE_FILE).write_bytes(b"not a database" * 100)
+    assert "works again" in store(current, "restore", "monday.backup", "--replace").out
+    assert access_in(current) == before
+
+
+async def test_a_store_is_not_replaced_under_a_running_replica(site, store):
+    current = site("pg")
+    current.change(give_access)
+    current.sql("DELETE FROM states")
+    store(current, "backup", "monday.backup")
+    replica = Store(current.backend(), Sealer(KEY))
+    await replica.open()
+    try:
+        assert "Stop every" in refusal(store(current, "restore", "monday.backup", "--replace"))
+    finally:
+        await replica.close()
+
+
 def test_a_move_is_all_or_nothing_and_leaves_its_source(site, store):
     source, target = site("sqlite"), site("pg")
     source.change(fill)

@@ -57,13 +57,13 @@ def _read_float(text: str) -> float:
     return number if repr(number) == text else ExactFloat(text)
 
 
-def _read_decimal(text: str) -> Decimal:
+def read_decimal(text: str) -> Decimal:
     try:
         number = Decimal(text)
     except InvalidOperation:
-        number = None
+        number = Decimal("NaN")
     # Exact arithmetic on 1e999999999, as for `multipleOf`, would take all memory.
-    if number is None or max(len(text), abs(number.adjusted())) > MAX_INTEGER_DIGITS:
+    if not number.is_finite() or max(len(text), abs(number.adjusted())) > MAX_INTEGER_DIGITS:
         raise JsonError(_LONG_NUMBER)
     return number
 
@@ -94,7 +94,7 @@ _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep; flatten it"
 _TRUSTING = json.JSONDecoder(parse_float=_read_float)
 _TRUSTING_LONG = json.JSONDecoder(parse_float=_read_float, parse_int=lambda t: int(Decimal(t)))
 _STRICT = _strict(_read_float)
-_STRICT_DECIMAL = _strict(_read_decimal)
+_STRICT_DECIMAL = _strict(read_decimal)
 
 
 def loads(text: str) -> Any:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from toolcrib import _json
 from toolcrib._errors import ToolCallError
+from toolcrib._shape import follow
 
 Scope = Literal["operator", "user", "session"]
 SideEffects = Literal["none", "read", "write", "external"]
@@ -54,13 +55,14 @@ class Parameter:
     default: Any = None
 
 
-def _type_of(schema: Any, definitions: Any) -> str:
+def _type_of(schema: Any, root: Any, *, followed: bool = False) -> str:
     if not isinstance(schema, dict):
         return "any"
-    if isinstance(reference := schema.get("$ref"), str) and isinstance(definitions, dict):
-        return _type_of(definitions.get(reference.rpartition("/")[2]), None)
+    if "$ref" in schema and not followed:
+        return _type_of(follow(root, schema["$ref"]), root, followed=True)
     if options := schema.get("anyOf") or schema.get("oneOf"):
-        return " | ".join(dict.fromkeys(_type_of(option, definitions) for option in options))
+        kinds = (_type_of(option, root, followed=followed) for option in options)
+        return " | ".join(dict.fromkeys(kinds))
     kind = schema.get("type", "any")
     return " | ".join(kind) if isinstance(kind, list) else str(kind)
 
@@ -74,7 +76,7 @@ def _parameters_of(schema: dict[str, Any] | None) -> list[Parameter]:
         parameters.append(
             Parameter(
                 name=name,
-                type=_type_of(member, schema.get("$defs")),
+                type=_type_of(member, schema),
                 description=about.get("description", ""),
                 required=name in schema.get("required", ()),
                 default=about.get("default"),

@@ -16,6 +16,9 @@ _MAX_PROBLEMS = 10
 _MAX_MESSAGE_CHARS = 500
 _MASK = "the value"
 
+NUMBER_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_DECIMAL_BOUNDS = "x-decimal-bounds"
+
 _ONE_SCHEMA = (
     *("additionalItems", "additionalProperties", "contains", "else", "if", "items", "not"),
     *("propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"),
@@ -70,8 +73,12 @@ class Validator:
             if not isinstance(self._schema, dict):
                 raise SchemaError("it must be a JSON object")
             _accept_draft_4_bounds(self._schema)
+            _bound_decimal_strings(self._schema)
             self._compiled = jsonschema_rs.validator_for(
-                self._schema, retriever=_fetch_nothing, mask=_MASK
+                self._schema,
+                retriever=_fetch_nothing,
+                mask=_MASK,
+                keywords={_DECIMAL_BOUNDS: _DecimalBounds},
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise SchemaError(str(error).partition("\n")[0][:_MAX_MESSAGE_CHARS]) from None
@@ -166,6 +173,29 @@ def _accept_draft_4_bounds(schema: dict[str, Any]) -> None:
         for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
             if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
                 node[exclusive] = node.pop(bound)
+
+
+def _bound_decimal_strings(schema: dict[str, Any]) -> None:
+    """JSON Schema applies bounds to numbers alone. We apply them to a decimal in a string too."""
+    for node in subschemas(schema):
+        node.pop(_DECIMAL_BOUNDS, None)
+        if node.get("format") == "decimal" and any(bound in node for bound in NUMBER_BOUNDS):
+            node[_DECIMAL_BOUNDS] = {key: node[key] for key in NUMBER_BOUNDS if key in node}
+
+
+class _DecimalBounds:
+    def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[Any]) -> None:
+        self._bounds = jsonschema_rs.Draft202012Validator(value, mask=_MASK)
+
+    def validate(self, instance: Any) -> None:
+        if not isinstance(instance, str):
+            return
+        try:
+            self._bounds.validate(_json.read_decimal(instance))
+        except _json.JsonError:
+            raise ValueError('must be a decimal number, such as "12.50"') from None
+        except jsonschema_rs.ValidationError as error:
+            raise ValueError(_message(error)) from None
 
 
 def _fetch_nothing(uri: str) -> NoReturn:

@@ -28,11 +28,13 @@ def follow(root: Any, reference: object) -> Any:
     if not (isinstance(reference, str) and (reference == "#" or reference.startswith("#/"))):
         return None
     node = root
-    for step in unquote(reference).split("/")[1:]:
-        if isinstance(node, list) and step.isdecimal() and int(step) < len(node):
+    for step in reference.split("/")[1:]:
+        if isinstance(node, list) and step.isdecimal() and len(step) < 10 and int(step) < len(node):
             node = node[int(step)]
         elif isinstance(node, dict):
-            node = node.get(step.replace("~1", "/").replace("~0", "~"))
+            # Many documents leave a name's "%" as it is, though a pointer should encode it.
+            names = (each.replace("~1", "/").replace("~0", "~") for each in (unquote(step), step))
+            node = next((node[name] for name in names if name in node), None)
         else:
             return None
     return node

@@ -217,6 +217,7 @@ class ToolkitDefinition(google.protobuf.message.Message):
     schema_json: builtins.str
     """The JSON Schema of its settings. A property may carry these annotations:
       writeOnly: true          the value is a secret, and is never sent back
+      x-variables: true        a map of secrets in which plain words need no masking in text
       x-aliases: [NAME]        other names that the setting is accepted under
       x-shorthand-for: [NAME]  giving this setting stands in for those required ones
       x-operator-only: true    only the operator and admins may set it

@@ -17,13 +17,20 @@ _SHORT = 8
 _INNER_PASSWORD = re.compile(
     r"://[^/:@\s]*:(?P<url>\S+)@|password\s*=\s*(?:'(?P<quoted>[^']+)'|(?P<bare>[^\s&]+))"
 )
-_SECRET_NAME = re.compile("key|token|secret|pass|credential|authorization|cookie", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"key|token|secret|pass|cred|auth|cookie|private|salt|signature|session"
+    r"|(?<![a-z])(?:pwd?|pin|pat|dsn|code)(?![a-z])",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\s,.:/=_-]+")
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}|[A-Z]{1,15}|[0-9]{1,5}|[A-Za-z]{1,3}[0-9]{1,2}")
+"""As in `production`, `eu-west-1` or `/srv/v2`. A generated key has some other word."""
 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self._forms: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._forms: list[str] = []
+        """The longest first, since one may hold another."""
         self.add(secrets)
 
     @classmethod
@@ -32,21 +39,14 @@ class Redactor:
 
     def add(self, secrets: Iterable[str]) -> None:
         forms = {form for secret in secrets for form in _forms_of(secret) if form.strip()}
-        if not forms <= self._forms:
-            self._forms |= forms
-            self._pattern = None
+        self._forms = sorted(forms.union(self._forms), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
-        if not self._forms:
-            return text
-        if self._pattern is None:
-            self._pattern = re.compile(
-                "|".join(
-                    re.escape(form) if len(form) >= _SHORT else rf"(?<!\w){re.escape(form)}(?!\w)"
-                    for form in sorted(self._forms, key=len, reverse=True)
-                )
-            )
-        return self._pattern.sub(MASK, text)
+        pieces = [text]
+        for form in self._forms:
+            if form in text:
+                pieces = [part for piece in pieces for part in _split(piece, form)]
+        return MASK.join(pieces)
 
     def json(self, text: str) -> str:
         """Redact the strings in a JSON text, which stays JSON."""
@@ -65,10 +65,18 @@ class Redactor:
         return self(value) if isinstance(value, str) else value
 
 
+def _split(text: str, form: str) -> list[str]:
+    if len(form) >= _SHORT:
+        return text.split(form)
+    return re.split(rf"(?<!\w){re.escape(form)}(?!\w)", text)
+
+
 def secrets_in(shape: Shape, value: Any, secret: bool = False) -> Iterator[str]:
     """The values that a schema marks `writeOnly`, and the passwords inside any URL."""
     secret = secret or bool(shape.get("writeOnly"))
-    if isinstance(value, dict):
+    if isinstance(value, dict) and shape.get("x-variables"):
+        yield from secret_variables({name: str(item) for name, item in value.items()})
+    elif isinstance(value, dict):
         for key, item in value.items():
             yield from secrets_in(shape.member(shape.spelling(key)), item, secret)
     elif isinstance(value, list):
@@ -83,9 +91,10 @@ def secrets_in(shape: Shape, value: Any, secret: bool = False) -> Iterator[str]:
 
 
 def secret_variables(variables: Mapping[str, str]) -> Iterator[str]:
-    """The values of environment variables whose names say that they are secret."""
+    """The values of variables or headers, but for plain words under a name that is no secret's."""
     for name, value in variables.items():
-        yield from secrets_in(Shape(), value, bool(_SECRET_NAME.search(name)))
+        plain = all(map(_PLAIN_WORD.fullmatch, _WORD.findall(value)))
+        yield from secrets_in(Shape(), value, not plain or bool(_SECRET_NAME.search(name)))
 
 
 def _forms_of(secret: str) -> Iterator[str]:

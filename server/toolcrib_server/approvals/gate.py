@@ -47,15 +47,14 @@ class Gate:
         if tool.destructive and call.caller.role.preapprove.match(target.judged_path):
             call.row.approver = "role"
         elif tool.destructive:
-            request = _Request(
-                call, target, view, await call.canonical(), self._sealer, self._limits
-            )
+            request = _Request(call, target, view, call.canonical, self._sealer, self._limits)
 
         def condition(transaction: Transaction) -> Refusal | None:
             return _replaced(transaction, target) or (
                 request.settle(transaction) if request else None
             )
 
+        call.row.arguments = call.masked().text
         await self._audit.begin(call.row, condition)
 
 

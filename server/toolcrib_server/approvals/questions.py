@@ -168,11 +168,10 @@ def _open_for(caller: Caller) -> sa.ColumnElement[bool]:
 def _read_question(call: Call, params: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(params.get("schema"), dict | None):
         raise InvalidRequestError("A question's form must be a JSON Schema object.")
-    redact = call.row.redact or str
     question = {
         "id": f"q_{time.time_ns():x}{secrets.token_hex(4)}",
         "tool": call.row.subject,
-        "message": redact(str(params.get("message", ""))),
+        "message": call.redact(str(params.get("message", ""))),
         "schema": params.get("schema") or None,
     }
     if utf8_size(_json.dumps(question)) > _MAX_QUESTION_BYTES:

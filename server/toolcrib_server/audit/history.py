@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from toolcrib import AuditEntry, InvalidRequestError, Run
+from toolcrib._limits import MIB
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.rows import OK, STARTED
@@ -15,6 +16,7 @@ from toolcrib_server.store.tables import audit, runs, users
 from toolcrib_server.store.text import storable
 
 _PURGE_ROWS = 5000
+_PAGE_CHARS = 4 * MIB
 
 _ACTIVITY_ROWS = 100_000
 """The latest rows that a summary reads. An index of times would slow every call's insert."""
@@ -78,7 +80,8 @@ class History:
         since: float = 0,
         after: int = 0,
     ) -> list[AuditEntry]:
-        query = sa.select(*_columns(audit, AuditEntry)).where(audit.c.id > after)
+        """Up to `size` rows by id. If they are large, it is fewer, but more than fill a page."""
+        query = sa.select(audit.c.id, sa.func.length(audit.c.arguments)).where(audit.c.id > after)
         if not (run_id or call_id):
             require_admin(caller, "read the whole audit log")
         if not caller.role.admin:
@@ -88,8 +91,21 @@ class History:
                 query = query.where(column == storable(wanted))
         if since:
             query = query.where(audit.c.at >= since)
-        rows = await self._rows(query.order_by(audit.c.id).limit(size))
-        return [AuditEntry(**row._asdict()) for row in rows]
+
+        def read(connection: sa.Connection) -> list[AuditEntry]:
+            ids: list[int] = []
+            total = 0
+            for row_id, length in connection.execute(query.order_by(audit.c.id).limit(size)).all():
+                ids.append(row_id)
+                if (total := total + length) > _PAGE_CHARS and len(ids) > 1:
+                    break
+            rows = sa.select(*_columns(audit, AuditEntry)).where(audit.c.id.in_(ids))
+            return [
+                AuditEntry(**r._asdict()) for r in connection.execute(rows.order_by(audit.c.id))
+            ]
+
+        await self._log.flush()
+        return await self._store.read(read)
 
     async def activity(self, caller: Caller, seconds: int, count: int) -> Activity:
         """The caller's calls, or for an admin all, in the last `count` periods of that length."""

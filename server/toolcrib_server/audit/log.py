@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from toolcrib import ErrorCode, ToolcribError, UnavailableError
 from toolcrib_server.access.caller import Caller
-from toolcrib_server.audit.masking import READ_CHARS
+from toolcrib_server.audit.masking import MAX_ARGUMENT_CHARS, cut, mask_detail
 from toolcrib_server.audit.rows import (
     OK,
     Row,
@@ -96,6 +96,7 @@ class AuditLog:
 
     def add(self, row: Row) -> None:
         """Store a row soon, or complete the one that `begin` stored."""
+        row.arguments = cut(row.arguments, MAX_ARGUMENT_CHARS)
         if len(self._ended) < 2 * MAX_WAITING or row.id:
             self._ended.append(row)
             self._any.set()
@@ -113,9 +114,9 @@ class AuditLog:
         session_id: str = "",
         approval_id: str = "",
     ) -> None:
-        """Record something that is not a call."""
-        row = Row(time.time(), kind, caller, subject, arguments[:READ_CHARS], run_id, session_id)
-        row.outcome, row.detail, row.approval_id = outcome, detail[:READ_CHARS], approval_id
+        """Record something that is not a call. Its arguments must be masked."""
+        row = Row(time.time(), kind, caller, subject, arguments, run_id, session_id)
+        row.outcome, row.detail, row.approval_id = outcome, mask_detail(detail), approval_id
         self.add(row)
 
     def refused(self, caller: Caller | None, request: str, error: ToolcribError) -> None:

@@ -1,41 +1,158 @@
-"""Arguments as the audit log keeps them: secrets masked, and cut to a size.
+"""Arguments and errors as the audit log keeps them: with their secrets masked.
 
-The text is whatever a caller sent, so nothing here may raise, or take more than linear time.
+The text is whatever a caller sent, so nothing here may take more than linear time.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcrib import _json
 from toolcrib._schema import subschemas
-from toolcrib_server.access.redaction import MASK
+from toolcrib._shape import follow
+from toolcrib_server.access.redaction import MASK, Redactor
 
-MAX_CHARS = 4096
-READ_CHARS = 2 * MAX_CHARS
-"""How much of a text is looked at, so that a secret that the cut would halve is still found."""
+MAX_ARGUMENT_CHARS = 4096
+"""For a call that changed nothing."""
+MAX_DETAIL_CHARS = 1000
 
-_WORDS = re.compile(r"pass|secret|token|key|authorization|credential|cookie|bearer|://|\\u")
+_MAX_SECRETS = 100
+_MAX_SECRET_CHARS = 8192
+"""Of all of a call's secrets together. Past either limit, its error is not searched for them."""
+
+_WORDS = (
+    *("pass", "secret", "token", "key", "authorization", "credential", "cookie"),
+    *("bearer", "identified", "://"),
+)
+"""A text with none of these has no secret that the patterns below could find."""
+
 _SECRET_NAME = re.compile(
     r"passw(or)?d|passphrase|secret|token(?!s)|(api|access|private).?key"
     r"|authorization|credential|cookie",
     re.IGNORECASE,
 )
-_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*+:\s*+)?', re.DOTALL)
+_NAME = r"(?:passw(?:or)?d|passphrase|secret|token|api.?key)"
+_GAP = r"(?:\s++|/\*.{0,200}?\*/|--[^\n]{0,200}+\n)*+"
+_CONTINUED = r"'[^\S\n]*+\n\s*+'"
+"""SQL joins two literals that a line break divides."""
+_LITERAL = "|".join(
+    [
+        r"''(?=[^'\s,;)])(?:[^']|'{4})*+'{0,2}",  # Inside another literal.
+        rf"e'(?:[^'\\]|\\.|''|{_CONTINUED})*+'?",
+        # Only some dialects take a backslash as an escape, so one that seems to end it does not.
+        rf"(?:u&|n)?'(?:\\'(?=[^\s,;)])|[^']|''|{_CONTINUED})*+'?",
+        r'"(?:[^"\\]|\\.|"")*+"?',
+        r"(?P<tag>\$(?:[^\W\d]\w{0,62})?\$).*?(?:(?P=tag)|\Z)",
+    ]
+)
+_BEFORE_LITERAL = "|".join(
+    [
+        rf"""{_NAME}["'`]?{_GAP}(?:=>?|:=?(?!:)){_GAP}""",
+        # A quote that closes a literal, as in 'reset password', starts no secret.
+        rf"""(?:passw(?:or)?d|secret)(?!["'](?:[\s,;):'"]|\Z)){_GAP}(?:(?:\(|to\b){_GAP})?""",
+        rf"identified\s++(?:with\s++\S{{1,64}}\s++)?(?:by|as){_GAP}",
+    ]
+)
 _IN_TEXT = re.compile(
     # Each form is two groups: what announces a secret, and the secret.
-    r"""(://[^/:@\s"]*+:)([^\s"/]+)(?=@)"""
-    r"""|(password(?:\s*+=\s*+|\s++(?=')))('(?:[^'"\\]|''|\\.)*+'?|[^\s&"\\]+)"""
-    r"""|([?&][\w-]{0,30}(?:token|secret|key)=)([^\s&"\\]+)"""
-    r"""|(bearer\s++)([\w.~+/=-]{16,})"""
-    r"""|((?:password|secret|token|api.?key)\\"\s*+:\s*+\\")([^"\\]+)""",
-    re.IGNORECASE,
+    r"(://[^/:@\s]*+:)([^\s/]+)(?=@)"
+    rf"|({_BEFORE_LITERAL})({_LITERAL})"
+    r"|(password\s*+=\s*+)(?!\$\d)([^\s&]+)"
+    r"|([?&][\w-]{0,30}(?:token|secret|key)=)([^\s&\"]+)"
+    r"|(bearer\s++)([\w.~+/=-]{16,})"
+    rf"|({_NAME}>)((?:<!\[CDATA\[)?[^<]{{1,4096}}+)(?=</)",
+    re.IGNORECASE | re.DOTALL,
 )
-_LAST_WORD = re.compile(r'[^\s"]{0,1024}')
+_QUOTES = re.compile(r"""^(?:e|n|u&)?['"]+|['"]{1,2}$|\$\w{0,63}\$""", re.IGNORECASE)
 _WRAPPERS = ("allOf", "anyOf", "oneOf", "items", "prefixItems", "additionalProperties")
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+
+
+class Masked(NamedTuple):
+    text: str
+    secrets: tuple[str, ...] | None = ()
+    """What was taken out, which an error may quote. None if it is too much to look for."""
+
+
+def mask(text: str, schema_json: str | None = "") -> Masked:
+    """Mask a valid JSON text. One without a secret is kept as it was sent.
+
+    If the schema is not known (None), any member might be a secret, and only the names stay.
+    """
+    if schema_json is None:
+        return Masked(_json.dumps(dict.fromkeys(_json.loads(text), MASK)))
+    named = _secret_properties(schema_json)
+    if not (named or "\\u" in text or _has_words(text)):
+        return Masked(text)
+    taken: list[str] = []
+    value = _json.loads(text)
+    masked = _mask_value(value, named, taken)
+    too_many = len(taken) > _MAX_SECRETS or sum(map(len, taken)) > _MAX_SECRET_CHARS
+    return Masked(
+        text if masked == value else _json.dumps(masked), None if too_many else tuple(taken)
+    )
+
+
+def withheld(text: str, reason: str) -> Masked:
+    """For text that was not parsed, in which nothing says what is secret."""
+    return Masked(f"[{len(text):,} characters, not stored: {reason}]")
+
+
+def mask_detail(detail: str, secrets: tuple[str, ...] | None = ()) -> str:
+    """An error or a note, masked and cut."""
+    if secrets is None:
+        return MASK
+    # So much is read that a secret which the cut would halve is still found whole.
+    detail = Redactor(secrets)(detail[: MAX_DETAIL_CHARS + 2 * _MAX_SECRET_CHARS])
+    return cut(_mask_text(detail, []), MAX_DETAIL_CHARS)
+
+
+def cut(text: str, limit: int) -> str:
+    return text[:limit] + " [cut]" if len(text) > limit else text
+
+
+def _has_words(text: str) -> bool:
+    lower = text.lower()
+    return any(word in lower for word in _WORDS)
+
+
+def _mask_value(value: Any, named: frozenset[str], taken: list[str]) -> Any:
+    if isinstance(value, str):
+        return _mask_text(value, taken)
+    if isinstance(value, list):
+        return [_mask_value(item, named, taken) for item in value]
+    if not isinstance(value, dict):
+        return value
+    masked: dict[str, Any] = {}
+    for name, item in value.items():
+        shown = _mask_text(name, taken)
+        while shown in masked:  # Two names that differ only in their secrets.
+            shown = f"{shown} {len(masked)}"
+        if name in named or _SECRET_NAME.search(name):
+            taken += _texts_in(item)
+            masked[shown] = MASK
+        else:
+            masked[shown] = _mask_value(item, named, taken)
+    return masked
+
+
+def _mask_text(text: str, taken: list[str]) -> str:
+    """Mask the secrets that the words around them give away, as in a URL or in SQL."""
+
+    def hide(found: re.Match[str]) -> str:
+        secret = found.lastindex or 0
+        taken.append(_QUOTES.sub("", found[secret][:_MAX_SECRET_CHARS]))
+        return found[secret - 1] + MASK
+
+    return _IN_TEXT.sub(hide, text) if _has_words(text) else text
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
 
 
 @lru_cache(maxsize=4096)
@@ -65,69 +182,7 @@ def _is_write_only(member: Any, root: Any) -> bool:
             pending += [node[keyword] for keyword in _WRAPPERS if keyword in node]
             if isinstance(reference := node.get("$ref"), str) and reference not in followed:
                 followed.add(reference)
-                target = root
-                for step in reference.split("/")[1:]:
-                    target = target.get(step) if isinstance(target, dict) else None
+                if (target := follow(root, reference)) is None:
+                    return True  # An anchor or an `$id` may lead to a secret.
                 pending.append(target)
     return False
-
-
-def _read(text: str, at: int) -> tuple[Any, int]:
-    """The value that starts here, and its end. If that cannot be told, it is the rest."""
-    try:
-        return _DECODER.raw_decode(text, at)
-    except (ValueError, RecursionError):
-        return text[at:].strip('"'), len(text)
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict | list):
-            pending += item.values() if isinstance(item, dict) else item
-        elif isinstance(item, str):
-            yield item.encode(errors="replace").decode()
-
-
-def mask(text: str, schema_json: str | None = "") -> tuple[str, list[str]]:
-    """The masked text, and the strings that were taken out. It need not be whole or valid JSON.
-
-    If the schema is not known (None), any member might be a secret, and only the names stay.
-    """
-    named = _secret_properties(schema_json or "")
-    if schema_json is not None and not named and not _WORDS.search(text.lower()):
-        return text, []
-
-    def is_secret(name: str) -> bool:
-        return schema_json is None or name in named or bool(_SECRET_NAME.search(name))
-
-    pieces, taken, at, copied = [], list[str](), 0, 0
-    while string := _STRING.search(text, at):
-        at = string.end()
-        if string[2] and is_secret(_read(string[1], 0)[0]):
-            pieces += [text[copied:at], f'"{MASK}"']
-            value, at = _read(text, at)
-            taken += _texts_in(value)
-            copied = at
-    masked, more = mask_prose("".join([*pieces, text[copied:]]))
-    return masked, taken + more
-
-
-def mask_prose(text: str) -> tuple[str, list[str]]:
-    """The same for secrets that the words around them give away, as in a URL or in SQL."""
-    taken: list[str] = []
-
-    def hide(found: re.Match[str]) -> str:
-        secret = found.lastindex or 0
-        taken.extend(_texts_in(found[secret].strip("'")))
-        return found[secret - 1] + MASK
-
-    return _IN_TEXT.sub(hide, text), taken
-
-
-def cut(text: str, limit: int, *, was_cut: bool = False) -> str:
-    """Of a text that `was_cut` before masking, the last word goes: it may be half of a secret."""
-    if was_cut and (word := _LAST_WORD.match(text[::-1])):
-        text = text[: len(text) - word.end()]
-    return text[:limit] + " [cut]" if was_cut or len(text) > limit else text

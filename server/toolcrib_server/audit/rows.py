@@ -1,22 +1,18 @@
 """One row of the audit log, on its way to the store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from toolcrib_server.access.caller import Caller
-from toolcrib_server.access.redaction import Redactor
-from toolcrib_server.audit.masking import MAX_CHARS, READ_CHARS, cut, mask, mask_prose
 from toolcrib_server.store.database import Transaction
 from toolcrib_server.store.tables import audit
 from toolcrib_server.store.text import storable
 
 OK, STARTED = "ok", "started"
-
-_MAX_DETAIL_CHARS = 1000
 
 
 def _text(text: str) -> str:
@@ -31,15 +27,13 @@ class Row:
     caller: Caller | None
     subject: str
     arguments: str = ""
-    """Not yet masked, which is left to the store's thread."""
+    """Masked. Whole until a write has started, and cut in any other row."""
     run_id: str = ""
     session_id: str = ""
     call_id: str = ""
-    schema_json: str | None = ""
-    """None for a call whose tool was not found, or not looked for."""
-    redact: Callable[[str], str] | None = None
     outcome: str = OK
     detail: str = ""
+    """Masked and cut."""
     duration_ms: float = 0.0
     approval_id: str = ""
     approver: str = ""
@@ -50,20 +44,12 @@ class Row:
 
     def values(self) -> tuple[Any, ...]:
         """For `_COLUMNS`."""
-        arguments, secrets = mask(self.arguments, self.schema_json)
-        if self.redact:
-            arguments = self.redact(arguments)
-        if len(arguments) > MAX_CHARS or len(self.arguments) >= READ_CHARS:
-            arguments = cut(arguments, MAX_CHARS, was_cut=len(self.arguments) >= READ_CHARS)
-        if self.schema_json is None:
-            secrets = []  # No tool has seen them, so no error quotes them.
-        if detail := self.detail:
-            detail = _text(cut(mask_prose(Redactor(secrets)(detail))[0], _MAX_DETAIL_CHARS))
         caller = self.caller
         return (
-            *(self.outcome, detail, self.duration_ms, self.outcome_unknown),
+            *(self.outcome, _text(self.detail), self.duration_ms, self.outcome_unknown),
             *((caller.id, caller.name, caller.actor, caller.role.name) if caller else ("",) * 4),
-            *map(_text, (self.subject[:400], arguments, self.run_id[:64], self.session_id[:64])),
+            *map(_text, (self.subject[:400], self.arguments)),
+            *map(_text, (self.run_id[:64], self.session_id[:64])),
             *(self.at, self.kind, self.call_id, self.approval_id, self.approver, self.replayed),
         )
 

@@ -1,20 +1,28 @@
 """Checking a call's arguments. The text itself goes on unchanged."""
 
 import asyncio
+from functools import partial
 
-from toolcrib import ErrorCode, _json
-from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
-from toolcrib._schema import SchemaError, summarise, validator_for
-from toolcrib_server.calls.call import INLINE_BYTES, Call, out_of_memory
+from toolcrib import ErrorCode
+from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
+from toolcrib._schema import summarise
+from toolcrib_server.calls.call import Call, out_of_memory
+from toolcrib_server.calls.reading import read_arguments
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.refusal import Refusal
+
+INLINE_BYTES = 128 * 1024
+"""Larger arguments are read on a thread, so that other calls keep moving."""
+
+_MAX_AUDITED_BYTES = 18 * MIB
+"""A mask can be longer than its secret, and a row must fit a message to be read back."""
 
 _CALL_OVERHEAD = 2048
 """Counted for each call, so that the budget also bounds the number of small ones."""
 
 
-async def validate(call: Call, target: Target) -> None:
-    """Raises `Refusal`."""
+async def validate(call: Call, target: Target, *, canonical: bool) -> None:
+    """Set the call's `arguments`. Raises `Refusal`."""
     text = call.request.arguments_json
     if (size := utf8_size(text)) > MAX_PAYLOAD_BYTES:
         raise Refusal(
@@ -24,23 +32,23 @@ async def validate(call: Call, target: Target) -> None:
         )
     if not call.hold(size + _CALL_OVERHEAD):
         raise out_of_memory()
-    if size > INLINE_BYTES:
-        await asyncio.to_thread(_check, call, target)
-    else:
-        _check(call, target)
-
-
-def _check(call: Call, target: Target) -> None:
-    try:
-        arguments = _json.parse_object(call.request.arguments_json, decimals=True)
-        problems = validator_for(target.tool.input_schema_json).problems(arguments)
-    except _json.JsonError as error:
-        message = f"The arguments are not valid JSON: {error}."
-        raise Refusal(ErrorCode.INVALID_ARGUMENTS, message) from None
-    except SchemaError as error:
-        message = f"The tool's input schema cannot be used: {error}. Tell its author."
-        raise Refusal(ErrorCode.TOOL_ERROR, message) from None
-    if problems:
-        call.problems = problems
-        message = f"Invalid arguments for {target.path}. {summarise(problems)}"
+    tool = target.tool
+    read = partial(
+        read_arguments,
+        *(text, tool.input_schema_json, call.redact),
+        whole=tool.destructive or not tool.read_only,
+        canonical=canonical or tool.destructive,
+    )
+    found = call.arguments = await asyncio.to_thread(read) if size > INLINE_BYTES else read()
+    if found.json_error:
+        message = f"The arguments are not valid JSON: {found.json_error}."
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
+    if found.schema_error:
+        message = f"The tool's input schema cannot be used: {found.schema_error}. Tell its author."
+        raise Refusal(ErrorCode.TOOL_ERROR, message)
+    if found.problems:
+        message = f"Invalid arguments for {target.path}. {summarise(found.problems)}"
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
+    if utf8_size(found.masked.text) > _MAX_AUDITED_BYTES:
+        message = "With their secrets masked, the arguments do not fit the audit log. Send less."
+        raise Refusal(ErrorCode.TOO_LARGE, message)

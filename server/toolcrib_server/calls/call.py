@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolResult, _json
+from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolResult
 from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._outbox import Outbox
 from toolcrib.v1.worker_pb2 import Ask, Span
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.redaction import Redactor
-from toolcrib_server.audit.masking import READ_CHARS
+from toolcrib_server.audit.masking import Masked
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
+from toolcrib_server.calls.reading import Arguments, mask_unchecked
 from toolcrib_server.calls.tape import Tape
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.pool.flight import Flight
@@ -30,12 +31,7 @@ if TYPE_CHECKING:
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MAX_LABEL_BYTES = 256
 
-INLINE_BYTES = 128 * 1024
-"""Larger arguments are read on a thread, so that other calls keep moving."""
-
-
-def _canonical(text: str) -> str:
-    return _json.canonical(_json.parse_object(text))
+_NO_SECRETS = Redactor()
 
 
 def new_call_id() -> str:
@@ -97,24 +93,15 @@ class Call:
         self.run_id = request.run_id or request.session_id[:64] or self.id
         self.timeout = timeout
         self.began = time.monotonic()
-        arguments = request.arguments_json[:READ_CHARS]
-        self.row = Row(
-            time.time(),
-            "call",
-            caller,
-            request.tool[:300],
-            arguments,
-            self.run_id,
-            request.session_id[:64],
-            self.id,
-            schema_json=None,
-        )
+        self.row = Row(time.time(), "call", caller, request.tool[:300], "", self.run_id)
+        self.row.session_id, self.row.call_id = request.session_id[:64], self.id
         self.target: Target | None = None
-        self.problems: Sequence[Problem] = ()
-        """What is wrong with its arguments, for a door that shows a form."""
+        self.redact = _NO_SECRETS
+        """Masks the secrets of the tool's configuration."""
+        self.arguments: Arguments | None = None
+        """Set once they have been checked."""
         self.tape: Tape | None = None
         """Set if it is being recorded."""
-        self._canonical: str | None = None
         self.flight: Flight | None = None
         """Set once it has been sent to a worker."""
         self.task: asyncio.Task[Any] | None = None
@@ -146,20 +133,25 @@ class Call:
 
     def aim(self, target: Target) -> Target:
         """Note what the tool's name was resolved to."""
-        self.target, row = target, self.row
-        row.subject, row.schema_json = target.path, target.tool.input_schema_json
-        row.redact = target.entry.redact
+        self.target, self.row.subject, self.redact = target, target.path, target.entry.redact
         return target
 
-    async def canonical(self) -> str:
+    @property
+    def problems(self) -> Sequence[Problem]:
+        """What is wrong with its arguments, for a door that shows a form."""
+        return self.arguments.problems if self.arguments else ()
+
+    @property
+    def canonical(self) -> str:
         """The arguments in one form for all ways to write them. They must have been validated."""
-        if self._canonical is None:
-            text = self.request.arguments_json
-            large = len(text) > INLINE_BYTES
-            self._canonical = (
-                await asyncio.to_thread(_canonical, text) if large else _canonical(text)
-            )
-        return self._canonical
+        assert self.arguments is not None and self.arguments.canonical
+        return self.arguments.canonical
+
+    def masked(self) -> Masked:
+        if self.arguments:
+            return self.arguments.masked
+        schema_json = self.target.tool.input_schema_json if self.target else None
+        return mask_unchecked(self.request.arguments_json, schema_json, self.redact)
 
     def interrupt(self, reason: Refusal) -> None:
         """End the call now, wherever in the pipeline it waits."""

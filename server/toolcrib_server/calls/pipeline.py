@@ -11,7 +11,7 @@ from toolcrib._outbox import Outbox
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.audit.log import AuditLog
-from toolcrib_server.audit.masking import READ_CHARS
+from toolcrib_server.audit.masking import mask_detail
 from toolcrib_server.calls.arguments import validate
 from toolcrib_server.calls.asks import Asks
 from toolcrib_server.calls.budget import Budget
@@ -71,8 +71,10 @@ class Pipeline:
             if view.recording and not (view.replaying or call.request.run_id):
                 call.run_id = call.row.run_id = view.recording.id
             target = call.aim(view.resolve(call.request.tool))
+            if view.replaying and (live := view.live.entries.get(target.entry.configuration.name)):
+                call.redact = live.redact  # A recording has no settings, and so knows no secrets.
             check_role(call.caller, target)
-            await validate(call, target)
+            await validate(call, target, canonical=bool(view.recording or view.replaying))
             if view.replaying:
                 if recorded := await self._replays.serve(call, target, view):
                     return recorded
@@ -145,8 +147,10 @@ class Pipeline:
         row.replayed = result.replayed
         if row.approver:
             result.approval_id = row.approval_id or None
+        row.arguments, secrets = call.masked()
         if not result.success:
-            row.outcome, row.detail = result.error_code or "", (result.error or "")[:READ_CHARS]
+            row.outcome = result.error_code or ""
+            row.detail = mask_detail(result.error or "", secrets)
             row.outcome_unknown = result.outcome_unknown
         self._audit.add(row)
         call.flight = None  # The two refer to each other, which would keep the result in memory.

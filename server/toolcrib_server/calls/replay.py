@@ -16,8 +16,8 @@ from toolcrib_server.catalog.view import View
 from toolcrib_server.refusal import Refusal
 
 
-async def _key(call: Call, target: Target) -> str:
-    return hashlib.sha256(f"{target.path}\n{await call.canonical()}".encode()).hexdigest()
+def _key(call: Call, target: Target) -> str:
+    return hashlib.sha256(f"{target.path}\n{call.canonical}".encode()).hexdigest()
 
 
 def _miss(message: str) -> Refusal:
@@ -47,7 +47,7 @@ class Replays:
         whole = b"" if call.tape.overflowed else outcome.SerializeToString()
         try:
             run = RunKey(call.caller.id, call.run_id)
-            if not await self._recordings.add(run, await _key(call, call.target), whole, tools):
+            if not await self._recordings.add(run, _key(call, call.target), whole, tools):
                 result.warnings.append("This call was not recorded: the recording is too large.")
         except UnavailableError:
             result.warnings.append("This call was not recorded: the store is not available.")
@@ -56,12 +56,10 @@ class Replays:
         """The recorded result, or None if the tool may run instead. Raises `Refusal`."""
         session = view.replaying
         assert session is not None and session.replay is not None
-        if live := view.live.entries.get(target.entry.configuration.name):
-            call.row.redact = live.redact  # A recording has no settings, and so knows no secrets.
         if target.tool.replay_policy == "fail_loud":
             raise Refusal(ErrorCode.REPLAY_MISS, f"{target.path} refuses to be part of a replay.")
         run = RunKey(call.caller.id, session.replay)
-        if outcome := await self._recordings.take(run, await _key(call, target), session.id):
+        if outcome := await self._recordings.take(run, _key(call, target), session.id):
             return _play(call, target, StreamToolResponse.FromString(outcome))
         if target.tool.replay_policy == "must_stub":
             raise _miss(f"The recording has no such call to {target.path} left.")
@@ -73,7 +71,7 @@ class Replays:
         if not target.tool.read_only or target.tool.destructive:
             raise _miss(f"The recording has no such call, and a replay never runs {target.path}.")
         check_role(call.caller, target)
-        await validate(call, target)
+        await validate(call, target, canonical=True)
         return target
 
 

@@ -11,6 +11,7 @@ from toolcrib._names import NAME_RULE, is_name
 from toolcrib._suggest import did_you_mean, quote
 from toolcrib_server.access.redaction import MASK
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.audit.masking import mask
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration, ToolChanges
 from toolcrib_server.catalog.entry import spec_for
 from toolcrib_server.catalog.scopes import Scopes
@@ -129,7 +130,7 @@ class Drafts:
         """Have a worker accept the settings, and return its warnings. Raises `Rejected`."""
         new = draft.configuration
         public, secrets = split_secrets(view.settings_shape(new.toolkit), draft.settings)
-        shown = _json.dumps(public | {".".join(path): MASK for path in secrets})
+        shown = mask(_json.dumps(public | {".".join(path): MASK for path in secrets})).text
         about = f"{new.toolkit}, in the {new.scope}'s scope"
         run_id = new.scope_id if new.scope == "session" else ""
         if for_replay or (view.replaying and new.scope == "session"):

@@ -84,9 +84,7 @@ def test_a_new_role_that_only_limits_is_refused(keys):
 
 def test_a_gateway_does_not_start_on_a_mistyped_deny():
     config = {"roles": {"agent": {"deny": ["prboe.add"]}}}
-    with pytest.raises(
-        UnavailableError, match=r'line \d+: "prboe.add" .* Did you mean "probe.add"'
-    ):
+    with pytest.raises(UnavailableError, match=r'line 1: "prboe.add" .* Did you mean "probe.add"'):
         LocalGateway(plugins=[PROBE], config=config).__enter__()
 
 

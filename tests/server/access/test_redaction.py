@@ -1,12 +1,14 @@
 import json
 from urllib.parse import quote
 
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support.waiting import eventually
 from toolcrib._shape import Shape
 from toolcrib_server.access.redaction import MASK, Redactor
+from toolcrib_server.catalog.secrets import split_secrets
 
 SCHEMA = json.dumps(
     {
@@ -41,6 +43,27 @@ def test_secrets_are_found_by_schema_alias_and_inside_urls():
     }
     redact = Redactor.for_settings(Shape(json.loads(SCHEMA)), json.dumps(settings))
     assert redact("ana first-secret second-secret third secret") == f"ana {MASK} {MASK} {MASK}"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("NODE_ENV", "production", False),
+        ("AWS_REGION", "eu-west-1", False),
+        ("MEMORY_FILE_PATH", "/srv/notes/v2.json", False),
+        ("Accept", "application/json", False),
+        ("API_TOKEN", "production", True),
+        ("DB_PW", "swordfish", True),
+        ("ACME", "hunter2!", True),
+        ("ACME", "ghp_aB3dE6gH9jK2mN5p", True),
+    ],
+)
+def test_of_variables_only_the_secret_ones_are_masked(name, value, is_secret):
+    env = {"additionalProperties": {"writeOnly": True}, "x-variables": True}
+    shape, settings = Shape({"properties": {"env": env}}), {"env": {name: value}}
+    redact = Redactor.for_settings(shape, json.dumps(settings))
+    assert redact(f"in {value}") == f"in {MASK if is_secret else value}"
+    assert split_secrets(shape, settings) == ({"env": {}}, [("env", name)])
 
 
 def test_a_short_secret_is_masked_as_a_word_only():

@@ -80,7 +80,7 @@ async def test_runs_and_timelines_are_read_in_order_from_indexes(backend, store,
         await history.entries(caller, 10, call_id="call")
     sa.event.remove(backend.engine, "before_cursor_execute", note)
 
-    assert len(queries) == 9
+    assert len(queries) == 13
     with backend.engine.connect() as connection:
         for statement, parameters in queries:
             plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters).all()

@@ -131,7 +131,15 @@ def test_a_call_that_never_found_its_schema_keeps_only_the_names_of_its_argument
     assert 'Did you mean "bank.unlock"?' in rows[0].detail
 
 
-def test_arguments_are_capped(member, tagged):
+def test_the_arguments_of_writes_are_kept_whole_and_read_in_pages(member, tagged):
+    agent = member()
+    sent = [json.dumps(tagged | {"value": f"{n} word " * 300_000 + "DELETE"}) for n in range(4)]
+    for text in sent:
+        agent.tools.call("bank.append", text).raise_for_error()
+    assert [row.arguments for row in agent.runs.inspect(agent.id)] == sent
+
+
+def test_the_arguments_of_a_read_are_cut(member, tagged):
     agent = member()
     agent.tools.call("bank.look", tagged | {"value": "word " * 100_000}).raise_for_error()
     [row] = agent.runs.inspect(agent.id)

@@ -48,7 +48,7 @@ async def send(tag: str) -> int:
 
 
 @ledger.tool(side_effects="write", destructive=False)
-async def append(tag: str, seconds: float = 0) -> int:
+async def append(tag: str, seconds: float = 0, value: Any = None) -> int:
     """A write that needs no approval."""
     number = count(tag)
     await asyncio.sleep(seconds)

@@ -14,6 +14,7 @@ import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field
 
 from tests.workers.sdk.calling import call, data_of, spec_of
+from toolcrib._schema import validator_for
 from toolcrib_worker import PluginError
 
 T = TypeVar("T")
@@ -218,3 +219,25 @@ def test_a_type_without_a_schema_fails_at_load_naming_the_parameter(hint, cause)
 def test_a_bad_given_schema_fails_at_load(schema, cause):
     with pytest.raises(PluginError, match=cause):
         spec_of(identity(int), input_schema=schema)
+
+
+@pytest.mark.parametrize(
+    ("amount", "problem"),
+    [
+        ("99.50", None),
+        (" 1e2 ", None),
+        ("9999", "greater than the maximum"),
+        ("9_999", "greater than the maximum"),
+        (9999, "greater than the maximum"),
+        ("0", "less than or equal to"),
+        ("0.001", "multiple"),
+        ("Infinity", "decimal number"),
+        ("1e999999999", "decimal number"),
+    ],
+)
+def test_the_bounds_of_a_decimal_hold_in_its_schema_for_a_string_too(amount, problem):
+    def refund(amount: Annotated[Decimal | None, Field(gt=0, le=100, multiple_of=0.01)]) -> None:
+        """Pay back."""
+
+    found = validator_for(spec_of(refund).input_schema_json).problems({"amount": amount})
+    assert [problem in each.message for each in found] == ([True] if problem else [])

@@ -16,7 +16,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from toolcrib import Content, ErrorCode
 from toolcrib._problems import problems_of
-from toolcrib._schema import summarise
+from toolcrib._schema import NUMBER_BOUNDS, summarise
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import PluginError, ToolError
 from toolcrib_worker._sdk.output import Output, RawJson
@@ -47,6 +47,14 @@ class _TerseSchema(GenerateJsonSchema):
         result = super().default_schema(schema)
         if isinstance(default := result.get("default"), float) and not math.isfinite(default):
             del result["default"]  # JSON cannot say `limit: float = math.inf`.
+        return result
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        """Pydantic bounds only the number. The gateway must hold the string to the same."""
+        result = super().decimal_schema(schema)
+        number, text = result.get("anyOf", ({}, {}))
+        if bounds := {key: number[key] for key in NUMBER_BOUNDS if key in number}:
+            text.update(bounds, format="decimal")
         return result
 
     def generate(self, schema: Any, mode: Any = "validation") -> dict[str, Any]:

@@ -12,7 +12,7 @@ from starlette.types import Receive
 from toolcrib import _json
 from toolcrib._limits import MAX_MESSAGE_BYTES
 from toolcrib._suggest import quote
-from toolcrib_server.calls.call import INLINE_BYTES
+from toolcrib_server.calls.arguments import INLINE_BYTES
 from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.mcp.errors import RpcError
 

@@ -141,7 +141,10 @@ class SourceSettings(BaseModel):
 
     auth: Auth = Field(default_factory=lambda: Auth.model_validate({}))
     headers: dict[_HeaderName, _HeaderValue] = Field(
-        {}, max_length=100, description="Sent with every request, and kept secret."
+        {},
+        max_length=100,
+        description="Sent with every request, and kept secret.",
+        json_schema_extra={"x-variables": True},
     )
     include: Words = Field(
         [], max_length=1000, description="Only the operations that match. `*` is any text."

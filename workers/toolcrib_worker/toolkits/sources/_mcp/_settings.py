@@ -76,7 +76,10 @@ class McpSettings(SourceSettings):
         [], max_length=1000, description="Its arguments. It may read those that are paths."
     )
     env: Annotated[dict[_Variable, _Value], OperatorOnly] = Field(
-        {}, max_length=1000, description="Its environment variables, which are kept secret."
+        {},
+        max_length=1000,
+        description="Its environment variables, which are kept secret.",
+        json_schema_extra={"x-variables": True},
     )
     cwd: _Readable | None = Field(None, description="The folder that it starts in, and may read.")
     home: _Writable | None = Field(

@@ -9,6 +9,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 import httpx2
 
+from toolcrib._shape import follow
 from toolcrib_worker import ConfigError
 from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES, Found
 from toolcrib_worker.toolkits.sources._importing import Unimportable
@@ -78,13 +79,10 @@ class Document:
             node = self._file(address and urljoin(self.address, address))
         except (Unimportable, httpx2.InvalidURL, ValueError) as error:
             raise Unimportable(f'it refers to "{_shown(address)}", and {error}') from None
-        for step in pointer.removeprefix("/").split("/") if pointer else ():
-            key = step.replace("~1", "/").replace("~0", "~")
-            if isinstance(node, list) and key.isdecimal() and int(key) < len(node):
-                node = node[int(key)]
-            elif (node := mapping(node).get(key, mapping(node).get(unquote(key)))) is None:
-                raise Unimportable(f'the reference "{_shown(reference)}" leads nowhere')
-        return node
+        found = follow(node, f"#/{pointer.removeprefix('/')}" if pointer else "#")
+        if found is None:
+            raise Unimportable(f'the reference "{_shown(reference)}" leads nowhere')
+        return found
 
     def _file(self, address: str) -> Any:
         if address not in self._files:

@@ -17,7 +17,7 @@ up: ## Write secrets to .env, then build and start docker-compose.yml. Needs a D
 	$(PYTHON) deploy/write_secrets.py .env
 	$(COMPOSE) up --build --detach --wait
 
-down: ## Stop what `make up` started. The store's volume stays.
+down: ## Stop what `make up` started. The volumes stay.
 	$(COMPOSE) down
 
 test: $(READY) ## Run the tests.

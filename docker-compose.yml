@@ -75,6 +75,8 @@ services:
     volumes:
       - ./deploy/compose/worker.yaml:/etc/toolcrib/worker.yaml:ro
       - ./examples/calculator.py:/plugins/calculator.py:ro
+      # Configurations' homes. The hosts share it, since a worker may start on either.
+      - homes:/var/lib/toolcrib
     # A worker may run what it unpacks in its scratch folder.
     tmpfs: ["/tmp:mode=1777,size=512m,exec"]
     networks: [workers]
@@ -96,3 +98,4 @@ networks:
 
 volumes:
   store:
+  homes:

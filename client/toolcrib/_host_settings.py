@@ -111,6 +111,8 @@ class HostSettings(PluginsFile):
     tls: Tls | None = None
     token: str = Field(repr=False)
     name: str = "local"
+    homes: str
+    """The folder for configurations' homes."""
     load_timeout: float = 30.0
     """Seconds that importing one plugin may take."""
     drain_seconds: float = 30.0

@@ -18,6 +18,9 @@ ADDRESS_FILE = "address"
 HTTP_FILE = "http"
 """Holds the HTTP listener's URL, or unix:PATH, for as long, if there is one."""
 
+HOMES_FOLDER = "homes"
+"""Where a worker host keeps each configuration's home."""
+
 LOCK_FILE = "lock"
 """Whatever uses the directory locks its first byte. A gateway locks `GATEWAY_BYTE` as well."""
 

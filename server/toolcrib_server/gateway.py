@@ -14,7 +14,7 @@ from pathlib import Path
 from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._host_settings import HostSettings
-from toolcrib._local import KEY_FILE
+from toolcrib._local import HOMES_FOLDER, KEY_FILE
 from toolcrib._memory import settle_heap
 from toolcrib._tls import SCHEME
 from toolcrib_server.access.host_tokens import HostTokens
@@ -97,7 +97,7 @@ class Gateway:
         store = await self._open_store()
         hosts = Hosts()
         tokens = HostTokens(store, hosts.expel, remote=settings.worker_listen != "off")
-        pool = await self._start_workers(hosts, tokens)
+        pool = await self._start_workers(hosts, tokens, store.id)
         chores = Tasks()
         services = Services(settings, store, hosts, tokens, pool, chores)
         services.pipeline.tracer = await self._exit.enter_async_context(exporting_traces())
@@ -161,10 +161,10 @@ class Gateway:
         await store.open()
         return store
 
-    async def _start_workers(self, hosts: Hosts, tokens: HostTokens) -> Pool:
+    async def _start_workers(self, hosts: Hosts, tokens: HostTokens, store_id: str) -> Pool:
         settings = self._settings
         granted = [value for p in settings.plugins for value in secret_variables(p.variables())]
-        pool = Pool(hosts, settings.limits, granted)
+        pool = Pool(hosts, settings.limits, store_id, granted)
         server = Listener(hosts, pool, tokens).server
         if settings.worker_listen != "off":
             address = Address.parse(settings.worker_listen)
@@ -189,6 +189,7 @@ class Gateway:
             sandbox=self._settings.sandbox,
             log_format=self._settings.log_format,
             load_timeout=self._settings.limits.worker_start_seconds,
+            homes=str(self._data_dir.path / HOMES_FOLDER),
             private=[str(self._data_dir.path), str(self._document.path), *key_files],
             watch=self._reload,
             owned_folder=str(socket_path.parent),

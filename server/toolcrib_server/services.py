@@ -20,9 +20,10 @@ from toolcrib_server.calls.storage import Storage
 from toolcrib_server.catalog.configure import Configurer
 from toolcrib_server.catalog.drafts import Drafts
 from toolcrib_server.catalog.editing import Editor
+from toolcrib_server.catalog.homes import Homes
 from toolcrib_server.catalog.opening import Opener
 from toolcrib_server.catalog.recordings import Recordings
-from toolcrib_server.catalog.retiring import Retirer
+from toolcrib_server.catalog.retiring import RETIRED_TOPIC, Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
@@ -70,7 +71,8 @@ class Services:
         self.scopes = Scopes(store, hosts, chores, limits.configurations_per_scope)
         self.sessions = Sessions(store, self.scopes, limits)
         self.views = Views(hosts, self.scopes, self.sessions, self.recordings, settings.deferred)
-        drafts = Drafts(hosts, pool, self.scopes, self.audit, settings.providers)
+        self._homes = Homes(store, hosts)
+        drafts = Drafts(hosts, pool, self.scopes, self._homes, self.audit, settings.providers)
         retirer = Retirer(store, pool)
         self.configurer = Configurer(self.views, drafts, self.scopes, retirer)
         self.editor = Editor(self.views, drafts, self.scopes, pool, retirer, self.audit)
@@ -92,6 +94,8 @@ class Services:
         self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, settings)
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
         store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
+        for topic in (GONE_TOPIC, RETIRED_TOPIC):
+            store.changes.listen(topic, self._homes.sweep_soon)
         self._missed_users = MissedDeletions(store, GONE_TOPIC, users.c.id, pool.owners)
 
     @contextlib.asynccontextmanager
@@ -105,6 +109,7 @@ class Services:
         if self.identities.issuer:
             self._chores.repeat(60, self.identities.issuer.refresh)
         self._chores.start(self.watch.run())
+        self._chores.start(self._homes.run())
         self._chores.start(self._missed_users.run())
         self._chores.start(self.host_tokens.missed.run())
         auditing = asyncio.create_task(self.audit.run())

@@ -38,12 +38,13 @@ def _quiet_ports():
 class Host:
     def __init__(self, name, file, gateways):
         self.name = name
+        self._data_dir = {"TOOLCRIB_DATA_DIR": str(file.with_name("hosts"))}
         self._command = [sys.executable, "-m", "toolcrib", "worker", f"--name={name}"]
         self._command += [f"--config={file}", *(f"--gateway={each}" for each in gateways)]
 
     def start(self):
         token = {"TOOLCRIB_HOST_TOKEN": SECRETS["TOOLCRIB_HOST_TOKEN"]}
-        self.process = subprocess.Popen(self._command, env=os.environ | token)
+        self.process = subprocess.Popen(self._command, env=os.environ | token | self._data_dir)
 
     def stop(self):
         self.process.terminate()

@@ -86,6 +86,10 @@ def manifests(variant):
     return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(built)}
 
 
+def bound(service):
+    return [mount for mount in service["volumes"] if mount["type"] == "bind"]
+
+
 def pod_of(manifests, component):
     return manifests["Deployment", f"toolcrib-{component}"]["spec"]["template"]
 
@@ -120,9 +124,18 @@ def test_compose_publishes_on_loopback_and_keeps_hosts_from_the_store(services, 
     worker = services["worker"]
     assert not worker["networks"].keys() & services["store"]["networks"].keys()
     assert [name for name in secrets if secrets[name] in str(worker)] == ["TOOLCRIB_HOST_TOKEN"]
-    assert all(
-        mount["read_only"] and Path(mount["source"]).is_file() for mount in worker["volumes"]
-    )
+    assert all(mount["read_only"] and Path(mount["source"]).is_file() for mount in bound(worker))
+
+
+def test_every_host_has_its_data_directory_on_one_volume(services, manifests):
+    data_dir = re.search(r"TOOLCRIB_DATA_DIR=(\S+)", dict(stages()[-1])["ENV"])[1]
+    volumes = services["worker"]["volumes"]
+    assert [mount["target"] for mount in volumes if mount["type"] == "volume"] == [data_dir]
+
+    pod = pod_of(manifests, "worker")["spec"]
+    [name] = [m["name"] for m in pod["containers"][0]["volumeMounts"] if m["mountPath"] == data_dir]
+    [claim] = [v["persistentVolumeClaim"]["claimName"] for v in pod["volumes"] if v["name"] == name]
+    assert manifests["PersistentVolumeClaim", claim]["spec"]["accessModes"] == ["ReadWriteMany"]
 
 
 def test_the_composed_services_become_healthy_and_serve_a_call(
@@ -141,7 +154,7 @@ def test_the_composed_services_become_healthy_and_serve_a_call(
 
     def start(name, number=0):
         service = services[name]
-        files = {m["target"]: Path(m["source"]).read_text() for m in service["volumes"]}
+        files = {m["target"]: Path(m["source"]).read_text() for m in bound(service)}
         root = roots / f"{name}{number}"
         container = Container(image, network, root, env=service["environment"], files=files)
         assert "--allow-plaintext" in service["command"]  # Which loopback does not need.

@@ -58,7 +58,10 @@ def remote_host(gateway, token, *arguments, output=None, env=None):
     command = [sys.executable, "-m", "toolcrib", "worker", f"--gateway={worker_address(gateway)}"]
     with subprocess.Popen(
         [*command, *arguments],
-        env=os.environ | (env or {}) | {"TOOLCRIB_HOST_TOKEN": token},
+        env=os.environ
+        | {"TOOLCRIB_DATA_DIR": str(gateway.data_dir)}
+        | (env or {})
+        | {"TOOLCRIB_HOST_TOKEN": token},
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,

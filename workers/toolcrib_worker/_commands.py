@@ -68,7 +68,7 @@ def worker(
     from toolcrib._document import read_document
     from toolcrib._errors import StartupError
     from toolcrib._host_settings import HOST_TOKEN_VARIABLE, HostSettings, PluginsFile
-    from toolcrib._local import default_data_dir
+    from toolcrib._local import HOMES_FOLDER, default_data_dir
     from toolcrib_worker._host.startup import run_host
     from toolcrib_worker._host.tunnels import tls_for
 
@@ -89,6 +89,7 @@ def worker(
             ready_file=ready_file,
             token=token,
             name=name or socket.gethostname(),
+            homes=str(default_data_dir().absolute() / HOMES_FOLDER),
             private=[str(path.expanduser().absolute()) for path in private],
             **dict(file),
         )

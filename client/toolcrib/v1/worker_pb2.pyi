@@ -93,6 +93,7 @@ class HostFrame(google.protobuf.message.Message):
     EXITED_FIELD_NUMBER: builtins.int
     MEASURED_FIELD_NUMBER: builtins.int
     DRAINING_FIELD_NUMBER: builtins.int
+    HOMES_FIELD_NUMBER: builtins.int
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -125,6 +126,10 @@ class HostFrame(google.protobuf.message.Message):
     def draining(self) -> global___Draining:
         """Optional, after `registered`."""
 
+    @property
+    def homes(self) -> global___HomesKept:
+        """Optional."""
+
     def __init__(
         self,
         *,
@@ -136,10 +141,11 @@ class HostFrame(google.protobuf.message.Message):
         exited: global___WorkerExited | None = ...,
         measured: global___WorkersMeasured | None = ...,
         draining: global___Draining | None = ...,
+        homes: global___HomesKept | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "plugin", "registered", "started", "output", "exited", "measured", "draining"] | None: ...
+    def HasField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "homes", b"homes", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "homes", b"homes", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "plugin", "registered", "started", "output", "exited", "measured", "draining", "homes"] | None: ...
 
 global___HostFrame = HostFrame
 
@@ -174,6 +180,7 @@ class HostOrder(google.protobuf.message.Message):
     STOP_FIELD_NUMBER: builtins.int
     MEASURE_FIELD_NUMBER: builtins.int
     RELOAD_FIELD_NUMBER: builtins.int
+    REMOVE_HOMES_FIELD_NUMBER: builtins.int
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -194,6 +201,10 @@ class HostOrder(google.protobuf.message.Message):
     def reload(self) -> global___Reload:
         """Load the plugins again."""
 
+    @property
+    def remove_homes(self) -> global___RemoveHomes:
+        """Delete homes."""
+
     def __init__(
         self,
         *,
@@ -202,10 +213,11 @@ class HostOrder(google.protobuf.message.Message):
         stop: global___StopWorker | None = ...,
         measure: global___MeasureWorkers | None = ...,
         reload: global___Reload | None = ...,
+        remove_homes: global___RemoveHomes | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "reload", b"reload", "start", b"start", "stop", b"stop"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "reload", b"reload", "start", b"start", "stop", b"stop"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["order", b"order"]) -> typing.Literal["hello", "start", "stop", "measure", "reload"] | None: ...
+    def HasField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "reload", b"reload", "remove_homes", b"remove_homes", "start", b"start", "stop", b"stop"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["hello", b"hello", "measure", b"measure", "order", b"order", "reload", b"reload", "remove_homes", b"remove_homes", "start", b"start", "stop", b"stop"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["order", b"order"]) -> typing.Literal["hello", "start", "stop", "measure", "reload", "remove_homes"] | None: ...
 
 global___HostOrder = HostOrder
 
@@ -387,6 +399,7 @@ class StartWorker(google.protobuf.message.Message):
     TOOLKIT_FIELD_NUMBER: builtins.int
     TOKEN_FIELD_NUMBER: builtins.int
     GRANTS_FIELD_NUMBER: builtins.int
+    HOME_FIELD_NUMBER: builtins.int
     worker_id: builtins.str
     """Names the worker on this stream."""
     plugin: builtins.str
@@ -395,6 +408,10 @@ class StartWorker(google.protobuf.message.Message):
     """The toolkit of that plugin to run."""
     token: builtins.str
     """Opens one Work stream, once. Hand it over privately: not in argv or the environment."""
+    home: builtins.str
+    """Names the worker's home: a private folder that passes to each later worker of this plugin with
+    the same name here. At most 200 letters, digits, dots and underscores.
+    """
     @property
     def grants(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PathGrant]:
         """Paths that the operator or an admin named in the settings, which this worker alone may reach."""
@@ -407,10 +424,53 @@ class StartWorker(google.protobuf.message.Message):
         toolkit: builtins.str = ...,
         token: builtins.str = ...,
         grants: collections.abc.Iterable[global___PathGrant] | None = ...,
+        home: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["grants", b"grants", "plugin", b"plugin", "token", b"token", "toolkit", b"toolkit", "worker_id", b"worker_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["grants", b"grants", "home", b"home", "plugin", b"plugin", "token", b"token", "toolkit", b"toolkit", "worker_id", b"worker_id"]) -> None: ...
 
 global___StartWorker = StartWorker
+
+@typing.final
+class HomesKept(google.protobuf.message.Message):
+    """Homes that a host holds: all of them once it has registered, and a worker's before its `exited`.
+    The gateway prefers this host for their workers. Leave out those that are empty.
+    """
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: builtins.int
+    @property
+    def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in StartWorker. The gateway remembers 200,000 for a host."""
+
+    def __init__(
+        self,
+        *,
+        names: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["names", b"names"]) -> None: ...
+
+global___HomesKept = HomesKept
+
+@typing.final
+class RemoveHomes(google.protobuf.message.Message):
+    """The order to delete homes that the host reported, and whose configurations are gone."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: builtins.int
+    @property
+    def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """One that a worker still uses stays, to be reported again."""
+
+    def __init__(
+        self,
+        *,
+        names: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["names", b"names"]) -> None: ...
+
+global___RemoveHomes = RemoveHomes
 
 @typing.final
 class PathGrant(google.protobuf.message.Message):

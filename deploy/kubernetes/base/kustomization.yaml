@@ -1,5 +1,5 @@
-# Needs a PostgreSQL, the image, and the secrets `toolcrib` and `toolcrib-store`.
-# See docs/containers.md.
+# Needs a PostgreSQL, the image, a storage class for ReadWriteMany, and the secrets `toolcrib`
+# and `toolcrib-store`. See docs/containers.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: toolcrib
@@ -7,6 +7,7 @@ resources:
   - namespace.yaml
   - gateway.yaml
   - worker.yaml
+  - homes.yaml
   - services.yaml
   - scaling.yaml
   - network.yaml

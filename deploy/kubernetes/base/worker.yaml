@@ -21,6 +21,7 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # Or each start would change every home's modes.
         seccompProfile: { type: RuntimeDefault }
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -55,6 +56,8 @@ spec:
           volumeMounts:
             - { name: settings, mountPath: /etc/toolcrib, readOnly: true }
             - { name: tmp, mountPath: /tmp }
+            - { name: homes, mountPath: /var/lib/toolcrib }
       volumes:
         - { name: settings, configMap: { name: toolcrib-worker } }
         - { name: tmp, emptyDir: { sizeLimit: 2Gi } }
+        - { name: homes, persistentVolumeClaim: { claimName: toolcrib-homes } }

@@ -15,6 +15,9 @@ from toolcrib_server.pool.offers import Offer, ToolSet
 OPERATOR = "operator"
 """The id of the operator's scope. Every other scope has its user's or its session's id."""
 
+UNSTORED = "named_"
+"""Starts the home of a configuration that has no row, which its name then ends."""
+
 
 def new_revision() -> str:
     return secrets.token_hex(8)
@@ -53,6 +56,8 @@ class Configuration:
     user_id: str = ""
     """Empty in the operator's scope."""
     revision: str = field(default_factory=new_revision)
+    home: str = field(default_factory=new_revision)
+    """Names its folder on worker hosts. It outlasts edits, and passes to no later namesake."""
     stored: bool = True
     """False for one from toolcrib.yaml, or of a toolkit that needs no settings."""
     enabled: bool = True
@@ -113,6 +118,7 @@ def decode(row: Any, opened: bytes) -> Configuration | Pick:
         scope_id=row.scope_id,
         user_id=row.user_id or "",
         revision=row.revision,
+        home=row.home or row.revision,
         enabled=record["enabled"],
         only=only,
         changes=ToolChanges(

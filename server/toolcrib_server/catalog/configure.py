@@ -9,6 +9,7 @@ from toolcrib._shape import Shape
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.drafts import Draft, Drafts, Rejected
+from toolcrib_server.catalog.entry import spec_for
 from toolcrib_server.catalog.retiring import Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.view import View
@@ -52,8 +53,8 @@ class Configurer:
         new = draft.configuration
         old = (await self._scopes.cache.get(new.scope_id)).get(new.name)
         await self._scopes.save(new)
-        if isinstance(old, Configuration) and _settings_of(old) != _settings_of(new):
-            await self._retirer.retire(old)
+        if isinstance(old, Configuration):
+            await self._retirer.retire(old, but=spec_for(new, draft.offer, caller))
         message = " ".join([f'"{new.name}" is configured {_WHERE[scope]}.', *warnings])
         return ConfigureResult(
             status="ok",
@@ -70,10 +71,6 @@ class Configurer:
         if scope == "session" and not session_id:
             raise InvalidRequestError("The session's scope needs a session. Open one first.")
         return await self._views.of(caller, session_id if scope == "session" else "")
-
-
-def _settings_of(configuration: Configuration) -> tuple[str, str]:
-    return configuration.toolkit, configuration.settings_json
 
 
 def _in_place(view: View, draft: Draft) -> Configuration | None:

@@ -14,6 +14,7 @@ from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.masking import mask
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration, ToolChanges
 from toolcrib_server.catalog.entry import spec_for
+from toolcrib_server.catalog.homes import Homes
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import split_secrets
 from toolcrib_server.catalog.view import View
@@ -78,6 +79,7 @@ class Drafts:
         hosts: Hosts,
         pool: Pool,
         scopes: Scopes,
+        homes: Homes,
         audit: AuditLog,
         providers: Mapping[str, ProviderSettings],
     ) -> None:
@@ -86,6 +88,7 @@ class Drafts:
         self._hosts = hosts
         self._pool = pool
         self._scopes = scopes
+        self._homes = homes
 
     def make(
         self, view: View, toolkit: str, name: str, config_json: str, scope: Scope, session_id: str
@@ -121,6 +124,7 @@ class Drafts:
             user_id="" if scope == "operator" else view.caller.id,
             on_learnt=self._scopes.learn,
         )
+        configuration.home = self._homes.choose(configuration, offer, taken)
         for provider in sorted(offer.providers_named_in(configuration.settings_json)):
             if why := token_objection(self._providers, provider, configuration, admin=role.admin):
                 raise Rejected(why)
@@ -138,8 +142,10 @@ class Drafts:
             return []  # A replay must work with its upstreams switched off.
         slot = self._pool.slot(spec_for(new, draft.offer, view.caller))
         slot.configuration = new.name
+        old = view.held[new.name].configuration if new.name in view.held else None
         try:
-            worker = await slot.check()
+            # Whoever gives the same settings again has changed what they name, such as a file.
+            worker = await (slot.renew() if old and old.home == new.home else slot.check())
         except WorkerFailure as failure:
             detail = f"{about}: {failure.message}"
             self._note(view, new.name, run_id, outcome="REJECTED", detail=detail, arguments=shown)

@@ -114,7 +114,7 @@ class Editor:
             self._audit.note(caller, "configure", name, outcome="REJECTED", detail=message)
             message += failure.output(admin=caller.role.admin)
             return Rejected(message, failure.problems).as_result(name, known.scope)
-        await self._retirer.retire(known, but=slot)
+        await self._retirer.retire(known, but=slot.spec)
         self._audit.note(caller, "configure", name, detail="refreshed")
         count = len(worker.tools.by_name)
         done = f'"{name}" is refreshed, and has {count:,} tool{"" if count == 1 else "s"}.'
@@ -145,6 +145,8 @@ class Editor:
         settings = _json.dumps(patched(shape, _json.loads(old.settings_json), changes))
         draft = self._drafts.make(view, old.toolkit, old.name, settings, old.scope, old.scope_id)
         draft.configuration.only = old.only
+        if not old.stored:
+            draft.configuration.home = old.home
         return draft.configuration, await self._drafts.prove(view, draft)
 
 

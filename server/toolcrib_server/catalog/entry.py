@@ -21,6 +21,7 @@ def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> Work
     return WorkerSpec(
         "" if shared else caller.id,
         "" if shared else caller.name,
+        configuration.home,
         configuration.toolkit,
         offer.plugin,
         configuration.settings_json,

@@ -14,7 +14,7 @@ from toolcrib._command_words import anchored
 from toolcrib._document import Document
 from toolcrib._errors import StartupError
 from toolcrib._shape import Shape
-from toolcrib_server.catalog.configuration import OPERATOR, Configuration
+from toolcrib_server.catalog.configuration import OPERATOR, UNSTORED, Configuration
 from toolcrib_server.catalog.deny_check import DenyCheck
 from toolcrib_server.catalog.drafts import Rejected, check_name, find_toolkit
 from toolcrib_server.catalog.scopes import Scopes
@@ -130,6 +130,7 @@ class FileConfigurations:
             scope="operator",
             scope_id=OPERATOR,
             revision=hashlib.sha256(settings_json.encode()).hexdigest()[:16],
+            home=UNSTORED + (entry.name or toolkit),
             stored=False,
             on_learnt=self._scopes.learn,
         )
@@ -152,7 +153,9 @@ class FileConfigurations:
         toolkit = configuration.toolkit
         if (offer := self._hosts.toolkits.get(toolkit)) is None:
             return WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, f'No plugin provides "{toolkit}".')
-        spec = WorkerSpec("", "", toolkit, offer.plugin, configuration.settings_json, True)
+        spec = WorkerSpec(
+            "", "", configuration.home, toolkit, offer.plugin, configuration.settings_json, True
+        )
         slot = self._pool.slot(spec)
         slot.follow(configuration)
         try:

@@ -26,8 +26,8 @@ Contents = Mapping[str, Configuration | Pick]
 TOPIC = "scope"
 
 _INSERT = """
-INSERT INTO configurations (scope_id, name, user_id, session_id, revision, sealed)
-VALUES (?, ?, ?, ?, ?, ?)
+INSERT INTO configurations (scope_id, name, user_id, session_id, revision, sealed, home)
+VALUES (?, ?, ?, ?, ?, ?, ?)
 """
 
 
@@ -117,7 +117,8 @@ class Scopes:
     ) -> None:
         revision = item.revision if isinstance(item, Configuration) else new_revision()
         sealed = self._store.sealer.seal(encode(item), _place(scope_id, item.name))
-        row = (scope_id, item.name, user_id or None, session_id, revision, sealed)
+        home = item.home if isinstance(item, Configuration) else None
+        row = (scope_id, item.name, user_id or None, session_id, revision, sealed, home)
         transaction.plain(_INSERT, row)
 
     def learn(self, configuration: Configuration, tools: ToolSet) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.patterns import Patterns
-from toolcrib_server.catalog.configuration import OPERATOR, Configuration, Pick
+from toolcrib_server.catalog.configuration import OPERATOR, UNSTORED, Configuration, Pick
 from toolcrib_server.catalog.recordings import Recordings, RunKey
 from toolcrib_server.catalog.scopes import Contents, Scopes
 from toolcrib_server.catalog.sessions import Session, Sessions
@@ -96,6 +96,7 @@ class Views:
                 scope_id=caller.id,
                 user_id=caller.id,
                 revision="",
+                home=UNSTORED + name,
                 stored=False,
                 on_learnt=self._scopes.learn,
             )

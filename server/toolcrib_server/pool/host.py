@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 _MEASURE_SECONDS = 10
 _MAX_PLUGINS = 1000
 _MAX_PROBLEMS = 50
+_MAX_HOMES = 200_000
+_MAX_HOME_CHARS = 200
+_HOMES_IN_AN_ORDER = 1000
 
 
 class Process(Protocol):
@@ -37,6 +40,7 @@ class Host:
         rights: HostRights,
         on_registered: Callable[["Host"], None],
         on_draining: Callable[["Host"], None],
+        on_homes: Callable[[], None],
     ) -> None:
         self.name = name
         self.rights = rights
@@ -44,6 +48,8 @@ class Host:
         self.plugins: list[worker_pb2.Plugin] = []
         self.offers: dict[str, Offer] = {}
         self.processes: dict[str, Process] = {}
+        self.homes: set[str] = set()
+        """Those that it has reported."""
         self.sandbox = ""
         self.draining = False
         """It is about to stop, and gets no new workers."""
@@ -54,6 +60,7 @@ class Host:
         self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._on_registered = on_registered
         self._on_draining = on_draining
+        self._on_homes = on_homes
         self._arriving: list[worker_pb2.Plugin] = []
         self._arriving_bytes = 0
         self._measuring: asyncio.Future[None] | None = None
@@ -73,6 +80,13 @@ class Host:
     def stop(self, worker_id: str, grace: float) -> None:
         order = worker_pb2.StopWorker(worker_id=worker_id, grace_ms=int(grace * 1000))
         self.outbox.put(HostOrder(stop=order))
+
+    def remove_homes(self, names: set[str]) -> None:
+        self.homes -= names
+        listed = list(names)
+        for at in range(0, len(listed), _HOMES_IN_AN_ORDER):
+            order = worker_pb2.RemoveHomes(names=listed[at : at + _HOMES_IN_AN_ORDER])
+            self.outbox.put(HostOrder(remove_homes=order), order.ByteSize())
 
     async def measure(self) -> None:
         """Bring `memory` up to date, if the host answers. Those who ask at once share an order."""
@@ -112,6 +126,10 @@ class Host:
                 process.wrote(frame.output.text)
             case "exited" if process := self.processes.pop(frame.exited.worker_id, None):
                 process.exited(frame.exited.cause, from_outside=frame.exited.killed_from_outside)
+            case "homes":
+                names = [name for name in frame.homes.names if len(name) <= _MAX_HOME_CHARS]
+                self.homes.update(names[: _MAX_HOMES - len(self.homes)])
+                self._on_homes()
             case "measured" if self._measuring:
                 self.memory = dict(frame.measured.memory_bytes)
                 self._measuring.set_result(None)

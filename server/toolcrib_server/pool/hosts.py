@@ -6,7 +6,7 @@ import logging
 import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from toolcrib._models import HostInfo
 from toolcrib._suggest import quote
@@ -32,6 +32,8 @@ class Hosts:
         self.local_ever_attached = False
         self.first_attached_at = math.inf
         self.on_change: list[Callable[[], None]] = []
+        self.homes_in_doubt = asyncio.Event()
+        """Set when a host may hold a home whose configuration is gone."""
         self._open: set[Host] = set()
         self._absent: dict[Host, float] = {}
         self._changed = asyncio.Event()
@@ -40,7 +42,7 @@ class Hosts:
         return self.toolkits.get(self.aliases.get(name_or_alias, name_or_alias))
 
     def attach(self, name: str, rights: HostRights) -> Host:
-        host = Host(name, rights, self._registered, self._draining)
+        host = Host(name, rights, self._registered, self._draining, self.homes_in_doubt.set)
         self._open.add(host)
         return host
 
@@ -92,12 +94,10 @@ class Hosts:
             and (listed.plugin, listed.fingerprint) == (offer.plugin, offer.fingerprint)
         )
 
-    async def pick(self, toolkit: str, timeout: float, siblings: Sequence[Host]) -> Host | None:
-        """A host that offers a toolkit as it is listed.
-
-        It is the one that is least often among `siblings`, the hosts of the configuration's other
-        workers, and then the least busy.
-        """
+    async def pick(
+        self, toolkit: str, timeout: float, rank: Callable[[Host], tuple[int, ...]]
+    ) -> Host | None:
+        """The host of the lowest rank that offers a toolkit as it is listed."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while toolkit in self.toolkits:
@@ -108,7 +108,7 @@ class Hosts:
                     ]
                     if able:
                         random.shuffle(able)  # Or every replica would begin with the same one.
-                        return min(able, key=lambda h: (siblings.count(h), len(h.processes)))
+                        return min(able, key=rank)
                     await self._changed.wait()
         return None
 

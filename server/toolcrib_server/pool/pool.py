@@ -9,6 +9,7 @@ from toolcrib import ErrorCode, InvalidRequestError, NotFoundError, UnavailableE
 from toolcrib._suggest import quote
 from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.pool.failures import WorkerFailure
+from toolcrib_server.pool.host import Host
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.places import Ending, Places
 from toolcrib_server.pool.slot import Slot
@@ -24,9 +25,12 @@ _FORGET_SECONDS = 120
 
 
 class Pool:
-    def __init__(self, hosts: Hosts, limits: Limits, secrets: Sequence[str] = ()) -> None:
+    def __init__(
+        self, hosts: Hosts, limits: Limits, store_id: str, secrets: Sequence[str] = ()
+    ) -> None:
         """`secrets` are redacted from what any worker says, beside its own."""
         self._secrets = secrets
+        self._store_id = store_id
         self._hosts = hosts
         self._limits = limits
         self._places = Places(limits)
@@ -129,9 +133,20 @@ class Pool:
         )
 
     async def _launch(self, slot: Slot) -> Worker:
-        spec = slot.spec
-        siblings = [worker.host for worker in slot.ready]
-        host = await self._hosts.pick(spec.toolkit, self._limits.worker_start_seconds, siblings)
+        spec, home = slot.spec, slot.spec.home_name(self._store_id)
+        siblings = [worker.host for worker in slot.ready if worker.offer.workers > 1]
+        in_use_on = {
+            worker.host
+            for worker in self.workers
+            if (worker.spec.home, worker.spec.owner_id) == (spec.home, spec.owner_id)
+        }
+
+        def rank(host: Host) -> tuple[int, bool, int]:
+            """Spread a configuration's workers, else go where its files are, else share load."""
+            lacks_home = home not in host.homes and host not in in_use_on
+            return siblings.count(host), lacks_home, len(host.processes)
+
+        host = await self._hosts.pick(spec.toolkit, self._limits.worker_start_seconds, rank)
         if host is None or host.offers[spec.toolkit].plugin != spec.plugin:
             raise WorkerFailure(
                 ErrorCode.WORKER_UNAVAILABLE,
@@ -142,7 +157,7 @@ class Pool:
         await self._places.take(worker)
         self._by_token[worker.token] = worker
         try:
-            await worker.start()
+            await worker.start(home)
         except WorkerFailure:
             if host.connected and self._hosts.serves(host, worker.offer):
                 raise

@@ -110,10 +110,14 @@ class Worker:
 
     # What the pool asks of it.
 
-    async def start(self) -> None:
+    async def start(self, home: str) -> None:
         """Return once it is ready for calls. Raises `WorkerFailure`."""
         order = worker_pb2.StartWorker(
-            worker_id=self.id, plugin=self.spec.plugin, toolkit=self.spec.toolkit, token=self.token
+            worker_id=self.id,
+            plugin=self.spec.plugin,
+            toolkit=self.spec.toolkit,
+            token=self.token,
+            home=home,
         )
         if self.spec.trusted:
             order.grants.extend(grants_in(self.offer, self.spec.settings_json))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -70,6 +71,8 @@ class Transaction:
 class Store:
     def __init__(self, backend: Backend, sealer: Sealer) -> None:
         self.sealer = sealer
+        self.id = ""
+        """Once it is open: tells it from other stores, and passes to its backups and copies."""
         self.changes = Changes()
         self._backend = backend
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
@@ -188,9 +191,13 @@ class Store:
 
     def _prepare(self, transaction: Transaction) -> None:
         migrations.upgrade(transaction.connection)
-        query = sa.select(tables.facts.c.sealed).where(tables.facts.c.name == _KEY_CHECK)
+        self._fact(transaction, _KEY_CHECK, "toolcrib")
+        self.id = self._fact(transaction, "id", secrets.token_hex(4))
+
+    def _fact(self, transaction: Transaction, name: str, first_value: str) -> str:
+        query = sa.select(tables.facts.c.sealed).where(tables.facts.c.name == name)
         if sealed := transaction.execute(query).scalar():
-            self.sealer.open(sealed, _KEY_CHECK)
-        else:
-            row = {"name": _KEY_CHECK, "sealed": self.sealer.seal(b"toolcrib", _KEY_CHECK)}
-            transaction.execute(tables.facts.insert(), row)
+            return self.sealer.open(sealed, name).decode()
+        row = {"name": name, "sealed": self.sealer.seal(first_value.encode(), name)}
+        transaction.execute(tables.facts.insert(), row)
+        return first_value

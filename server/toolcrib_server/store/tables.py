@@ -69,6 +69,8 @@ configurations = sa.Table(
     _owned_by("sessions.id", "session_id", nullable=True),
     sa.Column("revision", sa.Text, nullable=False),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
+    # Names its folder on worker hosts. Where it is null, the revision does.
+    sa.Column("home", sa.Text),
 )
 
 host_tokens = sa.Table(

@@ -70,7 +70,7 @@ def test_the_environment_holds_only_what_is_allowed(crib):
 
 def test_the_scratch_folder_works_as_any_folder_and_goes_with_the_worker(site, crib):
     facts = data(crib, "snoop.facts")
-    assert facts["env"]["HOME"] == facts["env"]["TMPDIR"] == facts["cwd"]
+    assert facts["env"]["HOME"] == facts["cwd"] != facts["env"]["TMPDIR"]
     assert attempt(crib, "copy", site.readable / "file") == {"done": "copy"}
     assert "done" in attempt(crib, "chmod", "copy")
     assert stat.S_IMODE(Path(facts["cwd"], "copy").stat().st_mode) == 0o751  # Never setuid.

@@ -48,16 +48,18 @@ class Launcher:
         return description
 
     async def start(
-        self, start: worker_pb2.StartWorker, gateway: str, on_output: OnOutput
+        self, start: worker_pb2.StartWorker, gateway: str, home: Path, on_output: OnOutput
     ) -> Child:
         """Start a worker. Raises `PluginError` or `OSError`."""
         extra = list(dict.fromkeys(rule for grant in start.grants for rule in self._granted(grant)))
-        order = Order(role="worker", toolkit=start.toolkit, gateway=gateway, token=start.token)
+        order = Order(
+            role="worker", toolkit=start.toolkit, gateway=gateway, token=start.token, home=str(home)
+        )
         if self._forks and self._granted_files != self._file_identities():
             self._template.close()  # A rule holds a file, and does not follow its replacement.
         # A copy can only narrow its template's sandbox, so a worker that needs more is no copy.
         origin = self._template if self._forks and not extra else self._site.origin(self.plugin)
-        process = await self._start(origin, order, extra, on_output)
+        process = await self._start(origin, order, [*extra, (str(home), "write")], on_output)
         process.channel.close()
         return process.child
 
@@ -79,7 +81,8 @@ class Launcher:
 
     async def _import(self) -> tuple[Process, worker_pb2.Plugin]:
         self._granted_files = self._file_identities()
-        everything: list[Rule] = [(self._folder, "write")]
+        homes = self._site.homes.folder_of(self.plugin.name)
+        everything: list[Rule] = [(self._folder, "write"), (str(homes), "write")]
         seconds = self._site.settings.load_timeout
         process = None
         try:
@@ -136,7 +139,8 @@ class Launcher:
 
     def _file_identities(self) -> list[int]:
         inodes = []
-        for path, _ in self._rules:
+        homes = str(self._site.homes.folder_of(self.plugin.name))
+        for path in [homes, *(path for path, _ in self._rules)]:
             if path != self.plugin.path:  # Its code is read once, and changes only by a reload.
                 with contextlib.suppress(OSError):
                     inodes.append(Path(path).stat().st_ino)

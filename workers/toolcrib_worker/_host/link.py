@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import os
 import signal
 from collections.abc import Callable, Coroutine
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -17,6 +19,7 @@ from toolcrib._protocol import bearer, hello
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child
+from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.replicas import Replica
 from toolcrib_worker._host.site import Site
@@ -24,6 +27,7 @@ from toolcrib_worker._host.site import Site
 log = logging.getLogger(__name__)
 
 _MAX_OUTPUT_BACKLOG = 8 * MIB
+_HOMES_IN_A_FRAME = 1000
 
 
 class _Job:
@@ -51,6 +55,7 @@ class Link:
         self._settings = site.settings
         self._sandbox = site.sandbox
         self._ready_file = site.ready_file
+        self._homes = site.homes
         self._plugins = plugins
         self._outbox: Outbox[HostFrame] = Outbox()
         self._jobs: dict[str, _Job] = {}
@@ -64,6 +69,7 @@ class Link:
         """Take orders until the stream ends. Raises `grpc.aio.AioRpcError` if it fails."""
         self._outbox.put(HostFrame(hello=hello(self._settings.name)))
         self.register()
+        self._report_homes(self._homes.names())
         async with self._way as self._address:
             await self._converse()
 
@@ -107,6 +113,11 @@ class Link:
             self._outbox.close()  # A worker that is being ordered just now has no call yet.
             self._hang_up()  # The gateway may be out of reach.
 
+    def _report_homes(self, names: list[str]) -> None:
+        for at in range(0, len(names), _HOMES_IN_A_FRAME):
+            kept = worker_pb2.HomesKept(names=names[at : at + _HOMES_IN_A_FRAME])
+            self._outbox.put(HostFrame(homes=kept), kept.ByteSize())
+
     def _own(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -132,6 +143,8 @@ class Link:
                 self._own(self._measure())
             case "reload":
                 self._own(self._reload(order.reload.plugin))
+            case "remove_homes":
+                self._own(self._homes.remove(order.remove_homes.names))
 
     async def _reload(self, plugin: str) -> None:
         await self._plugins.reload([plugin] if plugin else [])
@@ -141,13 +154,18 @@ class Link:
     async def _run_worker(self, job: _Job, start: worker_pb2.StartWorker) -> None:
         exited = worker_pb2.WorkerExited(worker_id=start.worker_id)
         try:
-            child = await self._launch(job, start)
-            either: list[asyncio.Future[Any]] = [child.exited, job.grace]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if not child.exited.done():
-                await asyncio.wait([child.exited], timeout=job.grace.result())
-                child.kill("was stopped")
-            status = await child.exited
+            if (launcher := self._plugins.launchers.get(start.plugin)) is None:
+                raise LookupError(f'this host has no plugin "{start.plugin}"')
+            with self._homes.using(start.plugin, start.home) as home:
+                child = await self._launch(job, launcher, start, home)
+                either: list[asyncio.Future[Any]] = [child.exited, job.grace]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+                if not child.exited.done():
+                    await asyncio.wait([child.exited], timeout=job.grace.result())
+                    child.kill("was stopped")
+                status = await child.exited
+            if os.path.lexists(home):
+                self._report_homes([start.home])
             exited.cause = child.cause()
             outside = -status in (signal.SIGKILL, signal.SIGTERM) and not child.kill_reason
             exited.killed_from_outside = outside
@@ -159,15 +177,15 @@ class Link:
             if self._draining and not self._jobs:
                 self._outbox.close()
 
-    async def _launch(self, job: _Job, start: worker_pb2.StartWorker) -> Child:
+    async def _launch(
+        self, job: _Job, launcher: Launcher, start: worker_pb2.StartWorker, home: Path
+    ) -> Child:
         def relay(text: str) -> None:
             if self._outbox.backlog < _MAX_OUTPUT_BACKLOG:
                 output = worker_pb2.WorkerOutput(worker_id=start.worker_id, text=text)
                 self._outbox.put(HostFrame(output=output), len(text))
 
-        if (launcher := self._plugins.launchers.get(start.plugin)) is None:
-            raise LookupError(f'this host has no plugin "{start.plugin}"')
-        child = job.child = await launcher.start(start, self._address, relay)
+        child = job.child = await launcher.start(start, self._address, home, relay)
         started = worker_pb2.WorkerStarted(
             worker_id=start.worker_id, pid=child.pid, sandbox=self._sandbox.name
         )

@@ -10,6 +10,7 @@ from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.environment import base_environment
 from toolcrib_worker._host.grants import Grants
+from toolcrib_worker._host.homes import Homes
 from toolcrib_worker._host.origins import Forker, Interpreter, Origin
 from toolcrib_worker._host.ready_file import ReadyFile
 from toolcrib_worker._host.tunnels import Tunnels
@@ -24,6 +25,7 @@ class Site:
         self.settings = settings
         self.sandbox = sandbox
         self.scratch = scratch
+        self.homes = Homes(settings.homes)
         self.children = Children()
         self.ready_file = ReadyFile(settings.ready_file)
         first = settings.gateways[0]
@@ -32,7 +34,7 @@ class Site:
         if settings.tls:
             self._tunnels = Tunnels(settings.tls, scratch / "tls")
             gateway_socket = str(self._tunnels.folder)
-        self.grants = Grants([*settings.private, str(scratch)], gateway_socket)
+        self.grants = Grants([*settings.private, settings.homes, str(scratch)], gateway_socket)
         self._bases: dict[str, Forker] = {}
 
     def way_to(self, address: str, name: str) -> AbstractAsyncContextManager[str]:

@@ -43,7 +43,9 @@ class Order:
     path: str = ""
     """A one-file plugin."""
     scratch: str = ""
-    """The process's own folder."""
+    """The process's own folder, which goes with it."""
+    home: str = ""
+    """A worker's folder that lasts."""
     rules: list[Rule] | None = None
     """All that it may reach. None without a sandbox."""
     address_space: int = 0

@@ -14,8 +14,9 @@ from toolcrib_worker._sandbox.hints import PLUGIN_VARIABLE
 
 def settle_in(order: Order, *, from_template: bool) -> int | None:
     """Returns a descriptor for the host to serve, if the sandbox made one."""
-    os.chdir(order.scratch)
-    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = order.scratch
+    os.chdir(home := order.home or order.scratch)
+    os.environ["HOME"] = home
+    os.environ["TMPDIR"] = tempfile.tempdir = order.scratch
     if kernel.LINUX:
         kernel.prctl(kernel.Option.SET_NAME, f"tc:{order.toolkit or 'template'}".encode())
     if order.role == "worker":

@@ -1,4 +1,4 @@
-"""Making the calls of one reply at once."""
+"""Making the calls of one reply: reads at once, and each write in its turn."""
 
 import asyncio
 import contextvars
@@ -41,8 +41,11 @@ class Batch:
             return self._settled(list(map(make, self.steps)))
         pool = ThreadPoolExecutor(threads, thread_name_prefix="toolcrib-call")
         try:
-            calls = [pool.submit(contextvars.copy_context().run, make, step) for step in self.steps]
-            return self._settled([call.result() for call in calls])
+            outcomes = []
+            for steps in self._stages():
+                calls = [pool.submit(contextvars.copy_context().run, make, step) for step in steps]
+                outcomes += [call.result() for call in calls]
+            return self._settled(outcomes)
         finally:
             pool.shutdown(cancel_futures=True)  # After an interrupt, no further call starts.
 
@@ -60,9 +63,22 @@ class Batch:
             except Exception as error:
                 return error
 
-        async with asyncio.TaskGroup() as group:
-            calls = [group.create_task(make(step)) for step in self.steps]
-        return self._settled([call.result() for call in calls])
+        outcomes = []
+        for steps in self._stages():
+            async with asyncio.TaskGroup() as group:
+                calls = [group.create_task(make(step)) for step in steps]
+            outcomes += [call.result() for call in calls]
+        return self._settled(outcomes)
+
+    def _stages(self) -> list[list[Step]]:
+        """A write runs alone, since the calls around it may count on the model's order."""
+        stages: list[list[Step]] = [[]]
+        for step in self.steps:
+            if isinstance(step, Request) and not step.read_only:
+                stages += [[step], []]
+            else:
+                stages[-1].append(step)
+        return stages
 
     def _settled(self, outcomes: list[ToolResult | Exception]) -> list[ToolResult]:
         """A lost gateway raises only if nothing ran: else the model must hear what did."""

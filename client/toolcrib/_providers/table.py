@@ -26,6 +26,7 @@ class Export:
     schema: Schema
     strict: bool
     outline: Outline
+    read_only: bool
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Request:
 
     path: str
     arguments_json: str
+    read_only: bool
 
 
 def checked(tools: Iterable[ToolDefinition]) -> list[ToolDefinition]:
@@ -95,7 +97,7 @@ class Table:
         except _json.JsonError as error:
             message = f"The arguments are not valid JSON: {error}."
             return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
-        return Request(export.path, text)
+        return Request(export.path, text, export.read_only)
 
     def answer(self, call: ModelCall, result: ToolResult) -> Answer:
         export = self.exports.get(call.name)
@@ -118,6 +120,7 @@ def _export(tool: ToolDefinition, dialect: Callable[[Outline], Schema], strict: 
         schema=strict_schema or dialect(outline),
         strict=strict_schema is not None,
         outline=outline,
+        read_only=tool.read_only,
     )
 
 

@@ -105,6 +105,20 @@ async def test_an_async_clients_calls_run_at_once_too(provider, gateway, key, to
     assert [seen.get_nowait().data for _ in range(3)] == [0, 1, 2]
 
 
+@pytest.mark.parametrize("blocking", [True, False])
+async def test_a_write_starts_only_after_the_calls_before_it(gateway, key, crib, tools, blocking):
+    label = {"label": uuid.uuid4().hex}
+    # The read would succeed if the write started beside it.
+    made = reply("anthropic", ("exported__wait_for_label", label), ("exported__never_ends", label))
+    crib.tools.call("exported.defaulted").raise_for_error()
+    if blocking:
+        messages = AnthropicTools(tools).run(crib, made, timeout=0.3)
+    else:
+        async with AsyncClient(gateway.address, key) as waiting:
+            messages = await AnthropicTools(tools).run(waiting, made, timeout=0.3)
+    assert texts("anthropic", messages)[0].startswith("Error (TIMEOUT)")
+
+
 def test_calls_can_run_one_at_a_time_and_each_has_the_timeout(ask):
     label = {"label": uuid.uuid4().hex}
     calls = ("wait_for_label", label), ("never_ends", label)

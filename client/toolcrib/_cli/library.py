@@ -26,6 +26,7 @@ NewName = Annotated[str, typer.Option("--name", help="Default: from the file's n
 Description = Annotated[str, typer.Option(metavar="TEXT", help="What it is for.")]
 Metadata = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Repeatable.")]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="For text that is not Unicode.")]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite the one of that name.")]
 Prefix = Annotated[str, typer.Option(metavar="TEXT", help="Only names that start with this.")]
 
 

@@ -14,6 +14,7 @@ from toolcrib._cli.library import (
     Name,
     NewName,
     Prefix,
+    Replace,
     Source,
     described,
     read_item,
@@ -49,11 +50,12 @@ def add(
     description: Description = "",
     meta: Metadata = None,
     encoding: Encoding = "",
+    replace: Replace = False,
     scope: Where = SavedScope.USER,
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Add a file with {{name}} slots as a prompt, or replace the one of that name."""
+    """Add a file with {{name}} slots as a prompt."""
     item = read_item(files.read_prompt, source, name or Path(source).stem, encoding)
     item = described(item, description, meta)
     with connect(url, data_dir) as crib:
@@ -63,6 +65,7 @@ def add(
             description=item.description,
             metadata=item.metadata,
             scope=scope.value,
+            replace=replace,
         )
     output.note(f"Added {added.name}. Its slots: {', '.join(added.slots) or 'none'}.")
 

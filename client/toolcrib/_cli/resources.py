@@ -17,6 +17,7 @@ from toolcrib._cli.library import (
     Name,
     NewName,
     Prefix,
+    Replace,
     Source,
     described,
     read_item,
@@ -54,15 +55,16 @@ def add(
     meta: Metadata = None,
     mime_type: Annotated[str, typer.Option(metavar="TYPE", help="Default: from the name.")] = "",
     encoding: Encoding = "",
+    replace: Replace = False,
     scope: Where = SavedScope.USER,
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
-    """Add a file as a resource, or replace the one of that name."""
+    """Add a file as a resource."""
     item = read_item(files.read_resource, source, name or Path(source).name, encoding)
     item = dataclasses.replace(described(item, description, meta), mime_type=mime_type)
     with connect(url, data_dir) as crib:
-        (added,) = crib.resources.add_many([item], scope=scope.value)
+        (added,) = crib.resources.add_many([item], scope=scope.value, replace=replace)
     output.note(f"Added {added.name} ({added.mime_type}, {describe_size(added.size)}).")
 
 

@@ -31,25 +31,26 @@ def add_resource(
     mime_type: str = "",
     metadata: dict[str, Any] | None = None,
     scope: Scope | None = None,
+    replace: bool = False,
 ) -> Operation[ResourceInfo]:
-    """Add a resource, or replace the one of that name in the scope.
+    """Add a resource. It takes `replace` to overwrite a different one of that name.
 
     `scope` is by default this session's. "user" keeps it, and an admin's "operator" shares it.
     """
     resource = Resource(
         name, content, description=description, mime_type=mime_type, metadata=metadata or {}
     )
-    return (yield from add_resources(view, [resource], scope=scope))[0]
+    return (yield from add_resources(view, [resource], scope=scope, replace=replace))[0]
 
 
 def add_resources(
-    view: View, resources: Iterable[Resource], *, scope: Scope | None = None
+    view: View, resources: Iterable[Resource], *, scope: Scope | None = None, replace: bool = False
 ) -> Operation[list[ResourceInfo]]:
     """Add many resources, in batches. If one batch is refused, those before it stay."""
     added: list[ResourceInfo] = []
     for batch in _batches(resources):
         request = pb.AddResourcesRequest(
-            session_id=view.session_id, scope=encode_scope(scope), resources=batch
+            session_id=view.session_id, scope=encode_scope(scope), resources=batch, replace=replace
         )
         reply = yield from send(view, request, pb.AddResourcesResponse)
         added += map(wire.decode_resource_info, reply.resources)
@@ -111,8 +112,9 @@ def add_prompt(
     description: str = "",
     metadata: dict[str, Any] | None = None,
     scope: Scope | None = None,
+    replace: bool = False,
 ) -> Operation[PromptInfo]:
-    """Add a template with `{{name}}` slots, or replace the one of that name in the scope.
+    """Add a template with `{{name}}` slots. It takes `replace` to overwrite a different one.
 
     `scope` is by default this session's. "user" keeps it, and an admin's "operator" shares it.
     """
@@ -121,6 +123,7 @@ def add_prompt(
         session_id=view.session_id,
         scope=encode_scope(scope),
         prompt=wire.encode_prompt(prompt),
+        replace=replace,
     )
     return wire.decode_prompt_info((yield from send(view, request, pb.AddPromptResponse)).prompt)
 

@@ -127,10 +127,15 @@ class AddResourcesRequest(google.protobuf.message.Message):
     SESSION_ID_FIELD_NUMBER: builtins.int
     SCOPE_FIELD_NUMBER: builtins.int
     RESOURCES_FIELD_NUMBER: builtins.int
+    REPLACE_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     """The session to act in."""
     scope: toolcrib.v1.types_pb2.Scope.ValueType
     """By default the session's, or without one the user's. The operator's takes an admin."""
+    replace: builtins.bool
+    """Whether to replace a different resource of the same name in the scope. Otherwise that is
+    INVALID_REQUEST. Adding an equal one again always succeeds.
+    """
     @property
     def resources(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Resource]:
         """Up to 1,000."""
@@ -141,8 +146,9 @@ class AddResourcesRequest(google.protobuf.message.Message):
         session_id: builtins.str = ...,
         scope: toolcrib.v1.types_pb2.Scope.ValueType = ...,
         resources: collections.abc.Iterable[global___Resource] | None = ...,
+        replace: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["resources", b"resources", "scope", b"scope", "session_id", b"session_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["replace", b"replace", "resources", b"resources", "scope", b"scope", "session_id", b"session_id"]) -> None: ...
 
 global___AddResourcesRequest = AddResourcesRequest
 
@@ -391,10 +397,15 @@ class AddPromptRequest(google.protobuf.message.Message):
     SESSION_ID_FIELD_NUMBER: builtins.int
     SCOPE_FIELD_NUMBER: builtins.int
     PROMPT_FIELD_NUMBER: builtins.int
+    REPLACE_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     """The session to act in."""
     scope: toolcrib.v1.types_pb2.Scope.ValueType
     """By default the session's, or without one the user's. The operator's takes an admin."""
+    replace: builtins.bool
+    """Whether to replace a different prompt of the same name in the scope. Otherwise that is
+    INVALID_REQUEST. Adding an equal one again always succeeds.
+    """
     @property
     def prompt(self) -> global___Prompt:
         """The prompt."""
@@ -405,9 +416,10 @@ class AddPromptRequest(google.protobuf.message.Message):
         session_id: builtins.str = ...,
         scope: toolcrib.v1.types_pb2.Scope.ValueType = ...,
         prompt: global___Prompt | None = ...,
+        replace: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["prompt", b"prompt"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["prompt", b"prompt", "scope", b"scope", "session_id", b"session_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["prompt", b"prompt", "replace", b"replace", "scope", b"scope", "session_id", b"session_id"]) -> None: ...
 
 global___AddPromptRequest = AddPromptRequest
 

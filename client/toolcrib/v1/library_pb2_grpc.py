@@ -92,7 +92,7 @@ class LibraryServiceServicer(object):
     """
 
     def AddResources(self, request, context):
-        """Adds resources, all or none. One that has the name of another in the same scope replaces it.
+        """Adds resources, all or none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -127,7 +127,7 @@ class LibraryServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def AddPrompt(self, request, context):
-        """Adds a prompt, or replaces the one of that name in the same scope.
+        """Adds a prompt.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

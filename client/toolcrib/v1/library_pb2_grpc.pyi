@@ -30,7 +30,7 @@ class LibraryServiceStub:
         toolcrib.v1.library_pb2.AddResourcesRequest,
         toolcrib.v1.library_pb2.AddResourcesResponse,
     ]
-    """Adds resources, all or none. One that has the name of another in the same scope replaces it."""
+    """Adds resources, all or none."""
 
     ListResources: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.library_pb2.ListResourcesRequest,
@@ -60,7 +60,7 @@ class LibraryServiceStub:
         toolcrib.v1.library_pb2.AddPromptRequest,
         toolcrib.v1.library_pb2.AddPromptResponse,
     ]
-    """Adds a prompt, or replaces the one of that name in the same scope."""
+    """Adds a prompt."""
 
     ListPrompts: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.library_pb2.ListPromptsRequest,
@@ -93,7 +93,7 @@ class LibraryServiceAsyncStub:
         toolcrib.v1.library_pb2.AddResourcesRequest,
         toolcrib.v1.library_pb2.AddResourcesResponse,
     ]
-    """Adds resources, all or none. One that has the name of another in the same scope replaces it."""
+    """Adds resources, all or none."""
 
     ListResources: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.library_pb2.ListResourcesRequest,
@@ -123,7 +123,7 @@ class LibraryServiceAsyncStub:
         toolcrib.v1.library_pb2.AddPromptRequest,
         toolcrib.v1.library_pb2.AddPromptResponse,
     ]
-    """Adds a prompt, or replaces the one of that name in the same scope."""
+    """Adds a prompt."""
 
     ListPrompts: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.library_pb2.ListPromptsRequest,
@@ -158,7 +158,7 @@ class LibraryServiceServicer(metaclass=abc.ABCMeta):
         request: toolcrib.v1.library_pb2.AddResourcesRequest,
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.library_pb2.AddResourcesResponse, collections.abc.Awaitable[toolcrib.v1.library_pb2.AddResourcesResponse]]:
-        """Adds resources, all or none. One that has the name of another in the same scope replaces it."""
+        """Adds resources, all or none."""
 
     @abc.abstractmethod
     def ListResources(
@@ -198,7 +198,7 @@ class LibraryServiceServicer(metaclass=abc.ABCMeta):
         request: toolcrib.v1.library_pb2.AddPromptRequest,
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.library_pb2.AddPromptResponse, collections.abc.Awaitable[toolcrib.v1.library_pb2.AddPromptResponse]]:
-        """Adds a prompt, or replaces the one of that name in the same scope."""
+        """Adds a prompt."""
 
     @abc.abstractmethod
     def ListPrompts(

@@ -44,6 +44,8 @@ class Collection:
         session_id: str,
         items: Sequence[Resource | Prompt],
         scope: Scope | None,
+        *,
+        replace: bool,
     ) -> list[Entry]:
         where: Scope = scope or ("session" if session_id else "user")
         owner = await self._owner(caller, session_id, where)
@@ -51,7 +53,7 @@ class Collection:
         for each in drafts:
             await self._refuse_if_in_folder(each.entry.info.name, where)
         if drafts:
-            await self._shelves.of(self._kind, owner).put(drafts)
+            await self._shelves.of(self._kind, owner).put(drafts, replace=replace)
         return [each.entry for each in drafts]
 
     async def remove(self, caller: Caller, session_id: str, name: str, scope: Scope | None) -> bool:

@@ -52,6 +52,13 @@ class Draft:
     """With its name, description and metadata."""
     words: int
 
+    def equals(self, entry: Entry, content: bytes) -> bool:
+        """Whether putting this in the other's place would lose nothing."""
+        own, other = (
+            _json.dumps(vars(each.info) | {"updated_at": 0}) for each in (self.entry, entry)
+        )
+        return own == other and self.content == content
+
 
 def normal(name: str) -> str:
     """macOS spells accents in file names another way than keyboards do."""

@@ -33,9 +33,16 @@ class Resources:
         self.layers = collection.layers
 
     async def add(
-        self, caller: Caller, session_id: str, resources: Sequence[Resource], scope: Scope | None
+        self,
+        caller: Caller,
+        session_id: str,
+        resources: Sequence[Resource],
+        scope: Scope | None,
+        *,
+        replace: bool = False,
     ) -> list[ResourceInfo]:
-        return [e.info for e in await self._collection.add(caller, session_id, resources, scope)]
+        added = await self._collection.add(caller, session_id, resources, scope, replace=replace)
+        return [entry.info for entry in added]
 
     async def get(self, caller: Caller, session_id: str, name: str) -> Resource:
         entry, raw = await self._collection.get(caller, session_id, name)
@@ -69,9 +76,15 @@ class Prompts:
         self.layers = collection.layers
 
     async def add(
-        self, caller: Caller, session_id: str, prompt: Prompt, scope: Scope | None
+        self,
+        caller: Caller,
+        session_id: str,
+        prompt: Prompt,
+        scope: Scope | None,
+        *,
+        replace: bool = False,
     ) -> PromptInfo:
-        (entry,) = await self._collection.add(caller, session_id, [prompt], scope)
+        (entry,) = await self._collection.add(caller, session_id, [prompt], scope, replace=replace)
         return _prompt_info(entry)
 
     async def get(self, caller: Caller, session_id: str, name: str) -> Prompt:

@@ -65,14 +65,22 @@ class Rows:
             for row in self._select(connection, names, "revision", "about", "content")
         ]
 
-    def put(self, transaction: Transaction, owner: Owner, drafts: Sequence[Draft]) -> None:
+    def put(
+        self, transaction: Transaction, owner: Owner, drafts: Sequence[Draft], *, replace: bool
+    ) -> None:
         user_id = owner.user_id
         latest = {draft.entry.info.name: draft for draft in drafts}
+        for each in drafts:
+            if not latest[each.entry.info.name].equals(each.entry, each.content):
+                twice = quote(each.entry.info.name)
+                raise InvalidRequestError(f"Two {self._kind}s are named {twice}. Rename one.")
         named = library.c.name.in_(latest)
         if user_id:
             taken = sa.select(library.c.name).where(self._in(OPERATOR), named).limit(1)
             if name := transaction.execute(taken).scalar():
                 raise reserved(self._kind, name)
+        if not replace:
+            self._refuse_to_replace(transaction, latest)
         transaction.execute(library.delete().where(self._in(), named))
         rows = [owner._asdict() | self._row(each) for each in latest.values()]
         try:
@@ -89,6 +97,16 @@ class Rows:
         gone = transaction.execute(library.delete().where(self._in(), library.c.name == name))
         transaction.changed(TOPIC, self.key)
         return gone.rowcount > 0
+
+    def _refuse_to_replace(self, transaction: Transaction, drafts: dict[str, Draft]) -> None:
+        taken = sa.select(library.c.name).where(self._in(), library.c.name.in_(drafts))
+        # One at a time, so that no more is read than the request holds, and one entry.
+        for name in transaction.execute(taken).scalars().all():
+            if not drafts[name].equals(*self.contents(transaction.connection, [name])[0]):
+                raise InvalidRequestError(
+                    f"A different {self._kind} is named {quote(name)} already. To replace it, add "
+                    "--replace (in code, replace=True). To keep both, give another name (--name)."
+                )
 
     def _in(self, scope_id: str = "") -> sa.ColumnElement[bool]:
         scope = library.c.scope_id == (scope_id or self._scope_id)

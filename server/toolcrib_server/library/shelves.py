@@ -72,9 +72,9 @@ class StoredShelf(Shelf):
     async def contents(self, names: list[str]) -> list[tuple[Entry, bytes]]:
         return await self._store.read(lambda connection: self.rows.contents(connection, names))
 
-    async def put(self, drafts: Sequence[Draft]) -> None:
+    async def put(self, drafts: Sequence[Draft], *, replace: bool) -> None:
         await self._store.write(
-            lambda transaction: self.rows.put(transaction, self.owner, drafts),
+            lambda transaction: self.rows.put(transaction, self.owner, drafts, replace=replace),
             durable=not self.owner.session_id,
         )
 

@@ -18,6 +18,20 @@ def test_a_file_is_added_found_read_and_removed(cli, tmp_path):
     assert 'no resource "refunds.txt"' in cli("resources", "remove", "refunds.txt").err
 
 
+@pytest.mark.parametrize(("kind", "name"), [("resources", "README.md"), ("prompts", "README")])
+def test_a_second_file_of_one_name_is_refused_with_both_ways_on(cli, tmp_path, kind, name):
+    first, second = (tmp_path / folder / "README.md" for folder in "ab")
+    for file in (first, second):
+        file.parent.mkdir()
+        file.write_text(file.parent.name)
+    assert cli(kind, "add", str(first)).code == 0
+    refused = cli(kind, "add", str(second))
+    assert refused.code != 0 and "--replace" in refused.err and "--name" in refused.err
+    assert cli(kind, "get", name).out == "a\n"
+    assert cli(kind, "add", str(second), "--replace").code == 0
+    assert cli(kind, "get", name).out == "b\n"
+
+
 def test_bytes_are_saved_and_not_printed(cli, tmp_path):
     (file := tmp_path / "a.png").write_bytes(b"\x89PNG\r\n")
     cli("resources", "add", str(file))

@@ -90,9 +90,31 @@ def test_search_ranks_content_and_metadata_and_follows_changes(crib):
     assert "Refunds take five days." in second.excerpt
     assert found(crib, "finance") == ["scan.pdf"]
     assert found(crib, "refund", prefix="hand", limit=1) == ["handbook"]
-    crib.resources.add("handbook", "Rewritten.")
+    crib.resources.add("handbook", "Rewritten.", replace=True)
     crib.resources.remove("policies/refunds.md")
     assert (found(crib, "refund"), found(crib, "rewritten")) == ([], ["handbook"])
+
+
+@pytest.mark.parametrize("kind", ["resources", "prompts"])
+@pytest.mark.parametrize("scope", ["session", "user"])
+def test_a_name_in_use_is_refused_unless_equal_or_replaced_on_purpose(crib, kind, scope):
+    group = getattr(crib, kind)
+    for _ in range(2):
+        group.add("taken", "first", metadata={"n": 1}, scope=scope)
+    before = group.get("taken")
+    for text, metadata in [("second", {"n": 1}), ("first", {}), ("first", {"n": True})]:
+        with pytest.raises(InvalidRequestError, match=r'"taken".*replace=True.*another name'):
+            group.add("taken", text, metadata=metadata, scope=scope)
+    assert group.get("taken") == before
+    group.add("taken", "second", scope=scope, replace=True)
+    assert group.get("taken").metadata == {}
+    assert group.remove("taken", scope=scope)
+
+
+def test_one_request_cannot_give_two_resources_one_name(crib):
+    with pytest.raises(InvalidRequestError, match="Rename one"):
+        crib.resources.add_many([Resource("é", "a"), Resource("e\u0301", "b")], replace=True)
+    assert crib.resources.list() == []
 
 
 def test_many_are_added_in_batches_and_listed_across_pages(crib):

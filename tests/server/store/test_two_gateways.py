@@ -183,7 +183,7 @@ def test_storage_resources_recordings_and_the_audit_log_are_shared(user):
     near, far = user()
     assert [data(crib, "probe.tally") for crib in (near, far, near)] == [1, 2, 3]
     for text in ("first", "second"):
-        near.resources.add("notes.txt", text, scope="user")
+        near.resources.add("notes.txt", text, scope="user", replace=True)
         assert far.resources.get("notes.txt").content == text
     with near.session(record=True) as run:
         recorded = data(run, "bank.append", {"tag": run.id})

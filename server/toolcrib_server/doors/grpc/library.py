@@ -19,7 +19,9 @@ class LibraryRpcs:
     ) -> pb.AddResourcesResponse:
         resources = wire.decode_resources(request.resources)
         scope = wire.decode_scope(request.scope)
-        added = await self._resources.add(caller, request.session_id, resources, scope)
+        added = await self._resources.add(
+            caller, request.session_id, resources, scope, replace=request.replace
+        )
         return pb.AddResourcesResponse(resources=map(wire.encode_resource, added))
 
     async def list_resources(
@@ -55,7 +57,9 @@ class LibraryRpcs:
         self, caller: Caller, request: pb.AddPromptRequest
     ) -> pb.AddPromptResponse:
         prompt, scope = wire.decode_prompt(request.prompt), wire.decode_scope(request.scope)
-        added = await self._prompts.add(caller, request.session_id, prompt, scope)
+        added = await self._prompts.add(
+            caller, request.session_id, prompt, scope, replace=request.replace
+        )
         return pb.AddPromptResponse(prompt=wire.encode_prompt(added))
 
     async def list_prompts(

@@ -40,7 +40,7 @@ TRACES = [
 @pytest.mark.parametrize("tool", ["db_query", "db_stream", "db_execute"])
 async def test_the_next_call_finds_the_session_as_it_was(db, tool):
     async with configured(db.settings, pool_size=1) as pg:
-        await pg.data("db_query", sql="DO $$ BEGIN END $$")  # Loads plpgsql, which has settings.
+        await pg.data("db_execute", sql="DO $$ BEGIN END $$")  # Loads plpgsql, which has settings.
         before = await pg.rows(STATE)
         for sql in TRACES:
             await pg.toolkit.call(tool, {"sql": sql})

@@ -22,17 +22,17 @@ async def test_a_read_cannot_write(pg, items, tool):
         "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone": "25006",
         "EXPLAIN ANALYZE DELETE FROM items": "25006",
         "DROP TABLE items": "25006",
-        "DO $$ BEGIN COMMIT; DELETE FROM items; END $$": "2D000",
-        "DO $$ BEGIN SET TRANSACTION READ WRITE; DELETE FROM items; END $$": "25001",
     }.items():
         assert (await pg.failure(tool, sql=sql)).data["sqlstate"] == sqlstate, sql
         assert items() == before
 
 
-async def test_a_write_that_slips_past_read_only_is_rolled_back(pg, items):
+async def test_a_write_that_slips_past_read_only_is_rolled_back(db, items):
     # PostgreSQL 15 and earlier allow this.
-    sql = "DO $$ BEGIN RESET transaction_read_only; DELETE FROM items; END $$"
-    await pg.toolkit.call("db_query", {"sql": sql})
+    db.run("""CREATE FUNCTION slip() RETURNS void LANGUAGE plpgsql
+        AS $$ BEGIN RESET transaction_read_only; DELETE FROM items; END $$""")
+    async with configured(db.settings, allow_functions=["slip"]) as pg:
+        assert (await pg.toolkit.call("db_query", {"sql": "SELECT slip()"})).error_code != "DENIED"
     assert len(items()) == 3
 
 

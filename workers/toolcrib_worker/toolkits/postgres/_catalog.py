@@ -86,7 +86,7 @@ class Catalog:
     async def _select(self, sql: str, *params: Any) -> list[dict[str, Any]]:
         statement = Statement(sql, params)
         found = await self._database.query(
-            statement, self._time_remaining, _MAX_NAMES, MAX_RESULT_BYTES
+            statement, self._time_remaining, _MAX_NAMES, MAX_RESULT_BYTES, own=True
         )
         return [json.loads(row) for row in found.rows]
 

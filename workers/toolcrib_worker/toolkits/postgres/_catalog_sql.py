@@ -5,7 +5,7 @@ import re
 _CALL = re.compile(r"\b(?!coalesce|greatest)[a-z_]+\(")
 
 
-def _qualified(sql: str) -> str:
+def qualified(sql: str) -> str:
     """Put pg_catalog before each function, or a user's own could be a closer match and be run."""
     return _CALL.sub(r"pg_catalog.\g<0>", sql)
 
@@ -43,7 +43,7 @@ _ROW_ESTIMATE = """
  FROM tree)
 """
 
-LIST = _qualified(f"""
+LIST = qualified(f"""
 WITH matching AS ({_LISTED} AND strpos(lower(name), lower($1)) > 0)
 SELECT (SELECT count(*) FROM matching) AS total,
        (SELECT coalesce(json_agg(json_strip_nulls(json_build_object(
@@ -53,9 +53,9 @@ SELECT (SELECT count(*) FROM matching) AS total,
         FROM (SELECT * FROM matching {_IN_ORDER} LIMIT $2 OFFSET $3) r) AS page
 """)
 
-NAMES = _qualified(f"SELECT name, relname FROM ({_LISTED}) r {_IN_ORDER}")
+NAMES = qualified(f"SELECT name, relname FROM ({_LISTED}) r {_IN_ORDER}")
 
-CANDIDATES = _qualified(f"""
+CANDIDATES = qualified(f"""
 SELECT oid, nspname, relname, name, pg_table_is_visible(oid) AS visible FROM ({_RELATIONS}) r
 WHERE lower(relname) IN (SELECT lower(word) FROM unnest($1::text[]) word)
 ORDER BY nspname, relname
@@ -88,7 +88,7 @@ _ENUM_LABELS = """
  FROM pg_catalog.pg_enum e JOIN chain ON e.enumtypid = chain.oid)
 """
 
-DESCRIBE = _qualified(f"""
+DESCRIBE = qualified(f"""
 SELECT r.name AS table, r.kind, obj_description(r.oid, 'pg_class') AS comment,
   {_ROW_ESTIMATE} AS row_estimate,
   (SELECT coalesce(json_agg(json_build_object(

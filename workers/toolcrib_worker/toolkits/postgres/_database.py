@@ -10,6 +10,7 @@ from typing import TypeVar
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.postgres._connection import END_READ, Connection
 from toolcrib_worker.toolkits.postgres._errors import ConnectionLostError, ServerError
+from toolcrib_worker.toolkits.postgres._guard import check_read
 from toolcrib_worker.toolkits.postgres._pool import Pool
 from toolcrib_worker.toolkits.postgres._rows import Batch, Layout, fields_of, fitting
 from toolcrib_worker.toolkits.postgres._settings import MIB, PostgresConfig
@@ -99,13 +100,21 @@ class Database:
                 await self.pool.release(connection)
 
     async def query(
-        self, statement: Statement, time_remaining: float, max_rows: int, max_bytes: int
+        self,
+        statement: Statement,
+        time_remaining: float,
+        max_rows: int,
+        max_bytes: int,
+        *,
+        own: bool = False,
     ) -> Rows:
-        """Begin, run and roll back in one round trip. Past a limit, the statement is cancelled."""
+        """Past a limit, the statement is cancelled. The toolkit's `own` SQL skips the guard."""
         seconds = self.time_limit(time_remaining)
 
         async def start(connection: Connection) -> None:
             connection.begin(seconds, read_only=True)
+            if not own:
+                await self._check(connection, statement)
             bound = await statement.bind(connection.wire, self.types)
             chunk_rows = min(max_rows + 1, MAX_CHUNK_ROWS)
             await connection.wire.start(bound, then=END_READ, chunk_rows=chunk_rows)
@@ -128,6 +137,9 @@ class Database:
                 code="TOO_LARGE",
             )
         return rows
+
+    async def _check(self, connection: Connection, statement: Statement) -> None:
+        await check_read(connection.wire, statement.text.decode(), self.config.allow_functions)
 
     async def _learn(self, batch: Batch, seconds: float) -> Layout:
         async def look_up(connection: Connection) -> Layout:
@@ -155,6 +167,7 @@ class Database:
         async def start(connection: Connection) -> Layout:
             wire = connection.wire
             connection.begin(self.time_limit(time_remaining), read_only=True)
+            await self._check(connection, statement)
             bound = await statement.bind(wire, self.types)
             # Once rows are flowing, the connection cannot be asked about their types.
             layout = await self.types.layout(wire, fields_of(await wire.describe(bound)))

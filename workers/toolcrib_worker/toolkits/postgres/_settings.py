@@ -77,6 +77,11 @@ class PostgresConfig(BaseModel):
         json_schema_extra={"x-shorthand-for": ["host", "database", "username", "password"]},
     )
     read_only: bool = Field(False, description="Leave out the tools that write.")
+    allow_functions: list[str] = Field(
+        [],
+        max_length=1000,
+        description="Functions that a read may call although they cannot be shown only to read.",
+    )
     max_rows: int = Field(1000, ge=1, le=1_000_000, description="Rows in one result.")
     max_bytes: int = Field(
         8 * MIB, ge=1024, le=MAX_RESULT_BYTES, description="Bytes of rows in one result."

@@ -1,9 +1,7 @@
-"""Just enough reading of SQL to find its placeholders and its first words.
-
-Whether a statement writes is never decided here. That is for the database to enforce.
-"""
+"""Just enough reading of SQL to find its placeholders, its first words and its tokens."""
 
 import re
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,25 +16,47 @@ _MAX_PLACEHOLDERS = 2 * MAX_PARAMETERS
 _MAX_CACHED_CHARS = 4096
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
 _IN_WORD = rf"[{_LETTER}0-9$]"
+# A string goes on after a line break and another quote, and comments may stand between.
+_CONTINUATION = r"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*+)*+"
+_ESCAPE_STRING = rf"[eE]'[^'\\]*(?:(?:\\.|'(?:{_CONTINUATION})?')[^'\\]*)*'?"
+_DOLLARS = rf"\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$"
 _TOKEN = re.compile(
     rf"""
     (?=[-/'"eE$%])  # Lets the engine pass quickly over everything else.
     (?: --[^\n\r]*
       | (?P<comment>/\*)
-      | (?<!{_IN_WORD})[eE]'[^'\\]*(?:(?:\\.|'(?:[ \t]*[\n\r]\s*)?')[^'\\]*)*'?
+      | (?<!{_IN_WORD}){_ESCAPE_STRING}
       | '[^']*'?
       | "[^"]*"?
-      | (?<!{_IN_WORD})(?P<dollars>\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$)
+      | (?<!{_IN_WORD})(?P<dollars>{_DOLLARS})
       | (?<!{_IN_WORD})(?P<numbered>\$[0-9]{{1,9}})
       | (?P<positional>%s)(?!{_IN_WORD})
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_ANY_TOKEN = re.compile(
+    rf"""
+    --[^\n\r]*
+    | (?P<comment>/\*)
+    | (?P<dollars>{_DOLLARS})
+    | (?P<string>{_ESCAPE_STRING}|'[^']*'?)
+    | (?P<escaped>[uU]&(?="))
+    | (?P<quoted>(?:"[^"]*"?)+)
+    | (?P<word>[{_LETTER}]{_IN_WORD}*)
+    | (?P<number>\$[0-9]+|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    | (?P<operator>(?:(?!--|/\*)[-+*/<>=~!@\#%^&|`?])+)
+    | (?P<mark>[^ \t\n\r\f\v])
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_LEADING = re.compile(rf"[\s;]+|--[^\n\r]*|(?P<comment>/\*)|(?P<word>{_IN_WORD}+|.)")
 _ENDS_IN_WORD = re.compile(_IN_WORD)
 _CAST_AFTER = re.compile(r"\s*::")
 _CAST_BEFORE = re.compile(r"\bcast\s*\(\s*\Z", re.IGNORECASE)
+
+Token = tuple[str, str]
+"""Its kind, which is a group's name in `_ANY_TOKEN`, and its text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +64,7 @@ class Sql:
     text: bytes
     """With `$1` in place of `%s`."""
     words: tuple[str, ...]
-    """The first few, in lower case. Anything that is no word stands as its first character."""
+    """The first few, in lower case."""
     count: int
     """Of parameters."""
     cast: frozenset[int]
@@ -86,7 +106,7 @@ def _read(sql: str, has_parameters: bool) -> Sql:
     bare = {number - 1 for number, token in uses if not _has_cast(sql, token)}
     return Sql(
         text=text.encode(),
-        words=tuple(islice(_words(sql), 3)),
+        words=tuple(islice((word[:32] for _, word in tokens(sql) if word != ";"), 3)),
         count=max((number for number, _ in uses), default=0),
         cast=frozenset({number - 1 for number, _ in uses} - bare),
         growth=tuple(growth),
@@ -96,6 +116,22 @@ def _read(sql: str, has_parameters: bool) -> Sql:
 _read_cached = lru_cache(maxsize=256)(_read)
 
 
+def tokens(sql: str) -> Iterator[Token]:
+    """As the server divides it, less comments. Names are unquoted, or else in lower case."""
+    at = 0
+    while token := _ANY_TOKEN.search(sql, at):
+        at, kind, text = token.end(), token.lastgroup, token[0]
+        if kind == "comment":
+            at = _end_of_comment(sql, at)
+        elif kind == "dollars":
+            at = _end_of_dollars(sql, at, text)
+            yield "string", sql[token.start() : at]
+        elif kind == "quoted":
+            yield kind, text[1:-1].replace('""', '"')
+        elif kind:
+            yield kind, text.translate(_FOLD) if kind == "word" else text
+
+
 def _placeholders(sql: str) -> Iterator[re.Match[str]]:
     at = 0
     while token := _TOKEN.search(sql, at):
@@ -103,10 +139,14 @@ def _placeholders(sql: str) -> Iterator[re.Match[str]]:
         if token["comment"]:
             at = _end_of_comment(sql, at)
         elif tag := token["dollars"]:
-            closing = sql.find(tag, at)
-            at = len(sql) if closing < 0 else closing + len(tag)
+            at = _end_of_dollars(sql, at, tag)
         elif token["numbered"] or token["positional"]:
             yield token
+
+
+def _end_of_dollars(sql: str, at: int, tag: str) -> int:
+    closing = sql.find(tag, at)
+    return len(sql) if closing < 0 else closing + len(tag)
 
 
 def _end_of_comment(sql: str, at: int) -> int:
@@ -116,16 +156,6 @@ def _end_of_comment(sql: str, at: int) -> int:
         if not depth:
             return mark.end()
     return len(sql)
-
-
-def _words(sql: str) -> Iterator[str]:
-    at = 0
-    while token := _LEADING.match(sql, at):
-        at = token.end()
-        if token["comment"]:
-            at = _end_of_comment(sql, at)
-        elif token["word"]:
-            yield token[0][:32].lower()
 
 
 def _number(sql: str, tokens: list[re.Match[str]]) -> tuple[str, list[tuple[int, int]]]:

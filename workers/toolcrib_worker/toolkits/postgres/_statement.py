@@ -40,9 +40,14 @@ class Statement:
                 f"{len(self._params)}. Write $1, $2 or %s, outside quotes, with a value for each."
             )
 
+    @property
+    def text(self) -> bytes:
+        """As the server gets it."""
+        return self._prefix + self._sql.text
+
     async def bind(self, wire: Wire, types: Types) -> Bound:
         """Costs a round trip only for a list or an object, whose text depends on its place."""
-        sql = self._prefix + self._sql.text
+        sql = self.text
         if not self._params:
             return Bound(sql)
         oids = [0 if at in self._sql.cast else _own_type(v) for at, v in enumerate(self._params)]

@@ -59,10 +59,10 @@ async def connect(setup: SetupContext[PostgresConfig]) -> AsyncIterator[Database
             except ToolError as error:
                 raise ConfigError(str(error), field=_setting_at_fault(error)) from None
             await database.pool.release(connection)
-            if connection.superuser:
+            if connection.superuser and not setup.config.read_only:
                 setup.warn(
-                    "The role is a superuser, so even a read-only query can read the server's "
-                    "files and run programs there. Use a role with only the rights it needs."
+                    "The role is a superuser, so a write can also reach the server's files and "
+                    "run programs there. Use a role with only the rights it needs."
                 )
             yield database
 

@@ -82,7 +82,7 @@ async def full_record_proxy(server, folder):
 
 
 @contextmanager
-def pgbouncer(server, **settings):
+def pgbouncer(server, connect_query="SELECT 1", **settings):
     """PgBouncer in transaction mode before `server`. Yields where it is."""
     pooled = replace(server, host="127.0.0.1", port=programs.free_port())
     with programs.server_folder() as folder:
@@ -96,7 +96,8 @@ def pgbouncer(server, **settings):
             "auth_file": programs.write_private(folder / "users", users),
             **settings,
         }
-        lines = ["[databases]", f"* = host={server.host} port={server.port}", "[pgbouncer]"]
+        target = f"host={server.host} port={server.port} connect_query='{connect_query}'"
+        lines = ["[databases]", f"* = {target}", "[pgbouncer]"]
         lines += [f"{name} = {value}" for name, value in settings.items()]
         ini = programs.write_private(folder / "pgbouncer.ini", "\n".join(lines) + "\n")
         log = folder / "log"

@@ -21,7 +21,8 @@ def direct(cluster):
 @pytest.fixture(scope="module")
 def db(direct):
     # With one session on the server, whatever one client leaves there the next one finds.
-    with pgbouncer(direct, default_pool_size=1) as pooled:
+    setup = "SET search_path = public, mine; SET app.region = west; PREPARE theirs AS SELECT 1"
+    with pgbouncer(direct, setup, default_pool_size=1) as pooled:
         yield pooled
 
 
@@ -51,21 +52,35 @@ async def test_every_tool_works(pg):
     assert (await pg.data("db_query", sql="SELECT generate_series(1, 1e12)"))["truncated"]
 
 
-async def test_the_poolers_other_clients_find_no_trace(pg, db):
+@pytest.mark.parametrize("allowed", [[], ["pg_advisory_lock"]])
+async def test_the_poolers_other_clients_find_the_session_as_it_was(db, allowed):
     state = """SELECT current_setting('search_path'), current_setting('IntervalStyle'),
         current_setting('statement_timeout'), current_setting('transaction_read_only'),
-        (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory')"""
+        current_setting('app.region'), nullif(current_setting('app.tenant', true), ''), current_user,
+        (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'), to_regclass('scratch'),
+        (SELECT count(*) FROM pg_prepared_statements WHERE name = 'theirs')"""
     before = db.run(state)
-    for tool, sql in [
+    assert before[0][0] == "public, mine"
+    calls = [
+        ("db_query", "SELECT 1"),
+        ("db_query", "SELECT 1 / 0"),
+        ("db_execute", "SET app.region = east"),
+        ("db_execute", "SELECT set_config('app.tenant', '7', false)"),
+        ("db_execute", "RESET search_path"),
+        ("db_execute", "SET statement_timeout = 12345"),
+        ("db_execute", "SET ROLE pg_monitor"),
+        ("db_execute", "CREATE TEMP TABLE scratch ()"),
         ("db_query", "SELECT pg_advisory_lock(1)"),
         ("db_query", "SELECT pg_advisory_lock(1), 1 / (random() * 0)::int"),
         ("db_execute", "SET search_path = other"),
         ("db_execute", "VACUUM notes"),
         ("db_execute", "DO $$ BEGIN SET search_path = other; COMMIT; RAISE 'late'; END $$"),
         ("db_execute", "INSERT INTO notes VALUES (7), (7) RETURNING pg_advisory_lock(1)"),
-    ]:
-        await pg.toolkit.call(tool, {"sql": sql})
-        assert db.run(state) == before, sql
+    ]
+    async with configured(db.settings, allow_functions=allowed) as pg:
+        for tool, sql in calls:
+            await pg.toolkit.call(tool, {"sql": sql})
+            assert db.run(state) == before, sql
 
 
 async def test_cancelling_reaches_the_server(pg, direct):

@@ -65,13 +65,47 @@ async def test_a_forgotten_where_is_rolled_back(pg, items):
     "sql",
     [
         "TRUNCATE items",
-        "WITH gone AS (DELETE FROM items) SELECT 1",
         "DO $$ BEGIN DELETE FROM items; END $$",
     ],
 )
 async def test_max_affected_refuses_what_the_server_does_not_count(pg, items, sql):
     assert "does not count" in (await pg.failure("db_execute", sql=sql, max_affected=5)).error
     assert items() == UNCHANGED
+
+
+PARTS = """DROP TABLE IF EXISTS parts;
+    CREATE TABLE parts (item int REFERENCES items ON DELETE CASCADE);
+    INSERT INTO parts SELECT 1 FROM generate_series(1, 500)"""
+TRIGGER = """CREATE TABLE IF NOT EXISTS log (n int);
+    CREATE OR REPLACE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN INSERT INTO log SELECT generate_series(1, 500); RETURN NULL; END $$;
+    CREATE CONSTRAINT TRIGGER noted AFTER DELETE ON items DEFERRABLE INITIALLY %s
+    FOR EACH ROW EXECUTE FUNCTION note()"""
+
+
+@pytest.mark.parametrize("setup", [PARTS, TRIGGER % "IMMEDIATE", TRIGGER % "DEFERRED"])
+@pytest.mark.parametrize(
+    "sql",
+    ["DELETE FROM items WHERE id = 1", "WITH gone AS (DELETE FROM items WHERE id = 1) SELECT 1"],
+)
+async def test_guards_count_every_row_changed(pg, db, items, setup, sql):
+    db.run(setup)
+    assert (await pg.data("db_execute", sql=sql, dry_run=True))["affected"] == 501
+    refused = await pg.failure("db_execute", sql=sql, max_affected=1)
+    assert refused.data == {"affected": 501, "max_affected": 1}
+    assert items() == UNCHANGED
+    assert (await pg.data("db_execute", sql=sql, max_affected=501))["affected"] == 501
+
+
+async def test_each_statement_is_counted_apart(pg, db, items):
+    db.run(PARTS)
+    statements = [
+        {"sql": "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"},
+        {"sql": "DELETE FROM items WHERE id = 1"},
+        {"sql": "DELETE FROM items WHERE id = 2", "max_affected": 1},
+    ]
+    done = await pg.data("db_transaction", statements=statements, dry_run=True)
+    assert [result["affected"] for result in done["results"]] == [0, 501, 1]
 
 
 async def test_statements_that_need_no_transaction_run(pg, db, items):

@@ -6,11 +6,9 @@ from typing import Self
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.postgres._rows import Batch
+from toolcrib_worker.toolkits.postgres._shared_session import commands_to_restore
 from toolcrib_worker.toolkits.postgres._target import Target
 from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
-
-END_READ = (b"ROLLBACK", b"SELECT pg_catalog.pg_advisory_unlock_all()", b"DEALLOCATE ALL")
-"""A rollback undoes all that a read can do to a session but these two things."""
 
 _ABOUT_SESSION = Bound(
     b"SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('is_superuser'),"
@@ -52,8 +50,9 @@ class Connection:
         self._for_session = _conventions(timezone, local=False)
         # Behind a pooler, each transaction may be in another session, which others share.
         self._for_transaction = [] if direct else _conventions(timezone, local=True)
-        self.reset = (b"DISCARD ALL", *self._for_session) if direct else (b"DISCARD ALL",)
-        """Commands that undo whatever a committed statement did to the session."""
+        self._direct = direct
+        self.reset: tuple[bytes, ...] = ()
+        """Commands that undo what the current call does to the session."""
 
     @classmethod
     async def open(cls, target: Target, timezone: str | None) -> Self:
@@ -78,11 +77,23 @@ class Connection:
             wire, timezone, direct=direct, superuser=superuser == "on", timeout_ms=timeout_ms
         )
 
-    def begin(self, seconds: float, *, read_only: bool) -> None:
-        """Open a transaction with the next exchange."""
-        self.clean = False
+    async def begin(self, seconds: float, *, read_only: bool, unchecked: str | None = None) -> None:
+        """Open a transaction with the next exchange.
+
+        `unchecked` is the SQL and parameters to come, if they may change the session in ways that
+        a rollback does not undo.
+        """
+        self.clean, self.reset = False, ()
+        opening = [b"BEGIN READ ONLY" if read_only else b"BEGIN"]
+        if unchecked is not None and self._direct:
+            self.reset = (b"DISCARD ALL", *self._for_session)
+        elif unchecked is not None:
+            self.wire.queue(*opening)
+            self.reset = await commands_to_restore(self.wire, unchecked)
+            # This keeps the session, and lets the call still choose its isolation level.
+            opening = [b"COMMIT AND CHAIN"]
         self.wire.queue(
-            b"BEGIN READ ONLY" if read_only else b"BEGIN",
+            *opening,
             b"SET LOCAL statement_timeout = %d" % self._timeout_ms(seconds),
             *self._for_transaction,
         )
@@ -106,8 +117,10 @@ class Connection:
         with suppress(ToolError, TimeoutError):
             async with asyncio.timeout(_RECOVERY_SECONDS):
                 await self._stop()
-                rollback = (b"ROLLBACK",) if self.wire.in_transaction else ()
-                await self.wire.run(*rollback, *self.reset)
+                if self.wire.in_transaction:
+                    await self.wire.run(b"ROLLBACK", *self.reset)
+                elif self._direct:  # A pooler has taken the session back, after `reset` ran.
+                    await self.wire.run(*self.reset)
                 self.clean = True
 
     async def _stop(self) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from toolcrib_worker import ToolError
-from toolcrib_worker.toolkits.postgres._connection import END_READ, Connection
+from toolcrib_worker.toolkits.postgres._connection import Connection
 from toolcrib_worker.toolkits.postgres._errors import ConnectionLostError, ServerError
 from toolcrib_worker.toolkits.postgres._guard import check_read
 from toolcrib_worker.toolkits.postgres._pool import Pool
@@ -112,12 +112,14 @@ class Database:
         seconds = self.time_limit(time_remaining)
 
         async def start(connection: Connection) -> None:
-            connection.begin(seconds, read_only=True)
-            if not own:
-                await self._check(connection, statement)
+            if own:
+                await connection.begin(seconds, read_only=True)
+            else:
+                await self._begin_checked(connection, statement, seconds)
             bound = await statement.bind(connection.wire, self.types)
             chunk_rows = min(max_rows + 1, MAX_CHUNK_ROWS)
-            await connection.wire.start(bound, then=END_READ, chunk_rows=chunk_rows)
+            end = (b"ROLLBACK", *connection.reset)
+            await connection.wire.start(bound, then=end, chunk_rows=chunk_rows)
 
         batch = Batch()
         try:
@@ -138,12 +140,18 @@ class Database:
             )
         return rows
 
-    async def _check(self, connection: Connection, statement: Statement) -> None:
-        await check_read(connection.wire, statement.text.decode(), self.config.allow_functions)
+    async def _begin_checked(
+        self, connection: Connection, statement: Statement, seconds: float
+    ) -> None:
+        allowed = self.config.allow_functions
+        await connection.begin(
+            seconds, read_only=True, unchecked=str(statement) if allowed else None
+        )
+        await check_read(connection.wire, statement.text.decode(), allowed)
 
     async def _learn(self, batch: Batch, seconds: float) -> Layout:
         async def look_up(connection: Connection) -> Layout:
-            connection.begin(seconds, read_only=True)
+            await connection.begin(seconds, read_only=True)
             layout = await self.types.layout(connection.wire, batch.fields)
             await connection.wire.run(b"ROLLBACK")
             connection.clean = True
@@ -166,12 +174,11 @@ class Database:
 
         async def start(connection: Connection) -> Layout:
             wire = connection.wire
-            connection.begin(self.time_limit(time_remaining), read_only=True)
-            await self._check(connection, statement)
+            await self._begin_checked(connection, statement, self.time_limit(time_remaining))
             bound = await statement.bind(wire, self.types)
             # Once rows are flowing, the connection cannot be asked about their types.
             layout = await self.types.layout(wire, fields_of(await wire.describe(bound)))
-            await wire.start(bound, then=END_READ)
+            await wire.start(bound, then=(b"ROLLBACK", *connection.reset))
             return layout
 
         self._streams += 1

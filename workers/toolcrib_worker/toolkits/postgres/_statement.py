@@ -40,6 +40,9 @@ class Statement:
                 f"{len(self._params)}. Write $1, $2 or %s, outside quotes, with a value for each."
             )
 
+    def __str__(self) -> str:
+        return " ".join([self.text.decode(), *map(str, self._params)])
+
     @property
     def text(self) -> bytes:
         """As the server gets it."""

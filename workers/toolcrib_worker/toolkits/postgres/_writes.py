@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolcrib_worker import ToolError, to_json
 from toolcrib_worker.toolkits.postgres._connection import Connection
@@ -14,10 +14,18 @@ from toolcrib_worker.toolkits.postgres._errors import (
 )
 from toolcrib_worker.toolkits.postgres._rows import Batch, Layout, fields_of
 from toolcrib_worker.toolkits.postgres._statement import Statement
-from toolcrib_worker.toolkits.postgres._wire import Bound
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 
-_COUNTED = {"INSERT", "UPDATE", "DELETE", "MERGE"}
-"""The commands whose count is of rows changed. A SELECT's is not, whatever its WITH may do."""
+_CHANGES_ROWS = {"INSERT", "UPDATE", "DELETE", "MERGE"}
+"""The commands whose tag counts rows changed."""
+_ROWS_CHANGED = Bound(
+    b"""SELECT current_setting('track_counts'), coalesce(sum(
+        pg_catalog.pg_stat_get_xact_tuples_inserted(oid)
+        + pg_catalog.pg_stat_get_xact_tuples_updated(oid)
+        + pg_catalog.pg_stat_get_xact_tuples_deleted(oid)), 0)
+    FROM pg_catalog.pg_class WHERE relkind = 'r' AND oid >= 16384"""
+)
+"""In every table but the catalog's. It may include the session's earlier transactions."""
 _MAY_COMMIT = ("call", "do")
 
 
@@ -61,15 +69,24 @@ async def execute(
 async def transact(
     database: Database, changes: Sequence[Change], time_remaining: float, *, dry_run: bool
 ) -> list[Outcome]:
-    outcomes = []
+    outcomes: list[Outcome] = []
     room = database.config.max_bytes
-    async with _transaction(database, time_remaining) as connection:
+    last_counted = None
+    statements = [change.statement for change in changes]
+    async with _transaction(database, statements, time_remaining) as connection:
         wire = connection.wire
         for number, change in enumerate(changes, 1):
+            # No query may come before SET TRANSACTION.
+            counted = change.max_affected is not None or (
+                dry_run and change.statement.verb != "set"
+            )
             try:
+                before = await _rows_changed(wire) if counted else 0
                 await wire.start(await change.statement.bind(wire, database.types))
                 outcome = await _outcome(database, connection, room)
-                _check_count(outcome, change.max_affected)
+                if counted:
+                    outcome = _counted(outcome, await _rows_changed(wire) - before, change)
+                    last_counted = len(outcomes)
             except ToolError as error:
                 if isinstance(error, ServerError):
                     change.statement.explain(error)
@@ -78,8 +95,15 @@ async def transact(
                 raise
             outcomes.append(outcome)
             room -= len(outcome.members())
-        if dry_run:
-            wire.queue(b"SET CONSTRAINTS ALL IMMEDIATE")  # Checks what a commit would.
+        if last_counted is not None:
+            before = await _rows_changed(wire)
+            wire.queue(
+                b"SET CONSTRAINTS ALL IMMEDIATE"
+            )  # Runs the checks and triggers of a commit.
+            if deferred := await _rows_changed(wire) - before:
+                last = outcomes[last_counted]
+                total = last.affected + deferred
+                outcomes[last_counted] = _counted(last, total, changes[last_counted])
         await wire.start(Bound(b"ROLLBACK" if dry_run else b"COMMIT"), regardless=connection.reset)
         await wire.result()
         await connection.conclude()
@@ -101,7 +125,7 @@ async def _execute_alone(
 ) -> Outcome:
     sent = False
     try:
-        async with _transaction(database, time_remaining) as connection:
+        async with _transaction(database, [statement], time_remaining) as connection:
             wire = connection.wire
             bound = await statement.bind(wire, database.types)
             # Afterwards there will be no transaction in which to ask about the columns' types.
@@ -121,10 +145,13 @@ async def _execute_alone(
 
 
 @asynccontextmanager
-async def _transaction(database: Database, time_remaining: float) -> AsyncIterator[Connection]:
+async def _transaction(
+    database: Database, statements: Sequence[Statement], time_remaining: float
+) -> AsyncIterator[Connection]:
     async def begin(connection: Connection) -> None:
         # A round trip of its own, so that a dead connection is found before the write is sent.
-        connection.begin(database.time_limit(time_remaining), read_only=False)
+        seconds, text = database.time_limit(time_remaining), " ".join(map(str, statements))
+        await connection.begin(seconds, read_only=False, unchecked=text)
         await connection.wire.run()
 
     async with database.borrow(begin) as (connection, _):
@@ -151,17 +178,33 @@ async def _outcome(
     return Outcome(tag.rstrip("0123456789 "), int(count) if count.isdecimal() else 0, returned)
 
 
-def _check_count(outcome: Outcome, max_affected: int | None) -> None:
-    if max_affected is None:
-        return
-    if outcome.command not in _COUNTED:
+async def _rows_changed(wire: Wire) -> int:
+    await wire.start(_ROWS_CHANGED)
+    tracked, count = (await Batch().read_all(wire)).texts()
+    await wire.finish()
+    if tracked != "on":
         raise ToolError(
-            f"PostgreSQL does not count the rows that {outcome.command} changes, so max_affected "
-            "cannot be checked. It was rolled back. Use it with INSERT, UPDATE, DELETE or MERGE."
+            "dry_run and max_affected need the server's count of changed rows, so nothing was "
+            "changed. Turn the server's setting track_counts on."
         )
-    if outcome.affected > max_affected:
-        raise ToolError(
-            f"The statement affected {outcome.affected} rows, more than max_affected "
-            f"({max_affected}), and was rolled back. Check its WHERE clause.",
-            data={"affected": outcome.affected, "max_affected": max_affected},
-        )
+    return int(count)
+
+
+def _counted(outcome: Outcome, changed: int, change: Change) -> Outcome:
+    """With the rows that cascades, triggers and WITH changed. Raises if they are too many."""
+    # Only the tag counts the rows of a foreign table.
+    affected = max(changed, outcome.affected) if outcome.command in _CHANGES_ROWS else changed
+    if (most := change.max_affected) is not None:
+        if outcome.command not in _CHANGES_ROWS | {"SELECT"}:
+            raise ToolError(
+                f"PostgreSQL does not count the rows that {outcome.command} changes, so "
+                "max_affected cannot be checked. It was rolled back. Use it with INSERT, UPDATE, "
+                "DELETE or MERGE."
+            )
+        if affected > most:
+            raise ToolError(
+                f"The statement affected {affected} rows, more than max_affected ({most}), and was "
+                "rolled back. Check its WHERE clause. Cascades and triggers count too.",
+                data={"affected": affected, "max_affected": most},
+            )
+    return replace(outcome, affected=affected)

@@ -7,7 +7,7 @@ and through `$ref` those multiply: 16 levels of a recursive union take a quarter
 from collections.abc import Iterator
 from typing import Any
 
-from toolcrib._shape import follow
+from toolcrib._shape import follow_ref
 
 _MAX_VISITS = 100_000
 _MAX_REPEATS = 2000
@@ -33,7 +33,7 @@ def is_explainable(root: dict[str, Any], value: Any) -> bool:
             if "$id" in schema and schema is not root:
                 return False  # References below it start from there.
             for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
-                if not isinstance(target := follow(root, str(schema[keyword])), dict | bool):
+                if not isinstance(target := follow_ref(root, str(schema[keyword])), dict | bool):
                     return False
                 pending.append((target, value, place))
             pending += [(each, value, place) for each in _for_the_whole(schema)]

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 
 from toolcrib import _json
 from toolcrib._errors import ToolCallError
-from toolcrib._shape import follow
+from toolcrib._shape import follow_ref
 
 Scope = Literal["operator", "user", "session"]
 SideEffects = Literal["none", "read", "write", "external"]
@@ -59,7 +59,7 @@ def _type_of(schema: Any, root: Any, *, followed: bool = False) -> str:
     if not isinstance(schema, dict):
         return "any"
     if "$ref" in schema and not followed:
-        return _type_of(follow(root, schema["$ref"]), root, followed=True)
+        return _type_of(follow_ref(root, schema["$ref"]), root, followed=True)
     if options := schema.get("anyOf") or schema.get("oneOf"):
         kinds = (_type_of(option, root, followed=followed) for option in options)
         return " | ".join(dict.fromkeys(kinds))

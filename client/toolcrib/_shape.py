@@ -23,7 +23,7 @@ def type_name(value: object) -> str:
     return "null" if value is None else _TYPE_NAMES.get(type(value), "number")
 
 
-def follow(root: Any, reference: object) -> Any:
+def follow_ref(root: Any, reference: object) -> Any:
     """What a `$ref` points at, if it is a JSON pointer into `root`. Otherwise None."""
     if not (isinstance(reference, str) and (reference == "#" or reference.startswith("#/"))):
         return None
@@ -59,7 +59,7 @@ class Shape:
             node = pending.pop(0)
             if isinstance(node, dict) and not any(node is seen for seen in self._nodes):
                 self._nodes.append(node)
-                pending.append(follow(self._root, node.get("$ref")))
+                pending.append(follow_ref(self._root, node.get("$ref")))
                 for keyword in ("anyOf", "oneOf", "allOf"):
                     pending.extend(node.get(keyword, ()))
 

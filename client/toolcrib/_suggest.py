@@ -29,7 +29,7 @@ def nearest(name: str, candidates: Iterable[str], cutoff: float = 0.6) -> str | 
     return by_lower[close[0]] if close else None
 
 
-def did_you_mean(name: str, candidates: Iterable[str]) -> str:
+def did_you_mean(name: str, candidates: Iterable[str], cutoff: float = 0.6) -> str:
     """` Did you mean "x"?`, ready to append to a sentence, or nothing."""
-    close = nearest(name, candidates)
+    close = nearest(name, candidates, cutoff)
     return f" Did you mean {quote(close)}?" if close else ""

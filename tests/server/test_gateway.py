@@ -4,6 +4,7 @@ import socket
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -23,7 +24,8 @@ def test_saved_configurations_and_sessions_work_again_after_a_restart():
             crib.toolkits.configure("locker", {"token": TOKEN, "label": "brief"}, name="brief")
             assert gateway.stop() == 0
             assert "locked brief" in gateway.log  # Its tear-down ran.
-            for file in gateway.data_dir.iterdir():
+            assert stat.S_IMODE((gateway.data_dir / "homes").stat().st_mode) == 0o700
+            for file in filter(Path.is_file, gateway.data_dir.iterdir()):
                 assert stat.S_IMODE(file.stat().st_mode) == 0o600
                 assert TOKEN.encode() not in file.read_bytes()
                 assert key.encode() not in file.read_bytes()

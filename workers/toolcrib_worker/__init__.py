@@ -1,6 +1,9 @@
 """The Toolcrib plugin SDK. The names listed here are the public ones."""
 
 from toolcrib._formats.text import TextEncoding, detect_encoding
+from toolcrib._shape import follow_ref
+from toolcrib._suggest import did_you_mean
+from toolcrib_worker._sandbox.hints import grant_for
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
@@ -43,6 +46,9 @@ __all__ = [
     "ToolError",
     "Toolkit",
     "detect_encoding",
+    "did_you_mean",
+    "follow_ref",
     "from_json",
+    "grant_for",
     "to_json",
 ]

@@ -14,7 +14,7 @@ from typing import Any
 from toolcrib import _json
 from toolcrib._providers import keywords, names
 from toolcrib._providers.keywords import Schema
-from toolcrib._shape import follow
+from toolcrib._shape import follow_ref
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _UNIONS = ("anyOf", "oneOf")
@@ -173,7 +173,7 @@ class _Reader:
                 parts[id(part)] = part
                 if isinstance(reference := part.get("$ref"), str):
                     name = name or reference.rpartition("/")[2]
-                    pending.append(follow(self._schema, reference))
+                    pending.append(follow_ref(self._schema, reference))
                 pending.extend(_listed(part.get("allOf")))
         return list(parts.values()), name
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from toolcrib import _json
 from toolcrib._schema import subschemas
-from toolcrib._shape import follow
+from toolcrib._shape import follow_ref
 from toolcrib_server.access.redaction import MASK, Redactor
 
 MAX_ARGUMENT_CHARS = 4096
@@ -182,7 +182,7 @@ def _is_write_only(member: Any, root: Any) -> bool:
             pending += [node[keyword] for keyword in _WRAPPERS if keyword in node]
             if isinstance(reference := node.get("$ref"), str) and reference not in followed:
                 followed.add(reference)
-                if (target := follow(root, reference)) is None:
+                if (target := follow_ref(root, reference)) is None:
                     return True  # An anchor or an `$id` may lead to a secret.
                 pending.append(target)
     return False

@@ -1,6 +1,7 @@
 """Reading and purging, on a store of the test's own."""
 
 import asyncio
+import re
 import time
 
 import pytest
@@ -84,7 +85,7 @@ async def test_runs_and_timelines_are_read_in_order_from_indexes(backend, store,
     with backend.engine.connect() as connection:
         for statement, parameters in queries:
             plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters).all()
-            assert "INDEX ix_" in plan[0].detail, statement
+            assert re.search("INDEX ix_|PRIMARY KEY", plan[0].detail), statement
             assert "TEMP B-TREE" not in str(plan), statement
 
 

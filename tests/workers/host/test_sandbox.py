@@ -68,7 +68,7 @@ def test_the_environment_holds_only_what_is_allowed(crib):
     assert (granted["SHARED"], granted["SET"]) == ("shared", "a=b")
 
 
-def test_the_scratch_folder_works_as_any_folder_and_goes_with_the_worker(site, crib):
+def test_the_home_works_as_any_folder_and_the_temporary_one_goes_with_the_worker(site, crib):
     facts = data(crib, "snoop.facts")
     assert facts["env"]["HOME"] == facts["cwd"] != facts["env"]["TMPDIR"]
     assert attempt(crib, "copy", site.readable / "file") == {"done": "copy"}
@@ -77,7 +77,8 @@ def test_the_scratch_folder_works_as_any_folder_and_goes_with_the_worker(site, c
     script = "echo 'echo ran' > script && chmod +x script && ./script"
     assert attempt(crib, "run", script) == {"done": "ran\n"}
     psutil.Process(facts["pid"]).kill()
-    eventually(lambda: not Path(facts["cwd"]).exists())
+    eventually(lambda: not Path(facts["env"]["TMPDIR"]).exists())
+    assert Path(facts["cwd"], "script").exists()
 
 
 def test_grants_give_what_they_say_and_no_more(site, crib):

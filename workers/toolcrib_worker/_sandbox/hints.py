@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 PLUGIN_VARIABLE = "TOOLCRIB_SANDBOXED"
 """Set in a confined process, to how toolcrib.yaml names its plugin."""
@@ -20,8 +21,28 @@ def grant_hint(error: BaseException | None) -> str:
     if not isinstance(error, PermissionError):
         return ""
     named = isinstance(error.filename, str | bytes | os.PathLike)
-    path = json.dumps(os.path.realpath(os.fsdecode(error.filename))) if named else "PATH"
+    grant = grant_for(os.path.realpath(os.fsdecode(error.filename)) if named else None)
     return (
         " (The plugin runs in a sandbox. To allow this, the operator adds to toolcrib.yaml "
-        f"`plugins: [{{{plugin}, read: [{path}]}}]`, or `write:` for changes and sockets.)"
+        f"`plugins: [{{{plugin}, {grant}}}]`. Changes and sockets need `write:`.)"
     )
+
+
+def grant_for(path: str | None) -> str:
+    """The setting that would lift the sandbox's refusal of a path, such as `read: ["/data"]`."""
+    if path is None:
+        return "read: [PATH]"
+    # The sandbox does not hide what exists. So a missing file was about to be created.
+    if os.path.lexists(path):
+        kind = "write" if _is_readable(path) else "read"
+    else:
+        kind, path = "write", str(Path(path).parent)
+    return f"{kind}: [{json.dumps(path, ensure_ascii=False)}]"
+
+
+def _is_readable(path: str) -> bool:
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        return False
+    return True

@@ -56,7 +56,7 @@ async def test_every_tool_works(pg):
 async def test_the_poolers_other_clients_find_the_session_as_it_was(db, allowed):
     state = """SELECT current_setting('search_path'), current_setting('IntervalStyle'),
         current_setting('statement_timeout'), current_setting('transaction_read_only'),
-        current_setting('app.region'), nullif(current_setting('app.tenant', true), ''), current_user,
+        current_setting('app.region'), nullif(current_setting('app.tenant', true), ''), user,
         (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'), to_regclass('scratch'),
         (SELECT count(*) FROM pg_prepared_statements WHERE name = 'theirs')"""
     before = db.run(state)

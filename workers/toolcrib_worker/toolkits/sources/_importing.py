@@ -32,9 +32,9 @@ class Import:
             # A document can be malformed in more ways than any importer can name.
             self._skip(label, f"its description is malformed ({type(error).__name__}: {error})")
 
-    def finish(self, *, completed_by: str = "") -> None:
-        """Offer the tools, and tell whoever configures what was left out."""
-        setup = self._setup
+    def finish(self, *, completed_by: str = "", fixed: bool = True) -> None:
+        """Offer the tools, and tell whoever configures what was left out. Raises `ConfigError`."""
+        setup, unmatched = self._setup, self.filter.unmatched(fixed=fixed)
         setup.set_tools(self.tools, completed_by=completed_by)
         for line in self._skipped[:MAX_REPORTED]:
             setup.warn(line)
@@ -42,7 +42,7 @@ class Import:
             setup.logger.warning("%s", line)
         if (more := len(self._skipped) - MAX_REPORTED) > 0:
             setup.warn(f"Skipped {more:,} more. The gateway's log names them.")
-        for pattern in sorted(self.filter.unmatched)[:MAX_REPORTED]:
+        for pattern in unmatched[:MAX_REPORTED]:
             setup.warn(f'The pattern "{pattern}" matches no operation.')
 
     def _skip(self, label: str, reason: str) -> None:

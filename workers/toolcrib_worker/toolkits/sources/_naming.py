@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from toolcrib_worker import ConfigError, did_you_mean
 from toolcrib_worker.toolkits.sources._settings import SourceSettings
 
 MAX_SEGMENT_CHARS = 64
@@ -54,24 +55,50 @@ def _digest(text: str) -> str:
 
 
 class Filter:
-    """`include`, `exclude` and `read_only`. Letter case is ignored, and only `*` is special."""
+    """`include`, `exclude` and `read_only`."""
 
     def __init__(self, settings: SourceSettings) -> None:
         self._read_only = settings.read_only
-        self._include = {text: _compile(text) for text in settings.include}
-        self._exclude = {text: _compile(text) for text in settings.exclude}
-        self.unmatched = {*settings.include, *settings.exclude}
-        """The patterns that no operation has matched yet."""
+        self._include, self._exclude = Patterns(settings.include), Patterns(settings.exclude)
+        self._names: set[str] = set()
 
     def keeps(self, known_as: Iterable[str], *, changes_nothing: bool) -> bool:
         """`known_as` holds the tool's name, and what else a user may know the operation by."""
-        names = [name.lower() for name in known_as]
-        included, excluded = self._hits(self._include, names), self._hits(self._exclude, names)
+        self._names.update(names := list(known_as))
+        included, excluded = self._include.match(names), self._exclude.match(names)
         wanted = (included or not self._include) and not excluded
         return wanted and (changes_nothing or not self._read_only)
 
-    def _hits(self, patterns: Mapping[str, re.Pattern[str]], names: list[str]) -> bool:
-        hits = {text for text, pattern in patterns.items() if any(map(pattern.match, names))}
+    def unmatched(self, *, fixed: bool) -> list[str]:
+        """The patterns that matched nothing. Raises `ConfigError` for one that is a mistake.
+
+        Args:
+            fixed: Whether every operation is known. If not, a pattern may be for a later one.
+        """
+        for field, patterns in (("exclude", self._exclude), ("include", self._include)):
+            for pattern in sorted(patterns.unmatched):
+                stem, star, _ = pattern.partition("*")
+                shapes = {name[: len(stem)] + "*" for name in self._names} if star else self._names
+                near = did_you_mean(pattern, shapes, cutoff=0.8)
+                if near or (fixed and field == "exclude" and not star):
+                    advice = near or " Correct it, or remove it."
+                    raise ConfigError(f'"{pattern}" matches no operation.{advice}', field=field)
+        return sorted(self._include.unmatched | self._exclude.unmatched)
+
+
+class Patterns:
+    """Letter case is ignored, and only `*` is special."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._compiled = {text: _compile(text) for text in texts}
+        self.unmatched = set(self._compiled)
+
+    def __bool__(self) -> bool:
+        return bool(self._compiled)
+
+    def match(self, names: Iterable[str]) -> bool:
+        lower = [name.lower() for name in names]
+        hits = {text for text, pattern in self._compiled.items() if any(map(pattern.match, lower))}
         self.unmatched -= hits
         return bool(hits)
 

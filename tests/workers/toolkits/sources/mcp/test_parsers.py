@@ -37,7 +37,7 @@ def test_what_is_not_a_message_is_passed_over():
 
 
 @given(
-    st.text("ab._-/é", min_size=1).map("/{}".format),
+    st.text("ab_-é", min_size=1).map("/missing/{}".format),
     st.sampled_from(
         [
             "PermissionError: [Errno 13] Permission denied: '{}'",
@@ -47,8 +47,9 @@ def test_what_is_not_a_message_is_passed_over():
         ]
     ),
 )
-def test_a_refusal_names_the_path_to_grant(path, line):
-    assert f'read: ["{path}"]' in grant_hint(f"in /other\n{line.format(path)}", starting=False)
+def test_a_refusal_to_create_a_file_names_its_folder(path, line):
+    hint = grant_hint(f"in /other\n{line.format(f'{path}/new.txt')}", starting=False)
+    assert f'write: ["{path}"]' in hint
 
 
 def test_a_refusal_by_somebody_else_gets_no_hint():

@@ -192,6 +192,36 @@ async def test_only_safe_methods_are_not_destructive(attach):
     assert len((await attach(api, read_only=True)).tools) == 3
 
 
+@pytest.mark.parametrize(
+    ("path", "name", "reads"),
+    [
+        ("/f", "deleteItem", False),
+        ("/f", "sendSms", False),
+        ("/f", "items/delete-one", False),
+        ("/f", "Items_Delete", False),
+        ("/items/{id}/cancel", "", False),
+        ("/f", "Transfer_Get", True),
+        ("/f", "settings", True),
+        ("/run/{id}", "getRun", True),
+    ],
+)
+async def test_a_get_with_a_changing_verb_is_a_write(attach, path, name, reads):
+    api = document({path: {"get": {"operationId": name}}})
+    assert [tool.read_only for tool in (await attach(api)).tools] == [reads]
+    assert [tool.read_only for tool in (await attach(api, reads=[path])).tools] == [True]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "advice"),
+    [("deletItem", "deleteItem"), ("delte*", "delet*"), ("unrelated", "Correct it")],
+)
+async def test_a_mistyped_exclude_is_refused(attach, pattern, advice):
+    api = document({"/f": {"delete": {"operationId": "deleteItem"}}})
+    with pytest.raises(ConfigError, match=re.escape(advice)):
+        await attach(api, exclude=[pattern])
+    assert len((await attach(api, exclude=["admin*"])).tools) == 1
+
+
 async def test_an_operation_that_cannot_be_imported_is_skipped_and_reported(attach):
     broken = {
         "/a": {"get": {"parameters": [{"$ref": "#/nope"}]}},

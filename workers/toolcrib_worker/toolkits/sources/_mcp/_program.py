@@ -1,7 +1,6 @@
 """Starting and ending a server's process, and telling why the sandbox got in its way."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -9,6 +8,7 @@ import subprocess
 
 import psutil
 
+from toolcrib_worker import grant_for
 from toolcrib_worker.toolkits.sources._mcp._messages import Unreachable
 from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
 
@@ -82,10 +82,9 @@ def grant_hint(text: str, *, starting: bool) -> str:
     refusals = [line for line in lines if _REFUSAL.search(line)]
     paths = [found[2] or found[3] for line in refusals for found in _PATH.finditer(line)]
     if paths or (starting and refusals):
-        path = json.dumps(paths[-1], ensure_ascii=False) if paths else "PATH"
+        grant = grant_for(paths[-1] if paths else None)
         return (
-            f" (If the sandbox refused this, an admin can add `read: [{path}]` to this source's "
-            "settings, or `write:` for changes.)"
+            f" (If the sandbox refused this, an admin can add `{grant}` to this source's settings.)"
         )
     if starting and any(map(_NO_MODULE.search, lines)):
         return " (If that is installed, the sandbox hides it: add its folder to `read`.)"

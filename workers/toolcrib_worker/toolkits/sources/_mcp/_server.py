@@ -186,7 +186,7 @@ class Server:
             )
         elif not listed:
             self._setup.warn("The server lists no tools.")
-        importing.finish(completed_by=LOADER if self._lacks_token else "")
+        importing.finish(completed_by=LOADER if self._lacks_token else "", fixed=False)
 
     async def _follow_changes(self) -> None:
         delay = _FIRST_DELAY

@@ -9,8 +9,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 import httpx2
 
-from toolcrib._shape import follow
-from toolcrib_worker import ConfigError
+from toolcrib_worker import ConfigError, follow_ref
 from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES, Found
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi._parsing import parse
@@ -79,7 +78,7 @@ class Document:
             node = self._file(address and urljoin(self.address, address))
         except (Unimportable, httpx2.InvalidURL, ValueError) as error:
             raise Unimportable(f'it refers to "{_shown(address)}", and {error}') from None
-        found = follow(node, f"#/{pointer.removeprefix('/')}" if pointer else "#")
+        found = follow_ref(node, f"#/{pointer.removeprefix('/')}" if pointer else "#")
         if found is None:
             raise Unimportable(f'the reference "{_shown(reference)}" leads nowhere')
         return found

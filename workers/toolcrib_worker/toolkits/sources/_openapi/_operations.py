@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
@@ -15,6 +15,51 @@ SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 MAX_PATH_CHARS = 2000
 
 _METHODS = (*SAFE_METHODS, "POST", "PUT", "PATCH", "DELETE", "TRACE", "QUERY")
+_CHANGING_VERBS = {
+    *(
+        "abort",
+        "accept",
+        "activate",
+        "add",
+        "append",
+        "apply",
+        "approve",
+        "assign",
+        "attach",
+        "ban",
+    ),
+    *("buy", "cancel", "change", "charge", "clear", "close", "confirm", "create", "deactivate"),
+    *(
+        "decline",
+        "del",
+        "delete",
+        "deploy",
+        "destroy",
+        "detach",
+        "disable",
+        "drop",
+        "edit",
+        "enable",
+    ),
+    *(
+        "erase",
+        "exec",
+        "execute",
+        "flush",
+        "grant",
+        "insert",
+        "install",
+        "invite",
+        "kill",
+        "logout",
+    ),
+    *("merge", "modify", "move", "notify", "patch", "pause", "pay", "publish", "purge", "put"),
+    *("reboot", "refund", "register", "reject", "remove", "rename", "replace", "resend", "reset"),
+    *("restart", "restore", "resume", "revoke", "rotate", "run", "save", "send", "set", "shutdown"),
+    *("start", "stop", "submit", "subscribe", "suspend", "terminate", "toggle", "transfer"),
+    *("trigger", "truncate", "uninstall", "unlock", "unsubscribe", "update", "upload", "upsert"),
+    *("wipe", "write"),
+}
 _PREAMBLE = re.compile(r"api|apis|rest|v\d[\w.-]*|[\d.-]+", re.IGNORECASE)
 
 
@@ -25,14 +70,18 @@ class Operation:
     """As the document has it."""
     own: dict[str, Any]
     path_item: dict[str, Any]
+    safe: bool = field(init=False)
+    """Whether it changes nothing."""
+
+    def __post_init__(self) -> None:
+        # Some APIs change things on a GET, and only the name shows it.
+        last_step = [step for step in re.split("[/:]", self.path.partition("?")[0]) if step][-1:]
+        names = re.split("[./:]", self.id) if self.id else [n for n in last_step if "{" not in n]
+        self.safe = self.method in SAFE_METHODS and not (names and _changes(names[-1]))
 
     @property
     def route(self) -> str:
         return f"{self.method} {self.path}"
-
-    @property
-    def safe(self) -> bool:
-        return self.method in SAFE_METHODS
 
     @property
     def id(self) -> str:
@@ -45,6 +94,13 @@ class Operation:
     @property
     def tags(self) -> list[str]:
         return [tag[:100] for given in listed(self.own.get("tags")) if (tag := text(given).strip())]
+
+
+def _changes(name: str) -> bool:
+    """As `deleteItem` and `Items_Delete` do. In `Transfer_Get`, the first word is a noun."""
+    group, _, action = name.partition("_")
+    said = words(action if action[:1].isupper() and not group.isupper() else name)
+    return bool(said) and said[0] in _CHANGING_VERBS and said[-1] not in ("get", "list")
 
 
 def operations_in(document: Document, imported: Import) -> list[Operation]:

@@ -10,10 +10,16 @@ import httpx2
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool
 from toolcrib_worker.toolkits.sources._documents import Found, Unreachable, read_document
 from toolcrib_worker.toolkits.sources._importing import MAX_REPORTED, Import, Unimportable
+from toolcrib_worker.toolkits.sources._naming import Patterns
 from toolcrib_worker.toolkits.sources._openapi._bodies import body_of
 from toolcrib_worker.toolkits.sources._openapi._document import Document
 from toolcrib_worker.toolkits.sources._openapi._fitting import write_schema
-from toolcrib_worker.toolkits.sources._openapi._operations import Operation, names_of, operations_in
+from toolcrib_worker.toolkits.sources._openapi._operations import (
+    SAFE_METHODS,
+    Operation,
+    names_of,
+    operations_in,
+)
 from toolcrib_worker.toolkits.sources._openapi._parameters import Parameters, declared_in
 from toolcrib_worker.toolkits.sources._openapi._requests import Plan
 from toolcrib_worker.toolkits.sources._openapi._responses import expected_of, result_of
@@ -76,6 +82,7 @@ class _Importer:
         self._schemas = Schemas(document)
         self._security = Security(document, settings, upstream)
         self._servers = Servers(document, settings)
+        self._reads = Patterns(settings.reads)
         self._schemas_bytes = 0
 
     def run(self) -> Iterator[str]:
@@ -84,8 +91,10 @@ class _Importer:
         names, loosened = names_of(self._operations), dict[str, str]()
         for operation in self._operations:
             name = names[operation.route]
-            known_as = [name, operation.id, operation.route, operation.path, *operation.tags]
-            if imported.filter.keeps(filter(None, known_as), changes_nothing=operation.safe):
+            labels = [name, operation.id, operation.route, operation.path, *operation.tags]
+            known_as = list(filter(None, labels))
+            operation.safe |= operation.method in SAFE_METHODS and self._reads.match(known_as)
+            if imported.filter.keeps(known_as, changes_nothing=operation.safe):
                 with imported.operation(operation.label):
                     imported.tools.append(self._tool(operation, name))
                     loosened |= dict.fromkeys(faults, operation.label)

@@ -22,7 +22,7 @@ ENV PATH=/opt/toolcrib/bin:$PATH TOOLCRIB_DATA_DIR=/var/lib/toolcrib
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/toolcrib --shell /usr/sbin/nologin toolcrib \
     && install -d -o toolcrib -g toolcrib -m 0700 /var/lib/toolcrib
 # The base has no bytecode for the standard library, and a read-only container cannot keep any.
-RUN python -c "import toolcrib_server.gateway, toolcrib_worker._host.host"
+RUN python -c "import toolcrib_server.app.gateway, toolcrib_worker._host.host"
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 EXPOSE 7411 7412 7413

@@ -8,11 +8,11 @@ from pydantic import BaseModel
 
 import toolcrib
 from toolcrib._cli.exits import Exit
-from toolcrib._host_settings import PluginSettings, PluginsFile
 from toolcrib_server.settings import model
 from toolcrib_server.settings.providers import ProviderSettings
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_worker._sandbox.hints import PLUGIN_VARIABLE
+from toolcrib_worker._settings.host import PluginSettings, PluginsFile
 from toolcrib_worker.toolkits.files._settings import FilesConfig
 from toolcrib_worker.toolkits.postgres._settings import PostgresConfig
 from toolcrib_worker.toolkits.sources._graphql._settings import GraphqlSettings

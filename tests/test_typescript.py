@@ -18,7 +18,7 @@ from tests.support.demo import environment
 from tests.support.plugins import without_built_ins
 from tests.support.probing import data, is_gone, worker_address
 from tests.support.waiting import PATIENCE, eventually
-from toolcrib._names import flat_name
+from toolcrib._protocol.names import flat_name
 from toolcrib_worker.testing import LocalGateway
 
 ROOT = Path(__file__).parents[1]

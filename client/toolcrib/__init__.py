@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from toolcrib._connections import ConnectionInfo, ConnectionLink, DisconnectResult
-from toolcrib._errors import (
+from toolcrib._process.tls import Tls
+from toolcrib._protocol.connections import ConnectionInfo, ConnectionLink, DisconnectResult
+from toolcrib._protocol.errors import (
     AuthenticationError,
     InvalidRequestError,
     LimitError,
@@ -15,8 +16,8 @@ from toolcrib._errors import (
     ToolcribError,
     UnavailableError,
 )
-from toolcrib._library.models import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
-from toolcrib._models import (
+from toolcrib._protocol.library import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
+from toolcrib._protocol.models import (
     ConfigurationInfo,
     ConfigureResult,
     Content,
@@ -33,8 +34,7 @@ from toolcrib._models import (
     ToolResult,
     WorkerInfo,
 )
-from toolcrib._oversight import Approval, AuditEntry, Elicitation, KeyInfo, Run, UserInfo
-from toolcrib._tls import Tls
+from toolcrib._protocol.oversight import Approval, AuditEntry, Elicitation, KeyInfo, Run, UserInfo
 
 if TYPE_CHECKING:
     from toolcrib._client.aio.client import AsyncClient, AsyncSession

@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from toolcrib._errors import StartupError
-from toolcrib._local import ADDRESS_FILE, GATEWAY_BYTE, HTTP_FILE, LOCK_FILE
+from toolcrib._process.local import ADDRESS_FILE, GATEWAY_BYTE, HTTP_FILE, LOCK_FILE
+from toolcrib._protocol.errors import StartupError
 
 SECRET_KEY_FILE = "secret.key"
 STORE_FILE = "toolcrib.db"

@@ -6,39 +6,39 @@ from collections.abc import AsyncIterator
 
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.identities import Identities
+from toolcrib_server.access.revocation import RevocationWatch
 from toolcrib_server.access.users import GONE_TOPIC, Users
-from toolcrib_server.access.watch import Watch
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.approvals.inbox import Inbox
 from toolcrib_server.approvals.questions import Questions
 from toolcrib_server.audit.history import History
 from toolcrib_server.audit.log import AuditLog
-from toolcrib_server.calls.asks import Asks
-from toolcrib_server.calls.pipeline import Pipeline
-from toolcrib_server.calls.replay import Replays
-from toolcrib_server.calls.storage import Storage
+from toolcrib_server.callbacks.dispatch import Callbacks
+from toolcrib_server.callbacks.library import library_methods
+from toolcrib_server.callbacks.storage import Storage
+from toolcrib_server.callbacks.tokens import vault_methods
 from toolcrib_server.catalog.configure import Configurer
 from toolcrib_server.catalog.drafts import Drafts
 from toolcrib_server.catalog.editing import Editor
 from toolcrib_server.catalog.homes import Homes
-from toolcrib_server.catalog.opening import Opener
 from toolcrib_server.catalog.recordings import Recordings
 from toolcrib_server.catalog.retiring import RETIRED_TOPIC, Retirer
 from toolcrib_server.catalog.scopes import Scopes
+from toolcrib_server.catalog.session_setup import Opener
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
 from toolcrib_server.catalog.views import Views
-from toolcrib_server.library.asks import library_methods
 from toolcrib_server.library.library import Library
+from toolcrib_server.pipeline.pipeline import Pipeline
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.readiness import Readiness
+from toolcrib_server.replay.replay import Replays
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.missed import MissedDeletions
 from toolcrib_server.store.tables import users
 from toolcrib_server.tasks import Tasks
-from toolcrib_server.vault.asks import vault_methods
 from toolcrib_server.vault.vault import Vault
 
 
@@ -65,7 +65,7 @@ class Services:
         self.history = History(store, self.audit, settings.audit_days)
         self.identities = Identities(store, settings)
         self.users = Users(store, self.identities, self.audit)
-        self.watch = Watch(store.changes)
+        self.watch = RevocationWatch(store.changes)
         self.recordings = Recordings(store, settings.audit_days)
 
         self.scopes = Scopes(store, hosts, chores, limits.configurations_per_scope)
@@ -85,7 +85,7 @@ class Services:
 
         self.inbox = Inbox(store, self.audit)
         self.questions = Questions(store)
-        asks = Asks()
+        asks = Callbacks()
         asks.methods |= self.questions.methods
         asks.methods |= Storage(store).methods
         asks.methods |= library_methods(self.library)

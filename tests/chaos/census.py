@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import psutil
 
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 
 _LARGEST_REGION = 512 * MIB
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 import grpc
 
-from toolcrib._channel import channel_options
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import bearer
+from toolcrib._protocol.channel import channel_options
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

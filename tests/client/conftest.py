@@ -8,8 +8,8 @@ from tests.client.shells import Driven, background_loop
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 from toolcrib import AsyncClient, Client
-from toolcrib._channel import channel_options
-from toolcrib._protocol import bearer
+from toolcrib._protocol.channel import channel_options
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

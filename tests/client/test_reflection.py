@@ -9,7 +9,7 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
 from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 
 SERVICE = "toolcrib.v1.GatewayService"
 

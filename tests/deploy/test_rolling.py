@@ -16,7 +16,7 @@ from tests.deploy.load import Load
 from tests.support.probing import in_background, raw_channel
 from tests.support.waiting import PATIENCE, eventually, eventually_async
 from toolcrib import AsyncClient, Client, UnavailableError
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

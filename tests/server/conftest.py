@@ -10,7 +10,7 @@ from tests.server.issuer import LocalIssuer
 from tests.server.store.facts import KEY
 from tests.support.probing import raw_channel
 from toolcrib import Client
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2_grpc
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for

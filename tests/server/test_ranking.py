@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib_server.ranking import Index, count_words, excerpt, rank, words
+from toolcrib_server.search.ranking import Index, count_words, excerpt, rank, words
 
 
 def search(query, **documents):

@@ -12,7 +12,7 @@ import grpc
 import psutil
 
 from tests.support.waiting import eventually
-from toolcrib._channel import channel_options
+from toolcrib._protocol.channel import channel_options
 
 PROBE = Path(__file__).parents[1] / "plugins" / "probe.py"
 

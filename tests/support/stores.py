@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 import psycopg
 import pytest
 
-from toolcrib._local import KEY_FILE
+from toolcrib._process.local import KEY_FILE
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.store.sealing import new_secret_key

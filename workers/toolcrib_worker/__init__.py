@@ -1,8 +1,8 @@
 """The Toolcrib plugin SDK. The names listed here are the public ones."""
 
+from toolcrib._formats.shape import follow_ref
+from toolcrib._formats.suggest import did_you_mean
 from toolcrib._formats.text import TextEncoding, detect_encoding
-from toolcrib._shape import follow_ref
-from toolcrib._suggest import did_you_mean
 from toolcrib_worker._sandbox.hints import grant_for
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.elicit import Elicited

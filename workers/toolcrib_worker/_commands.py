@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli.options import TlsCa, TlsCert, TlsKey
-from toolcrib._tls import SCHEME, Tls, with_defaults
+from toolcrib._process.tls import SCHEME, Tls, with_defaults
 
 
 def new(
@@ -65,12 +65,12 @@ def worker(
     """Run a worker host for a gateway. Its token comes from TOOLCRIB_HOST_TOKEN."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from toolcrib._client.endpoint import parse_address
-    from toolcrib._document import read_document
-    from toolcrib._errors import StartupError
-    from toolcrib._host_settings import HOST_TOKEN_VARIABLE, HostSettings, PluginsFile
-    from toolcrib._local import HOMES_FOLDER, default_data_dir
+    from toolcrib._process.local import HOMES_FOLDER, default_data_dir
+    from toolcrib._protocol.errors import StartupError
     from toolcrib_worker._host.startup import run_host
     from toolcrib_worker._host.tunnels import tls_for
+    from toolcrib_worker._settings.document import read_document
+    from toolcrib_worker._settings.host import HOST_TOKEN_VARIABLE, HostSettings, PluginsFile
 
     if not (token := os.environ.get(HOST_TOKEN_VARIABLE, "").strip()):
         raise StartupError(f"Set {HOST_TOKEN_VARIABLE}. `toolcrib hosts add NAME` makes a token.")

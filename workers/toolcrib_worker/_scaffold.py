@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from string import Template
 
-from toolcrib._errors import InvalidRequestError, ToolcribError
-from toolcrib._names import NAME_RULE, is_name
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.errors import InvalidRequestError, ToolcribError
+from toolcrib._protocol.names import NAME_RULE, is_name
 from toolcrib_worker._host.manifest import API_VERSION, MANIFEST_FILE, read_manifest
 
 _PYPROJECT = """\

@@ -11,7 +11,7 @@ from http import HTTPStatus
 from toolcrib._bridge.messages import Message, member
 from toolcrib._bridge.upstream import Upstream
 from toolcrib._bridge.wire import Deliver, Refused
-from toolcrib._errors import ToolcribError
+from toolcrib._protocol.errors import ToolcribError
 
 _LISTS = ("tools", "prompts", "resources")
 _ACKNOWLEDGED = "notifications/subscriptions/acknowledged"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from toolcrib._bridge.messages import Message, member
-from toolcrib._errors import ToolcribError
+from toolcrib._protocol.errors import ToolcribError
 
 if TYPE_CHECKING:
     from toolcrib import AsyncSession

@@ -7,7 +7,7 @@ from toolcrib._bridge.gateway import Route
 from toolcrib._bridge.messages import Message, member
 from toolcrib._bridge.routing import header_value
 from toolcrib._bridge.wire import Deliver, Wire, read_messages
-from toolcrib._errors import UnavailableError
+from toolcrib._protocol.errors import UnavailableError
 
 INITIALIZED = "notifications/initialized"
 

@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from toolcrib._errors import UnavailableError
-from toolcrib._limits import MIB
-from toolcrib._local import ADDRESS_FILE, HTTP_FILE, gateway_pid
+from toolcrib._process.local import ADDRESS_FILE, HTTP_FILE, gateway_pid
+from toolcrib._protocol.errors import UnavailableError
+from toolcrib._protocol.limits import MIB
 
 LOG_FILE = "gateway.log"
 ADMIN_KEY_VARIABLE = "TOOLCRIB_ADMIN_KEY"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from toolcrib import _json
-from toolcrib._limits import MIB
+from toolcrib._formats import json_text
+from toolcrib._protocol.limits import MIB
 
 MAX_BYTES = 64 * MIB
 """A result of 16 MiB travels twice in one message: as structured content, and escaped as text."""
@@ -50,7 +50,7 @@ class Message:
         """Raises `Malformed`."""
         text = text.removeprefix(b"\xef\xbb\xbf").strip()
         try:
-            body = _json.loads(text.decode())
+            body = json_text.loads(text.decode())
         except (ValueError, RecursionError):
             raise Malformed(PARSE_ERROR, "The message is not JSON in UTF-8.") from None
         if not isinstance(body, dict):
@@ -67,8 +67,8 @@ class Message:
     def of(cls, **members: Any) -> Self:
         body = {"jsonrpc": "2.0", **members}
         try:
-            return cls(_json.dumps(body).encode(), body)
-        except _json.JsonError:  # Half of a surrogate pair, which only an escape can hold.
+            return cls(json_text.dumps(body).encode(), body)
+        except json_text.JsonError:  # Half of a surrogate pair, which only an escape can hold.
             return cls(json.dumps(body).encode(), body)
 
     @classmethod

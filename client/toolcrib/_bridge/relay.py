@@ -15,7 +15,7 @@ from toolcrib._bridge.messages import CANCELLED, Id, Malformed, Message, as_id
 from toolcrib._bridge.stdio import Stdio
 from toolcrib._bridge.upstream import Upstream
 from toolcrib._bridge.wire import Wire
-from toolcrib._errors import ToolcribError
+from toolcrib._protocol.errors import ToolcribError
 
 log = logging.getLogger(__name__)
 

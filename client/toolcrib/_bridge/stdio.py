@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from toolcrib._bridge.messages import INVALID_REQUEST, MAX_BYTES, Malformed, Message
-from toolcrib._limits import MIB, describe_size
+from toolcrib._protocol.limits import MIB, describe_size
 
 T = TypeVar("T")
 

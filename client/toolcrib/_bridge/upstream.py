@@ -9,7 +9,7 @@ from toolcrib._bridge.handshake import Handshake
 from toolcrib._bridge.messages import Message
 from toolcrib._bridge.routing import RoutingHeaders
 from toolcrib._bridge.wire import Deliver, NotTaken, Refused, Wire, cut_short, read_messages
-from toolcrib._errors import ToolcribError
+from toolcrib._protocol.errors import ToolcribError
 
 
 class Upstream:

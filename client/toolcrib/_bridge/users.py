@@ -8,10 +8,10 @@ import grpc
 
 from toolcrib import AsyncClient, AuthenticationError, NotFoundError, PermissionDeniedError
 from toolcrib._bridge.launching import ADMIN_KEY_VARIABLE, our_turn, read_line
-from toolcrib._channel import channel_options
 from toolcrib._client.rpc import path_of
-from toolcrib._local import KEY_FILE
-from toolcrib._protocol import bearer
+from toolcrib._process.local import KEY_FILE
+from toolcrib._protocol.channel import channel_options
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1.gateway_pb2 import CloseSessionRequest
 
 _CLOSE_SECONDS = 5

@@ -29,8 +29,8 @@ from toolcrib._cli import (
 )
 from toolcrib._cli.exits import exit_code
 from toolcrib._cli.options import DataDir, TlsCa, TlsCert, TlsKey, Url
-from toolcrib._errors import ToolcribError
-from toolcrib._tls import VARIABLES, Tls, with_defaults
+from toolcrib._process.tls import VARIABLES, Tls, with_defaults
+from toolcrib._protocol.errors import ToolcribError
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "toolkits": catalog.toolkits,

@@ -8,7 +8,7 @@ from toolcrib._cli import output
 from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.times import moment
-from toolcrib._oversight import Approval
+from toolcrib._protocol.oversight import Approval
 
 app = group("Decide calls that wait for approval.")
 

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolcrib._cli import asking, values
+from toolcrib._cli import interaction as asking
+from toolcrib._cli import values
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.progress import Activity
 from toolcrib._cli.results import JsonPrinter, TextPrinter
-from toolcrib._models import ToolDefinition
-from toolcrib._shape import Shape
+from toolcrib._formats.shape import Shape
+from toolcrib._protocol.models import ToolDefinition
 
 if TYPE_CHECKING:
     from toolcrib import Client

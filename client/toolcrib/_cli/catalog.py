@@ -6,7 +6,7 @@ import typer
 
 from toolcrib._cli import output
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._models import ToolDefinition
+from toolcrib._protocol.models import ToolDefinition
 
 Tags = Annotated[
     list[str] | None,

@@ -8,10 +8,10 @@ from toolcrib._cli import output, values
 from toolcrib._cli.configure import report
 from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._errors import NotFoundError
-from toolcrib._models import ConfigurationInfo
-from toolcrib._shape import Shape
-from toolcrib._suggest import did_you_mean, quote
+from toolcrib._formats.shape import Shape
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.errors import NotFoundError
+from toolcrib._protocol.models import ConfigurationInfo
 
 app = group("List, edit and switch off your configurations.")
 

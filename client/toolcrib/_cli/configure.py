@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from toolcrib import _json
 from toolcrib._cli import output, values
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
-from toolcrib._models import ConfigureResult
-from toolcrib._shape import Shape
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
+from toolcrib._protocol.models import ConfigureResult
 
 if TYPE_CHECKING:
     from toolcrib import Client
@@ -51,7 +51,7 @@ def gather_settings(
     """From the pairs, then the file, then a terminal."""
     if file == "-" and any(value == "@-" for _, value in pairs):
         raise UsageError("Standard input cannot hold both the file and a value. Keep one.")
-    from_file = _json.parse_object(values.read_json(file)) if file else {}
+    from_file = json_text.parse_object(values.read_json(file)) if file else {}
     # For an unknown toolkit, go on: the gateway's refusal suggests the nearest.
     known = crib.toolkits.get(toolkit)
     shape = Shape(known.schema if known else {})

@@ -7,7 +7,7 @@ import typer
 
 from toolcrib._cli import options, output
 from toolcrib._cli.options import AsJson, DataDir, Url
-from toolcrib._errors import InvalidRequestError, ToolcribError
+from toolcrib._protocol.errors import InvalidRequestError, ToolcribError
 
 Provider = Annotated[
     str, typer.Argument(metavar="PROVIDER", help="One that `toolcrib connections` lists.")

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from toolcrib._errors import (
+from toolcrib._protocol.errors import (
     AuthenticationError,
     InvalidRequestError,
     PermissionDeniedError,

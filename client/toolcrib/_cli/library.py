@@ -11,11 +11,11 @@ import typer
 from toolcrib._cli import output, values
 from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import SavedScope
-from toolcrib._errors import InvalidRequestError, NotFoundError
-from toolcrib._library import files
-from toolcrib._library.models import MAX_RESOURCE_BYTES, Prompt, Resource
-from toolcrib._limits import describe_size
-from toolcrib._suggest import quote
+from toolcrib._formats import library_files as files
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.errors import InvalidRequestError, NotFoundError
+from toolcrib._protocol.library import MAX_RESOURCE_BYTES, Prompt, Resource
+from toolcrib._protocol.limits import describe_size
 
 Item = TypeVar("Item", Resource, Prompt)
 

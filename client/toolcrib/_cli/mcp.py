@@ -12,8 +12,8 @@ from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import DataDir
 from toolcrib._cli.values import read_text
 from toolcrib._client.endpoint import key_from_environment
-from toolcrib._names import NAME_RULE, is_name
-from toolcrib._tls import SCHEME, with_defaults
+from toolcrib._process.tls import SCHEME, with_defaults
+from toolcrib._protocol.names import NAME_RULE, is_name
 
 if TYPE_CHECKING:
     from toolcrib._bridge.database import Database
@@ -77,8 +77,8 @@ def mcp(
 
     from toolcrib._bridge.relay import Relay
     from toolcrib._bridge.wire import Wire
-    from toolcrib._logs import start_logging
-    from toolcrib._pem import ClientFiles
+    from toolcrib._process.logs import start_logging
+    from toolcrib._process.pem import ClientFiles
 
     start_logging()
     secure = url is not None and url.strip().lower().startswith(SCHEME)
@@ -109,7 +109,7 @@ def _database(given: str | None, name: str | None, *, read_only: bool) -> "Datab
 
 def _local(data_dir: Path | None, database: "Database | None", allow_writes: bool) -> "Gateway":
     from toolcrib._bridge.local import LocalGateway
-    from toolcrib._local import READER, WRITER, default_data_dir
+    from toolcrib._process.local import READER, WRITER, default_data_dir
 
     folder = (data_dir or default_data_dir()).expanduser().absolute()
     return LocalGateway(
@@ -120,7 +120,7 @@ def _local(data_dir: Path | None, database: "Database | None", allow_writes: boo
 def _remote(url: str) -> "tuple[Gateway, bool]":
     """The gateway, and whether the environment's proxy applies to it."""
     from toolcrib._bridge.gateway import RemoteGateway
-    from toolcrib._channel import is_local
+    from toolcrib._protocol.channel import is_local
 
     try:
         parts = urlsplit(url.strip())

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from toolcrib import _json
 from toolcrib._cli.exits import Exit
-from toolcrib._errors import ToolcribError
+from toolcrib._formats import json_text as _json
+from toolcrib._protocol.errors import ToolcribError
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from toolcrib._cli import output
 from toolcrib._cli.exits import Exit
 from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._models import PluginInfo
+from toolcrib._protocol.models import PluginInfo
 
 app = group("List and reload plugins. For admins.")
 

@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING, Any, Self
 
 from toolcrib._cli import output
-from toolcrib._models import ToolEvent
+from toolcrib._protocol.models import ToolEvent
 
 if TYPE_CHECKING:
     from rich.progress import Progress

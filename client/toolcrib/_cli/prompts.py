@@ -21,8 +21,8 @@ from toolcrib._cli.library import (
     report_removal,
 )
 from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
-from toolcrib._library import files
-from toolcrib._shape import Shape
+from toolcrib._formats import library_files as files
+from toolcrib._formats.shape import Shape
 
 app = group("List, add and render prompt templates.")
 

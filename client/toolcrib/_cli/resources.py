@@ -24,9 +24,9 @@ from toolcrib._cli.library import (
     report_removal,
 )
 from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
-from toolcrib._library import files
-from toolcrib._limits import describe_size
-from toolcrib._suggest import quote
+from toolcrib._formats import library_files as files
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import describe_size
 
 app = group("List, search and add documents for a model to read.")
 

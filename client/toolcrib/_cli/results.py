@@ -4,10 +4,10 @@ import base64
 import dataclasses
 from typing import Any
 
-from toolcrib import _json
 from toolcrib._cli import output
-from toolcrib._limits import describe_size
-from toolcrib._models import Content, ToolEvent, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._protocol.limits import describe_size
+from toolcrib._protocol.models import Content, ToolEvent, ToolResult
 
 Rows = list[dict[str, Any]]
 
@@ -34,7 +34,7 @@ class JsonPrinter:
         ]
         data = about.pop("data_json") or (self._no_data if result.success else "null")
         start = "]" if self._chunks else '{"data":' + data
-        output.json_text(f"{start},{_json.dumps(about)[1:]}\n")
+        output.json_text(f"{start},{json_text.dumps(about)[1:]}\n")
 
 
 class TextPrinter:
@@ -48,7 +48,7 @@ class TextPrinter:
         rows = _rows_in(data)
         if rows is None or (isinstance(data, dict) and data.keys() - {"rows", *_TABLE_METADATA}):
             self._columns = None
-            output.line(data if isinstance(data, str) else _json.dumps(data))
+            output.line(data if isinstance(data, str) else json_text.dumps(data))
         elif rows:
             headers = _headers(rows)
             if self._columns is None or not set(headers) <= set(self._columns.headers):
@@ -92,7 +92,7 @@ def _print_data(data: Any) -> None:
         try:
             return output.line(data if isinstance(data, str) else output.indented(data))
         except RecursionError:
-            return output.line(_json.dumps(data))
+            return output.line(json_text.dumps(data))
     if rows:
         headers = _headers(rows)
         output.table(headers, _cells(rows, headers))

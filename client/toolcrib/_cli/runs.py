@@ -8,9 +8,9 @@ import typer
 from toolcrib._cli import output
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
 from toolcrib._cli.times import moment, seconds_in
-from toolcrib._errors import NotFoundError
-from toolcrib._oversight import AuditEntry
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.errors import NotFoundError
+from toolcrib._protocol.oversight import AuditEntry
 
 _DETAIL_CHARS = 100
 

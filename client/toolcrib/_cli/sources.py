@@ -15,10 +15,10 @@ from toolcrib._cli.configure import SettingsFile, gather_settings, report
 from toolcrib._cli.exits import UsageError
 from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
-from toolcrib._command_words import anchored
-from toolcrib._errors import NotFoundError, PermissionDeniedError
-from toolcrib._models import ConfigurationInfo
-from toolcrib._suggest import did_you_mean, quote
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._process.command_words import anchored
+from toolcrib._protocol.errors import NotFoundError, PermissionDeniedError
+from toolcrib._protocol.models import ConfigurationInfo
 
 if TYPE_CHECKING:
     from toolcrib import Client

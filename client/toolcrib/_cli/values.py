@@ -11,12 +11,12 @@ from typing import Any
 
 import typer
 
-from toolcrib import _json
 from toolcrib._cli.exits import UsageError
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape, type_name
+from toolcrib._formats.suggest import quote
 from toolcrib._formats.text import detect_encoding
-from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size
-from toolcrib._shape import Shape, type_name
-from toolcrib._suggest import quote
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size
 
 _MAX_FILE_BYTES = 2 * MAX_PAYLOAD_BYTES + len(codecs.BOM_UTF16)
 """The largest payload, saved as UTF-16."""
@@ -61,8 +61,8 @@ def read_json(source: str) -> str:
 
 def checked_json(text: str, what: str) -> str:
     try:
-        _json.parse_object(text)
-    except _json.JsonError as error:
+        json_text.parse_object(text)
+    except json_text.JsonError as error:
         raise UsageError(f"Cannot read {what} as JSON: {error}.") from None
     return text
 
@@ -76,8 +76,8 @@ def typed(text: str, shape: Shape) -> Any:
     if "string" in shape.types:
         return text
     try:
-        value = _json.parse(text)
-    except _json.JsonError:
+        value = json_text.parse(text)
+    except json_text.JsonError:
         value = text
     kinds = {"integer", "number"} if type_name(value) == "integer" else {type_name(value)}
     if not shape.types or kinds & shape.types:

@@ -7,8 +7,8 @@ import typer
 from toolcrib._cli import output
 from toolcrib._cli.groups import group
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._limits import describe_size
-from toolcrib._models import WorkerInfo
+from toolcrib._protocol.limits import describe_size
+from toolcrib._protocol.models import WorkerInfo
 
 app = group("List and restart workers, and read their logs.")
 

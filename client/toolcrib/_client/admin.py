@@ -6,14 +6,14 @@ from toolcrib._client.encoding import listed
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
 from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, as_model, pages, send
-from toolcrib._errors import InvalidRequestError
-from toolcrib._models import (
+from toolcrib._protocol.errors import InvalidRequestError
+from toolcrib._protocol.models import (
     HostInfo,
     HostTokenInfo,
     PluginInfo,
     WorkerInfo,
 )
-from toolcrib._oversight import KeyInfo, UserInfo
+from toolcrib._protocol.oversight import KeyInfo, UserInfo
 from toolcrib.v1 import admin_pb2
 
 

@@ -4,15 +4,15 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from toolcrib import _json
 from toolcrib._client.calls import Call
 from toolcrib._client.encoding import to_json
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
 from toolcrib._client.rpc import Operation, as_model, pages, send
-from toolcrib._errors import InvalidRequestError
-from toolcrib._models import ToolEvent, ToolResult
-from toolcrib._oversight import Approval, Elicitation
+from toolcrib._formats import json_text
+from toolcrib._protocol.errors import InvalidRequestError
+from toolcrib._protocol.models import ToolEvent, ToolResult
+from toolcrib._protocol.oversight import Approval, Elicitation
 from toolcrib.v1 import approvals_pb2 as pb
 
 _LONGEST_POLL = 25.0
@@ -73,7 +73,7 @@ def answer(view: View, question_id: str, value: Mapping[str, Any] | bool | None)
     if isinstance(value, Mapping):
         try:
             request.content_json = to_json(value)
-        except _json.JsonError as error:
+        except json_text.JsonError as error:
             raise InvalidRequestError(f"The answer cannot be sent: {error}.") from None
     elif value is None or value is False:
         request.action = "cancel" if value is None else "decline"
@@ -84,7 +84,7 @@ def answer(view: View, question_id: str, value: Mapping[str, Any] | bool | None)
 
 def question_in(event: ToolEvent) -> Elicitation:
     asked = event.data
-    schema_json = _json.dumps(asked["schema"]) if asked["schema"] else ""
+    schema_json = json_text.dumps(asked["schema"]) if asked["schema"] else ""
     return Elicitation(
         id=asked["id"], tool=asked["tool"], message=asked["message"], schema_json=schema_json
     )

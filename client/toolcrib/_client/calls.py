@@ -6,14 +6,15 @@ from typing import Self
 
 import grpc
 
-from toolcrib import _json, _status, _wire
 from toolcrib._client.encoding import MAX_MILLISECONDS, Arguments, milliseconds, to_json
 from toolcrib._client.link import Link, View, never_sent
 from toolcrib._client.rpc import Operation, exchange, path_of
-from toolcrib._errors import InvalidRequestError, ToolcribError, UnavailableError
-from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
-from toolcrib._models import ErrorCode, ToolEvent, ToolResult
-from toolcrib._trace_context import current_headers
+from toolcrib._formats import json_text
+from toolcrib._protocol import status, wire
+from toolcrib._protocol.errors import InvalidRequestError, ToolcribError, UnavailableError
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
+from toolcrib._protocol.models import ErrorCode, ToolEvent, ToolResult
+from toolcrib._protocol.trace_context import current_headers
 from toolcrib.v1 import gateway_pb2 as pb
 
 STREAM_TOOL = path_of(pb.StreamToolRequest.DESCRIPTOR)
@@ -87,7 +88,7 @@ class Call:
     def _encode(self, arguments: Arguments) -> str:
         try:
             text = to_json(arguments)
-        except _json.JsonError as error:
+        except json_text.JsonError as error:
             message = f"The arguments cannot be sent: {error}."
             self.result = self._failure(ErrorCode.INVALID_ARGUMENTS, message)
             return ""
@@ -147,7 +148,7 @@ class Call:
         """The result of a call whose own RPC failed, if that is a timeout. Otherwise raises."""
         if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED and self.timeout is not None:
             return self.timed_out(sent=True)
-        if _status.reason_of(error) or never_sent(error):
+        if status.reason_of(error) or never_sent(error):
             raise self.cut_short(link.explain(error), sent=started) from None
         raise self.cut_short(broken(link, error), sent=True) from None
 
@@ -166,7 +167,7 @@ def call_tool(link: Link, call: Call) -> Operation[ToolResult]:
         reply = yield from exchange(link, call.request, pb.CallToolResponse, call.deadline)
     except grpc.RpcError as error:
         return call.failed(link, error)
-    return _wire.decode_result(reply.result)
+    return wire.decode_result(reply.result)
 
 
 class StreamedCall:
@@ -196,8 +197,8 @@ class StreamedCall:
     def read(self, message: pb.StreamToolResponse) -> list[ToolEvent]:
         self._started = self._link.reached = True
         if message.HasField("result"):
-            self.call.result = _wire.decode_result(message.result)
-        return [event for raw in message.events if (event := _wire.decode_event(raw))]
+            self.call.result = wire.decode_result(message.result)
+        return [event for raw in message.events if (event := wire.decode_event(raw))]
 
     def start_again(self) -> None:
         self.call.result = None

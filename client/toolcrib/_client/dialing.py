@@ -2,9 +2,9 @@
 
 import grpc
 
-from toolcrib._channel import channel_options
-from toolcrib._pem import ClientFiles
-from toolcrib._tls import SCHEME, Tls
+from toolcrib._process.pem import ClientFiles
+from toolcrib._process.tls import SCHEME, Tls
+from toolcrib._protocol.channel import channel_options
 
 
 def dial(address: str, tls: Tls) -> grpc.Channel:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from toolcrib import _json
-from toolcrib._errors import InvalidRequestError
+from toolcrib._formats import json_text
+from toolcrib._protocol.errors import InvalidRequestError
 
 Arguments = Mapping[str, Any] | str | None
 """A mapping, or the text of a JSON object, which is sent unchanged."""
@@ -25,11 +25,11 @@ def milliseconds(seconds: float | None, name: str) -> int:
 def to_json(value: Arguments) -> str:
     """Arguments or settings as text. Raises `JsonError`."""
     if isinstance(value, str):
-        return value if value.isascii() else _json.check_unicode(value)
-    return "" if value is None else _json.dumps(value)
+        return value if value.isascii() else json_text.check_unicode(value)
+    return "" if value is None else json_text.dumps(value)
 
 
-def unusable(error: _json.JsonError) -> str:
+def unusable(error: json_text.JsonError) -> str:
     return f"The settings are not usable JSON: {error}."
 
 
@@ -37,7 +37,7 @@ def settings_json(settings: Arguments) -> str:
     """Like `to_json`, but raises `InvalidRequestError`."""
     try:
         return to_json(settings)
-    except _json.JsonError as error:
+    except json_text.JsonError as error:
         raise InvalidRequestError(unusable(error)) from None
 
 

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from toolcrib._errors import AuthenticationError, InvalidRequestError, UnavailableError
-from toolcrib._local import ADDRESS_FILE, DEFAULT_ADDRESS, KEY_FILE, default_data_dir
-from toolcrib._tls import SCHEME, Tls, with_defaults
+from toolcrib._process.local import ADDRESS_FILE, DEFAULT_ADDRESS, KEY_FILE, default_data_dir
+from toolcrib._process.tls import SCHEME, Tls, with_defaults
+from toolcrib._protocol.errors import AuthenticationError, InvalidRequestError, UnavailableError
 
 _DEFAULT_HOST, _, _DEFAULT_PORT = DEFAULT_ADDRESS.rpartition(":")
 _HOST_AND_PORT = re.compile(

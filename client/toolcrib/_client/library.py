@@ -6,9 +6,9 @@ from typing import Any
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
 from toolcrib._client.rpc import Operation, pages, send
-from toolcrib._errors import InvalidRequestError
-from toolcrib._library import wire
-from toolcrib._library.models import (
+from toolcrib._protocol import library_wire as wire
+from toolcrib._protocol.errors import InvalidRequestError
+from toolcrib._protocol.library import (
     MAX_ADDED_AT_ONCE,
     Prompt,
     PromptInfo,
@@ -16,9 +16,9 @@ from toolcrib._library.models import (
     ResourceInfo,
     ResourceMatch,
 )
-from toolcrib._limits import MAX_BATCH_BYTES
-from toolcrib._models import Scope
-from toolcrib._wire import encode_scope
+from toolcrib._protocol.limits import MAX_BATCH_BYTES
+from toolcrib._protocol.models import Scope
+from toolcrib._protocol.wire import encode_scope
 from toolcrib.v1 import library_pb2 as pb
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import grpc
 
-from toolcrib import _status
 from toolcrib._client.endpoint import Locator
-from toolcrib._errors import InvalidRequestError, ToolcribError, UnavailableError
-from toolcrib._models import ToolkitDefinition
-from toolcrib._oversight import Approval, Elicitation
-from toolcrib._protocol import bearer
-from toolcrib._tls import remedy_for
+from toolcrib._process.tls import remedy_for
+from toolcrib._protocol import status
+from toolcrib._protocol.errors import InvalidRequestError, ToolcribError, UnavailableError
+from toolcrib._protocol.models import ToolkitDefinition
+from toolcrib._protocol.oversight import Approval, Elicitation
+from toolcrib._protocol.worker import bearer
 
 ApprovalHandler = Callable[[Approval], Any]
 """Returns True, False, or "session" to allow the tool for the rest of the session."""
@@ -59,8 +59,8 @@ class Link:
 
     def explain(self, error: grpc.RpcError) -> ToolcribError:
         """The exception for a failed RPC."""
-        failure = _status.from_rpc_error(error)
-        if _status.reason_of(error):
+        failure = status.from_rpc_error(error)
+        if status.reason_of(error):
             return failure
         if never_sent(error):
             cause = str(failure).rpartition("; last error: ")[2]
@@ -101,5 +101,5 @@ def never_sent(error: grpc.RpcError) -> bool:
     return (
         error.code() is grpc.StatusCode.UNAVAILABLE
         and (error.details() or "").startswith(_NO_CONNECTION)
-        and _status.reason_of(error) is None
+        and status.reason_of(error) is None
     )

@@ -16,11 +16,11 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import Message
 
-from toolcrib import _status
 from toolcrib._client.link import Link, View, never_sent
-from toolcrib._errors import InvalidRequestError, LimitError
-from toolcrib._limits import MAX_MESSAGE_BYTES, describe_size
-from toolcrib._protocol import AS_USER_HEADER
+from toolcrib._protocol import status
+from toolcrib._protocol.errors import InvalidRequestError, LimitError
+from toolcrib._protocol.limits import MAX_MESSAGE_BYTES, describe_size
+from toolcrib._protocol.worker import AS_USER_HEADER
 from toolcrib.v1 import gateway_pb2
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ Operation = Generator[Rpc, Any, T]
 def _dropped(error: grpc.RpcError) -> bool:
     """Whether the connection ended under an RPC, with no word from a gateway."""
     lost = error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
-    return lost and not never_sent(error) and _status.reason_of(error) is None
+    return lost and not never_sent(error) and status.reason_of(error) is None
 
 
 @cache

@@ -6,12 +6,12 @@ from typing import Any
 
 import grpc
 
-from toolcrib import _json
 from toolcrib._client.encoding import listed, milliseconds, to_json, unusable
 from toolcrib._client.link import View
 from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, once, send
-from toolcrib._errors import InvalidRequestError
-from toolcrib._suggest import did_you_mean, quote
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib.v1 import gateway_pb2 as pb
 
 _UPKEEP_TIMEOUT = 5.0
@@ -63,7 +63,7 @@ def _entry(where: str, entry: object) -> pb.SessionToolkit:
         raise InvalidRequestError(f"{where} picks no tools. Name some, or leave the entry out.")
     try:
         config_json = to_json(entry.get("config"))
-    except _json.JsonError as error:
+    except json_text.JsonError as error:
         raise InvalidRequestError(f"{where}: {unusable(error)}") from None
     return pb.SessionToolkit(
         toolkit=entry.get("toolkit") or "",

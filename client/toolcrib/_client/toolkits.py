@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from toolcrib import _json, _wire
 from toolcrib._client.encoding import Arguments, listed, settings_json, to_json, unusable
 from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
 from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, pages, send
-from toolcrib._errors import NotFoundError, SessionExpiredError
-from toolcrib._models import (
+from toolcrib._formats import json_text
+from toolcrib._protocol import wire
+from toolcrib._protocol.errors import NotFoundError, SessionExpiredError
+from toolcrib._protocol.models import (
     ConfigurationInfo,
     ConfigureResult,
     Problem,
@@ -32,13 +33,13 @@ def list_toolkits(
         session_id=view.session_id, filter_tags=listed(filter_tags), category=category or ""
     )
     replies = yield from pages(view, request, pb.ListToolkitsResponse)
-    return [_remember(view, _wire.decode_toolkit(one)) for r in replies for one in r.toolkits]
+    return [_remember(view, wire.decode_toolkit(one)) for r in replies for one in r.toolkits]
 
 
 def _fetch_toolkit(view: View, toolkit: str) -> Operation[ToolkitDefinition]:
     request = pb.GetToolkitRequest(session_id=view.session_id, toolkit=toolkit)
     reply = yield from send(view, request, pb.GetToolkitResponse)
-    return _remember(view, _wire.decode_toolkit(reply.toolkit))
+    return _remember(view, wire.decode_toolkit(reply.toolkit))
 
 
 def get_toolkit(view: View, toolkit: str) -> Operation[ToolkitDefinition | None]:
@@ -59,22 +60,22 @@ def validate(
     The settings stay in this process, and once `list` or `get` has seen the toolkit nothing is sent
     at all. With `admin=False`, settings that only an admin may give are problems too.
     """
-    from toolcrib._settings import check_settings  # Loads the schema validator.
+    from toolcrib._formats.settings import check_settings  # Loads the schema validator.
 
     known = view.link.toolkits.get(toolkit) or (yield from _fetch_toolkit(view, toolkit))
     try:
         return check_settings(known.schema_json, to_json(config), admin=admin)
-    except _json.JsonError as error:
+    except json_text.JsonError as error:
         return [Problem("", unusable(error))]
 
 
 def _configure(
     view: View, toolkit: str, config: Arguments, name: str | None, scope: Scope | None, ensure: bool
 ) -> Operation[ConfigureResult]:
-    where = _wire.encode_scope(scope)
+    where = wire.encode_scope(scope)
     try:
         config_json = to_json(config)
-    except _json.JsonError as error:
+    except json_text.JsonError as error:
         problem = Problem("", unusable(error))
         return ConfigureResult(
             status="error",
@@ -92,7 +93,7 @@ def _configure(
         ensure=ensure,
     )
     reply = yield from send(view, request, pb.ConfigureToolkitResponse, SET_UP_TIMEOUT)
-    return _wire.decode_configure_result(reply)
+    return wire.decode_configure_result(reply)
 
 
 def configure(
@@ -127,7 +128,7 @@ def configurations(view: View) -> Operation[list[ConfigurationInfo]]:
     """The configurations in view, without their secrets."""
     request = pb.ListConfigurationsRequest(session_id=view.session_id)
     replies = yield from pages(view, request, pb.ListConfigurationsResponse)
-    return [_wire.decode_configuration(one) for r in replies for one in r.configurations]
+    return [wire.decode_configuration(one) for r in replies for one in r.configurations]
 
 
 def _update(
@@ -137,7 +138,7 @@ def _update(
         session_id=view.session_id, name=name, changes_json=settings_json(changes), enabled=enabled
     )
     reply = yield from send(view, request, pb.UpdateConfigurationResponse, SET_UP_TIMEOUT)
-    return _wire.decode_configure_result(reply.outcome)
+    return wire.decode_configure_result(reply.outcome)
 
 
 def edit(view: View, name: str, changes: Arguments) -> Operation[ConfigureResult]:
@@ -159,7 +160,7 @@ def refresh(view: View, name: str) -> Operation[ConfigureResult]:
     """Set a configuration up again, so that a source reads its upstream's tools afresh."""
     request = pb.RefreshConfigurationRequest(session_id=view.session_id, name=name)
     reply = yield from send(view, request, pb.RefreshConfigurationResponse, SET_UP_TIMEOUT)
-    return _wire.decode_configure_result(reply.outcome)
+    return wire.decode_configure_result(reply.outcome)
 
 
 def unconfigure(view: View, name: str) -> Operation[bool]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from toolcrib import _wire
 from toolcrib._client.encoding import listed
 from toolcrib._client.link import View
 from toolcrib._client.rpc import Operation, pages
-from toolcrib._models import (
+from toolcrib._protocol import wire
+from toolcrib._protocol.models import (
     ToolDefinition,
 )
 from toolcrib.v1 import gateway_pb2 as pb
@@ -30,4 +30,4 @@ def list_tools(
         include_deferred=include_deferred,
     )
     replies = yield from pages(view, request, pb.ListToolsResponse)
-    return [_wire.decode_tool(tool) for reply in replies for tool in reply.tools]
+    return [wire.decode_tool(tool) for reply in replies for tool in reply.tools]

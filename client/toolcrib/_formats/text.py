@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from toolcrib._limits import MIB
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import MIB
 
 _BLOCK_BYTES = 32 * 1024
 _SAMPLE_BYTES = 256 * 1024

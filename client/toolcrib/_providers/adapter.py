@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, overload
 from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
 from toolcrib._client.encoding import milliseconds
-from toolcrib._errors import InvalidRequestError, LimitError
-from toolcrib._models import ToolDefinition, ToolResult
+from toolcrib._protocol.errors import InvalidRequestError, LimitError
+from toolcrib._protocol.models import ToolDefinition, ToolResult
 from toolcrib._providers import schemas
 from toolcrib._providers.answers import MAX_RESULT_CHARS, Answer
 from toolcrib._providers.keywords import Schema

@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Final
 
-from toolcrib import _json
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import quote
 from toolcrib._formats.text import detect_encoding
-from toolcrib._limits import describe_size
-from toolcrib._models import Content, ToolResult
-from toolcrib._suggest import quote
+from toolcrib._protocol.limits import describe_size
+from toolcrib._protocol.models import Content, ToolResult
 
 MAX_RESULT_CHARS: Final = 50_000
 
@@ -102,7 +102,7 @@ def _data(result: ToolResult) -> str:
     """The tool's own JSON, never parsed and written again. A string loses its quotes."""
     if result.data_json == "null" and (result.content or not result.success):
         return ""
-    if result.data_json.startswith('"') and (text := _json.loads(result.data_json)).strip():
+    if result.data_json.startswith('"') and (text := json_text.loads(result.data_json)).strip():
         return str(text.encode(errors="backslashreplace").decode())
     return result.data_json
 

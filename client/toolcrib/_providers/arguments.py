@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from toolcrib import _json
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import quote
 from toolcrib._providers import keywords
 from toolcrib._providers.outline import Node, Outline
-from toolcrib._suggest import quote
 
 
 def restore(text: str, outline: Outline, *, strict: bool) -> str:
@@ -16,8 +16,8 @@ def restore(text: str, outline: Outline, *, strict: bool) -> str:
     if not (strict or outline.aliases):
         return text
     restorer = _Restorer(outline, strict)
-    restored = restorer.restore(_json.parse_object(text), outline.root)
-    return _json.dumps(restored) if restorer.changed else text
+    restored = restorer.restore(json_text.parse_object(text), outline.root)
+    return json_text.dumps(restored) if restorer.changed else text
 
 
 class _Restorer:
@@ -40,7 +40,9 @@ class _Restorer:
         for key, member in value.items():
             name = self._name(key, form)
             if name != key and name in value:
-                raise _json.JsonError(f"{quote(key)} stands for {quote(name)}; give only the first")
+                raise json_text.JsonError(
+                    f"{quote(key)} stands for {quote(name)}; give only the first"
+                )
             if self._is_left_out(name, member, form):
                 self.changed = True
             else:

@@ -7,8 +7,8 @@ from typing import Any
 from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
 from toolcrib._client.encoding import milliseconds
-from toolcrib._errors import InvalidRequestError
-from toolcrib._models import ToolDefinition
+from toolcrib._protocol.errors import InvalidRequestError
+from toolcrib._protocol.models import ToolDefinition
 from toolcrib._providers import schemas
 from toolcrib._providers.adapter import Media
 from toolcrib._providers.answers import Answer

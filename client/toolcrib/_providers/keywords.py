@@ -4,8 +4,8 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from toolcrib import _json
-from toolcrib._shape import type_name
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import type_name
 
 Schema = dict[str, Any]
 
@@ -81,7 +81,7 @@ def allowed_values(parts: list[Schema]) -> list[Any] | None:
 def identity(value: Any) -> object:
     """A key under which 1 equals 1.0, and not True."""
     if isinstance(value, dict | list):
-        return ("container", _json.canonical(value))
+        return ("container", json_text.canonical(value))
     return Decimal(repr(value)) if "number" in types_of(value) else (type_name(value), value)
 
 

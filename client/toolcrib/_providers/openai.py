@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from toolcrib._models import ToolDefinition
+from toolcrib._protocol.models import ToolDefinition
 from toolcrib._providers import schemas
 from toolcrib._providers.adapter import DEFAULT_MEDIA, Adapter, Media, listed, member
 from toolcrib._providers.answers import IMAGES, MAX_RESULT_CHARS, PDF, Answer, Attachment

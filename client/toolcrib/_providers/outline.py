@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from toolcrib import _json
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import follow_ref
 from toolcrib._providers import keywords, names
 from toolcrib._providers.keywords import Schema
-from toolcrib._shape import follow_ref
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _UNIONS = ("anyOf", "oneOf")
@@ -75,7 +75,7 @@ class Node:
     def size(self) -> int:
         """About how many characters it takes to write, without its children."""
         keys = sum(map(len, self.properties))
-        return len(_json.dumps(self.keywords)) + keys + _NODE_COST * (1 + len(self.children))
+        return len(json_text.dumps(self.keywords)) + keys + _NODE_COST * (1 + len(self.children))
 
 
 class Outline:
@@ -146,7 +146,7 @@ class _Reader:
     """
 
     def __init__(self, schema_json: str) -> None:
-        self._schema = _json.loads(schema_json)
+        self._schema = json_text.loads(schema_json)
         self._budget = 16 * len(schema_json) + 200_000
         self._known: dict[object, Node | None] = {}
         self._unfilled: deque[tuple[Node, list[Schema]]] = deque()
@@ -215,7 +215,7 @@ class _Reader:
         return node if node is options[0] else self._paid(node)
 
     def _paid(self, node: Node) -> Node:
-        self._budget -= len(_json.dumps(node.keywords))
+        self._budget -= len(json_text.dumps(node.keywords))
         return node
 
     def _build(self, parts: list[Schema], about: Schema, chosen: frozenset[int]) -> Node | None:
@@ -233,7 +233,7 @@ class _Reader:
             # A union that is passed over may declare properties, so the object must stay open.
             options = self._leaves([*parts, {"unevaluatedProperties": True}] if unions else parts)
             if len(options) == 1:
-                self._budget -= len(_json.dumps(about))
+                self._budget -= len(json_text.dumps(about))
                 options[0].keywords |= about
                 return options[0]
         return self._choice(options, about) if options else None

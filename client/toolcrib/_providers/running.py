@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
-from toolcrib._errors import InvalidRequestError, UnavailableError
-from toolcrib._models import ToolResult
+from toolcrib._protocol.errors import InvalidRequestError, UnavailableError
+from toolcrib._protocol.models import ToolResult
 from toolcrib._providers.table import Request
 
 Step = Request | ToolResult

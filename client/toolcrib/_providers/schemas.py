@@ -7,12 +7,12 @@ from abc import ABC, abstractmethod
 from collections import Counter, deque
 from typing import Any, NamedTuple
 
-from toolcrib import _json
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import subschemas
+from toolcrib._formats.suggest import quote
 from toolcrib._providers import keywords, names
 from toolcrib._providers.keywords import NUMBER_BOUNDS, Schema
 from toolcrib._providers.outline import Node, Outline
-from toolcrib._schema import subschemas
-from toolcrib._suggest import quote
 
 _MAX_DEPTH = 32
 """Levels of JSON in one schema or definition. It is Gemini's limit, which is the tightest."""
@@ -166,7 +166,7 @@ class _Writer(ABC):
                 continue
             if value is False and keyword != "default":
                 continue
-            text = value if keyword == "pattern" else _json.dumps(value)
+            text = value if keyword == "pattern" else json_text.dumps(value)
             readable = len(text) <= _LONGEST_NOTE and "$ref" not in text
             if readable or keyword in ("enum", "pattern"):
                 notes.append(f"{keyword}: {text}")
@@ -184,7 +184,7 @@ class _Writer(ABC):
                 alias = self._outline.alias(name)
                 fixed = member.target.keywords.get("enum", ())
                 if member is not self._outline.root.properties[name] and len(fixed) == 1:
-                    words.append(f"{alias}={_json.dumps(fixed[0])}")
+                    words.append(f"{alias}={json_text.dumps(fixed[0])}")
                 elif name in form.required:
                     words += [] if name in self._outline.root.required else [alias]
                 elif declared[name] < len(forms):
@@ -253,7 +253,7 @@ class _Strict(_Referring):
     def _keeps(self, keyword: str, value: Any) -> bool:
         if keyword == "format":
             return value in _STRICT_FORMATS
-        if keyword == "enum" and any("\\" in _json.dumps(option) for option in value):
+        if keyword == "enum" and any("\\" in json_text.dumps(option) for option in value):
             return False  # It refuses a quote or a line break in a literal.
         return super()._keeps(keyword, value)
 

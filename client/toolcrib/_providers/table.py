@@ -4,16 +4,16 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolcrib import _json
 from toolcrib._client.encoding import to_json
-from toolcrib._errors import InvalidRequestError
-from toolcrib._models import ErrorCode, ToolDefinition, ToolResult
-from toolcrib._names import flat_name
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.errors import InvalidRequestError
+from toolcrib._protocol.models import ErrorCode, ToolDefinition, ToolResult
+from toolcrib._protocol.names import flat_name
 from toolcrib._providers import answers, arguments, schemas
 from toolcrib._providers.answers import Answer
 from toolcrib._providers.keywords import Schema
 from toolcrib._providers.outline import Outline
-from toolcrib._suggest import did_you_mean, quote
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Table:
             return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
         try:
             text = arguments.restore(to_json(call.arguments), export.outline, strict=export.strict)
-        except _json.JsonError as error:
+        except json_text.JsonError as error:
             message = f"The arguments are not valid JSON: {error}."
             return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
         return Request(export.path, text, export.read_only)

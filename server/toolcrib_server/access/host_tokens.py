@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from toolcrib import AuthenticationError, InvalidRequestError, LimitError, NotFoundError
-from toolcrib._errors import StartupError
-from toolcrib._host_settings import HOST_TOKEN_VARIABLE
-from toolcrib._models import HostTokenInfo
-from toolcrib._names import NAME_RULE, is_name
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.errors import StartupError
+from toolcrib._protocol.models import HostTokenInfo
+from toolcrib._protocol.names import NAME_RULE, is_name
 from toolcrib_server.access.keys import CHOSEN_KEY, check_name, hash_key
+from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.missed import MissedDeletions
 from toolcrib_server.store.tables import host_tokens
+from toolcrib_worker._settings.host import HOST_TOKEN_VARIABLE
 
 _TOPIC = "host_token"
 _MAX_TOKENS = 1000

@@ -12,8 +12,8 @@ from urllib.parse import quote as percent_encode
 import sqlalchemy as sa
 
 from toolcrib import AuthenticationError, LimitError, PermissionDeniedError
-from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.access.keys import hash_key
+from toolcrib_server.identity.caller import Caller, Role
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.store.cache import Cache

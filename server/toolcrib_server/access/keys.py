@@ -5,7 +5,7 @@ import re
 import secrets
 
 from toolcrib import InvalidRequestError
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
 
 CHOSEN_KEY = re.compile(r"[!-~]{16,512}")
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jwt
 
 from toolcrib import AuthenticationError, UnavailableError
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.settings.model import Oidc
 from toolcrib_server.settings.urls import check_url
 

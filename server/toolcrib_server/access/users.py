@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from toolcrib import InvalidRequestError, KeyInfo, NotFoundError, UserInfo
-from toolcrib._errors import StartupError
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.access.identities import KEY_TOPIC, LOCAL, USER_TOPIC, Identities, insert_user
 from toolcrib_server.access.keys import CHOSEN_KEY, check_name, hash_key, new_key
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import keys, users
 from toolcrib_server.store.text import storable

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from toolcrib import ErrorCode
 from toolcrib_server.audit.log import AuditLog
-from toolcrib_server.calls.call import Call
+from toolcrib_server.call.call import Call
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.refusal import Refusal

@@ -8,10 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from toolcrib import Approval, InvalidRequestError, NotFoundError, PermissionDeniedError
-from toolcrib._suggest import quote
-from toolcrib_server.access.caller import Caller
+from toolcrib._formats.suggest import quote
 from toolcrib_server.approvals.gate import FACTS, TOPIC
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import approval_grants, approvals, sessions
 from toolcrib_server.store.text import storable

@@ -9,21 +9,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib import (
-    Elicitation,
-    ErrorCode,
-    InvalidRequestError,
-    NotFoundError,
-    Problem,
-    ToolEvent,
-    _json,
-)
-from toolcrib._limits import MIB, describe_size, utf8_size
-from toolcrib._schema import SchemaError, summarise, validator_for
-from toolcrib._suggest import quote
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.calls.asks import Method
-from toolcrib_server.calls.call import Call
+from toolcrib import Elicitation, ErrorCode, InvalidRequestError, NotFoundError, Problem, ToolEvent
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import SchemaError, summarise, validator_for
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import MIB, describe_size, utf8_size
+from toolcrib_server.call.call import Call
+from toolcrib_server.callbacks.dispatch import Method
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import questions, users
@@ -136,7 +129,7 @@ class Questions:
 
         try:
             await self._store.write(insert, durable=False)
-            call.on_event(ToolEvent("elicit", _json.dumps(question)), 0)
+            call.on_event(ToolEvent("elicit", json_text.dumps(question)), 0)
             return await self._waiting.until(question["id"], answered)
         finally:
             await self._delete(this)
@@ -145,15 +138,15 @@ class Questions:
         await self._store.delete(questions.delete().where(which), durable=False)
 
     def _seal(self, question_id: str, value: dict[str, Any]) -> bytes:
-        return self._store.sealer.seal(_json.dumps(value).encode(), f"questions/{question_id}")
+        return self._store.sealer.seal(json_text.dumps(value).encode(), f"questions/{question_id}")
 
     def _open(self, row: Any) -> Any:
-        return _json.loads(self._store.sealer.open(row.sealed, f"questions/{row.id}").decode())
+        return json_text.loads(self._store.sealer.open(row.sealed, f"questions/{row.id}").decode())
 
     def _question(self, row: Any) -> Elicitation:
         fields = self._open(row)
         schema = fields.pop("schema")
-        return Elicitation(**fields, schema_json=_json.dumps(schema) if schema else "")
+        return Elicitation(**fields, schema_json=json_text.dumps(schema) if schema else "")
 
 
 def _sequel_of(question_id: str) -> str:
@@ -174,10 +167,10 @@ def _read_question(call: Call, params: dict[str, Any]) -> dict[str, Any]:
         "message": call.redact(str(params.get("message", ""))),
         "schema": params.get("schema") or None,
     }
-    if utf8_size(_json.dumps(question)) > _MAX_QUESTION_BYTES:
+    if utf8_size(json_text.dumps(question)) > _MAX_QUESTION_BYTES:
         raise InvalidRequestError(f"A question may take {describe_size(_MAX_QUESTION_BYTES)}.")
     try:
-        validator_for(_json.dumps(question["schema"] or {}))
+        validator_for(json_text.dumps(question["schema"] or {}))
     except SchemaError as error:
         raise InvalidRequestError(f"The question's schema is not valid: {error}.") from None
     return question
@@ -190,9 +183,9 @@ def checked(question: Elicitation, content_json: str) -> dict[str, Any] | None:
     if utf8_size(content_json) > _MAX_ANSWER_BYTES:
         raise InvalidRequestError(f"An answer may take {describe_size(_MAX_ANSWER_BYTES)}.")
     try:
-        given = _json.parse_object(content_json, decimals=True)
-    except _json.JsonError as error:
+        given = json_text.parse_object(content_json, decimals=True)
+    except json_text.JsonError as error:
         raise InvalidRequestError(f"The answer is not valid JSON: {error}.") from None
     if problems := validator_for(question.schema_json).problems(given):
         raise UnfitAnswerError(problems)
-    return _json.parse_object(content_json)
+    return json_text.parse_object(content_json)

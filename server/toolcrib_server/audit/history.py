@@ -7,10 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from toolcrib import AuditEntry, InvalidRequestError, Run
-from toolcrib._limits import MIB
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.rows import OK, STARTED
+from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import audit, runs, users
 from toolcrib_server.store.text import storable

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from toolcrib import ErrorCode, ToolcribError, UnavailableError
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.audit.masking import MAX_ARGUMENT_CHARS, cut, mask_detail
 from toolcrib_server.audit.rows import (
     OK,
@@ -23,6 +22,7 @@ from toolcrib_server.audit.rows import (
     insert_started,
     store_ended,
 )
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.store.database import Store, Transaction
 

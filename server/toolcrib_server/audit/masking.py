@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from toolcrib import _json
-from toolcrib._schema import subschemas
-from toolcrib._shape import follow_ref
-from toolcrib_server.access.redaction import MASK, Redactor
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import subschemas
+from toolcrib._formats.shape import follow_ref
+from toolcrib_server.identity.redaction import MASK, Redactor
 
 MAX_ARGUMENT_CHARS = 4096
 """For a call that changed nothing."""
@@ -80,16 +80,16 @@ def mask(text: str, schema_json: str | None = "") -> Masked:
     If the schema is not known (None), any member might be a secret, and only the names stay.
     """
     if schema_json is None:
-        return Masked(_json.dumps(dict.fromkeys(_json.loads(text), MASK)))
+        return Masked(json_text.dumps(dict.fromkeys(json_text.loads(text), MASK)))
     named = _secret_properties(schema_json)
     if not (named or "\\u" in text or _has_words(text)):
         return Masked(text)
     taken: list[str] = []
-    value = _json.loads(text)
+    value = json_text.loads(text)
     masked = _mask_value(value, named, taken)
     too_many = len(taken) > _MAX_SECRETS or sum(map(len, taken)) > _MAX_SECRET_CHARS
     return Masked(
-        text if masked == value else _json.dumps(masked), None if too_many else tuple(taken)
+        text if masked == value else json_text.dumps(masked), None if too_many else tuple(taken)
     )
 
 
@@ -159,7 +159,7 @@ def _texts_in(value: Any) -> Iterator[str]:
 def _secret_properties(schema_json: str) -> frozenset[str]:
     if "writeOnly" not in schema_json:
         return frozenset()
-    root = _json.loads(schema_json)
+    root = json_text.loads(schema_json)
     return frozenset(
         name
         for node in subschemas(root)

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib_server.access.caller import Caller
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Transaction
 from toolcrib_server.store.tables import audit
 from toolcrib_server.store.text import storable

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from toolcrib import ToolDefinition
-from toolcrib._models import Scope
+from toolcrib._protocol.models import Scope
 from toolcrib_server.pool.offers import Offer, ToolSet
 
 OPERATOR = "operator"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolcrib import ConfigureResult, InvalidRequestError, _json
-from toolcrib._models import Scope
-from toolcrib._shape import Shape
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib import ConfigureResult, InvalidRequestError
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
+from toolcrib._protocol.models import Scope
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.drafts import Draft, Drafts, Rejected
 from toolcrib_server.catalog.entry import spec_for
@@ -14,6 +14,7 @@ from toolcrib_server.catalog.retiring import Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views
+from toolcrib_server.identity.caller import Caller, require_admin
 
 _WHERE = {"operator": "for everyone", "user": "and saved", "session": "for this session"}
 
@@ -82,9 +83,9 @@ def _in_place(view: View, draft: Draft) -> Configuration | None:
     if (entry.configuration.scope == "operator") != (wanted.scope == "operator"):
         return None
     shape = draft.offer.shape
-    have = _tidy(shape, _json.loads(entry.configuration.settings_json))
+    have = _tidy(shape, json_text.loads(entry.configuration.settings_json))
     same = all(
-        have.get(name, _json.canonical(shape.member(name).get("default"))) == value
+        have.get(name, json_text.canonical(shape.member(name).get("default"))) == value
         for name, value in _tidy(shape, draft.settings).items()
     )
     return entry.configuration if same else None
@@ -92,6 +93,6 @@ def _in_place(view: View, draft: Draft) -> Configuration | None:
 
 def _tidy(shape: Shape, settings: dict[str, Any]) -> dict[str, str]:
     return {
-        (name := shape.spelling(key)): _json.canonical(shape.member(name).coerce(value))
+        (name := shape.spelling(key)): json_text.canonical(shape.member(name).coerce(value))
         for key, value in settings.items()
     }

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from toolcrib._document import Document
-from toolcrib._errors import StartupError
-from toolcrib._suggest import nearest
-from toolcrib_server.access.caller import names_of
-from toolcrib_server.access.patterns import Patterns
+from toolcrib._formats.suggest import nearest
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.catalog.configuration import Configuration
+from toolcrib_server.identity.caller import names_of
+from toolcrib_server.identity.patterns import Patterns
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.settings.roles import RoleSettings
+from toolcrib_worker._settings.document import Document
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolcrib import ConfigureResult, Problem, _json
-from toolcrib._limits import MIB, describe_size, utf8_size
-from toolcrib._models import Scope
-from toolcrib._names import NAME_RULE, is_name
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.redaction import MASK
+from toolcrib import ConfigureResult, Problem
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.limits import MIB, describe_size, utf8_size
+from toolcrib._protocol.models import Scope
+from toolcrib._protocol.names import NAME_RULE, is_name
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.masking import mask
 from toolcrib_server.catalog.configuration import OPERATOR, Configuration, ToolChanges
@@ -17,13 +17,14 @@ from toolcrib_server.catalog.entry import spec_for
 from toolcrib_server.catalog.homes import Homes
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import split_secrets
+from toolcrib_server.catalog.token_rights import token_objection
 from toolcrib_server.catalog.view import View
+from toolcrib_server.identity.redaction import MASK
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.settings.providers import ProviderSettings
-from toolcrib_server.vault.rights import token_objection
 
 MAX_SETTINGS_BYTES = MIB
 
@@ -68,8 +69,8 @@ def parse_settings(text: str) -> dict[str, Any]:
     if utf8_size(text) > MAX_SETTINGS_BYTES:
         raise Rejected(f"Settings may take {describe_size(MAX_SETTINGS_BYTES)} at most.")
     try:
-        return _json.parse_object(text)
-    except _json.JsonError as error:
+        return json_text.parse_object(text)
+    except json_text.JsonError as error:
         raise Rejected(f"The settings are not valid JSON: {error}.") from None
 
 
@@ -118,7 +119,7 @@ class Drafts:
             name=name,
             toolkit=toolkit,
             plugin=offer.plugin,
-            settings_json=_json.canonical(settings),
+            settings_json=json_text.canonical(settings),
             scope=scope,
             scope_id=scope_ids[scope],
             user_id="" if scope == "operator" else view.caller.id,
@@ -134,7 +135,7 @@ class Drafts:
         """Have a worker accept the settings, and return its warnings. Raises `Rejected`."""
         new = draft.configuration
         public, secrets = split_secrets(view.settings_shape(new.toolkit), draft.settings)
-        shown = mask(_json.dumps(public | {".".join(path): MASK for path in secrets})).text
+        shown = mask(json_text.dumps(public | {".".join(path): MASK for path in secrets})).text
         about = f"{new.toolkit}, in the {new.scope}'s scope"
         run_id = new.scope_id if new.scope == "session" else ""
         if for_replay or (view.replaying and new.scope == "session"):

@@ -8,10 +8,9 @@ from toolcrib import (
     InvalidRequestError,
     NotFoundError,
     PermissionDeniedError,
-    _json,
 )
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.configuration import Configuration, new_revision
 from toolcrib_server.catalog.drafts import Drafts, Rejected, parse_settings
@@ -20,6 +19,7 @@ from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import patched, split_secrets
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views
+from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.pool import Pool
 
@@ -31,7 +31,7 @@ def list_configurations(view: View) -> list[ConfigurationInfo]:
 def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
     operators = configuration.scope == "operator"
     own = not operators or view.caller.role.admin
-    settings = _json.loads(configuration.settings_json) if own else {}
+    settings = json_text.loads(configuration.settings_json) if own else {}
     public, secrets = split_secrets(view.settings_shape(configuration.toolkit), settings)
     obstacle, entry = view.obstacle(configuration), view.entries.get(configuration.name)
     return ConfigurationInfo(
@@ -39,7 +39,7 @@ def _describe(view: View, configuration: Configuration) -> ConfigurationInfo:
         toolkit=configuration.toolkit,
         scope=configuration.scope,
         enabled=configuration.enabled,
-        config_json=_json.dumps(public),
+        config_json=json_text.dumps(public),
         secrets=[".".join(path) for path in secrets],
         editable=own and (configuration.stored or not operators),
         problem=f"It {obstacle}." if obstacle else configuration.failure,
@@ -142,7 +142,7 @@ class Editor:
         if obstacle := view.obstacle(replace(old, enabled=True)):
             raise Rejected(f'"{old.name}" {obstacle}.')  # Its secrets are for one plugin alone.
         shape = view.settings_shape(old.toolkit)
-        settings = _json.dumps(patched(shape, _json.loads(old.settings_json), changes))
+        settings = json_text.dumps(patched(shape, json_text.loads(old.settings_json), changes))
         draft = self._drafts.make(view, old.toolkit, old.name, settings, old.scope, old.scope_id)
         draft.configuration.only = old.only
         if not old.stored:

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from toolcrib import ErrorCode, _json
-from toolcrib._command_words import anchored
-from toolcrib._document import Document
-from toolcrib._errors import StartupError
-from toolcrib._shape import Shape
+from toolcrib import ErrorCode
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
+from toolcrib._process.command_words import anchored
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.catalog.configuration import OPERATOR, UNSTORED, Configuration
 from toolcrib_server.catalog.deny_check import DenyCheck
 from toolcrib_server.catalog.drafts import Rejected, check_name, find_toolkit
@@ -25,6 +25,7 @@ from toolcrib_server.pool.spec import WorkerSpec
 from toolcrib_server.settings.model import OperatorToolkit
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.tasks import Tasks
+from toolcrib_worker._settings.document import Document
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +122,7 @@ class FileConfigurations:
             toolkit, schema = offer.definition.name, offer.definition.schema
             settings = _as_meant(Shape(schema), settings, self._document.path.parent)
         check_name(self._hosts, entry.name or toolkit, toolkit)
-        settings_json = _json.canonical(settings)
+        settings_json = json_text.canonical(settings)
         return Configuration(
             name=entry.name or toolkit,
             toolkit=toolkit,
@@ -178,7 +179,7 @@ def _as_meant(shape: Shape, value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_as_meant(shape.items, item, folder) for item in value]
     if isinstance(value, int | float) and shape.types - {"null"} == {"string"}:
-        value = _json.dumps(value)
+        value = json_text.dumps(value)
     if isinstance(value, str) and shape.get("x-path") in ("program", "argument"):
         return anchored(value, folder, is_program=shape.get("x-path") == "program")
     if isinstance(value, str) and value and shape.get("x-path"):

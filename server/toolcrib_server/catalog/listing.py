@@ -9,7 +9,7 @@ from toolcrib import ToolDefinition
 from toolcrib_server.catalog.entry import Entry, Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.offers import Offer, ToolSet
-from toolcrib_server.ranking import Index, rank, words
+from toolcrib_server.search.ranking import Index, rank, words
 
 MAX_MATCHES = 100
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from toolcrib import ToolkitDefinition
-from toolcrib._limits import MIB
-from toolcrib._wire import decode_toolkit, encode_toolkit
+from toolcrib._protocol.limits import MIB
+from toolcrib._protocol.wire import decode_toolkit, encode_toolkit
 from toolcrib.v1 import types_pb2
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import recorded_runs, recordings, replay_cursors

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from toolcrib._shape import Shape
-from toolcrib_server.access.redaction import secrets_in
+from toolcrib._formats.shape import Shape
+from toolcrib_server.identity.redaction import secrets_in
 
 Path = tuple[str, ...]
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from toolcrib import LimitError, SessionExpiredError, UnavailableError
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog import scopes
 from toolcrib_server.catalog.configuration import Configuration, Pick
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.settings.model import Limits
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store, Transaction

@@ -4,21 +4,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib import (
-    InvalidRequestError,
-    LimitError,
-    NotFoundError,
-    RestoreResult,
-    _json,
-)
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller
+from toolcrib import InvalidRequestError, LimitError, NotFoundError, RestoreResult
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib_server.catalog.configuration import Configuration, Pick
 from toolcrib_server.catalog.drafts import Drafts, Rejected, parse_settings
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import has, patched, split_secrets
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import states
 from toolcrib_server.store.text import check_key
@@ -48,7 +43,7 @@ class States:
         view = await self._session_view(caller, session_id)
         contents = await self._scopes.cache.get(session_id)
         records = {name: _record(view, item) for name, item in contents.items()}
-        sealed = self._store.sealer.seal(_json.dumps(records).encode(), _place(caller, key))
+        sealed = self._store.sealer.seal(json_text.dumps(records).encode(), _place(caller, key))
 
         def replace(transaction: Transaction) -> None:
             transaction.execute(states.delete().where(row))
@@ -73,7 +68,7 @@ class States:
         if (sealed := await self._store.read(lambda connection: connection.scalar(query))) is None:
             hint = did_you_mean(key, await self.keys(caller)) or " Save a session first."
             raise NotFoundError(f"No state is saved under {quote(key)}.{hint}")
-        records = _json.loads(self._store.sealer.open(sealed, _place(caller, key)).decode())
+        records = json_text.loads(self._store.sealer.open(sealed, _place(caller, key)).decode())
         secrets = _read_secrets(secrets_json, records)
         result = RestoreResult()
         for name, record in records.items():
@@ -112,7 +107,7 @@ class States:
         if needed := [".".join(path) for path in record["secrets"] if not has(settings, path)]:
             return needed
         draft = self._drafts.make(
-            view, record["toolkit"], name, _json.dumps(settings), "session", session.id
+            view, record["toolkit"], name, json_text.dumps(settings), "session", session.id
         )
         await self._drafts.prove(view, draft)
         draft.configuration.only, draft.configuration.enabled = only, record["enabled"]
@@ -124,7 +119,7 @@ def _record(view: View, item: Configuration | Pick) -> dict[str, Any]:
     record: dict[str, Any] = {"only": None if item.only is None else sorted(item.only)}
     if isinstance(item, Configuration):
         shape = view.settings_shape(item.toolkit)
-        settings, secrets = split_secrets(shape, _json.loads(item.settings_json))
+        settings, secrets = split_secrets(shape, json_text.loads(item.settings_json))
         record |= {"toolkit": item.toolkit, "enabled": item.enabled}
         record |= {"settings": settings, "secrets": secrets}
     return record

@@ -5,7 +5,7 @@ import secrets
 from urllib.parse import unquote
 
 from toolcrib import InvalidRequestError, ToolcribError
-from toolcrib._protocol import AS_USER_HEADER
+from toolcrib._protocol.worker import AS_USER_HEADER
 
 log = logging.getLogger(__name__)
 

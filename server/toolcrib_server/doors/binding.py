@@ -5,7 +5,7 @@ import socket
 
 import grpc
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.settings.model import Address
 

@@ -7,8 +7,8 @@ import grpc
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from toolcrib._errors import StartupError
-from toolcrib._pem import PemError, load_identity, read_certificates
+from toolcrib._process.pem import PemError, load_identity, read_certificates
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.settings.model import TlsFiles
 
 

@@ -11,13 +11,13 @@ from toolcrib import (
     Resource,
     ToolDefinition,
 )
-from toolcrib._models import Scope
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.models import Scope
 from toolcrib_server.catalog.sessions import Sessions
+from toolcrib_server.identity.caller import Caller, require_admin
+from toolcrib_server.library.cache import FolderShelf, Shelf, Shelves, StoredShelf
 from toolcrib_server.library.entries import Entries, Entry, Kind, draft, normal
 from toolcrib_server.library.rows import Owner, reserved
-from toolcrib_server.library.shelves import FolderShelf, Shelf, Shelves, StoredShelf
 
 
 class Collection:

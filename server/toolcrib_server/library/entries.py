@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from toolcrib import InvalidRequestError, LimitError, Prompt, Resource, ResourceInfo, _json
-from toolcrib._library.files import guess_mime_type
-from toolcrib._library.models import MAX_RESOURCE_BYTES
-from toolcrib._library.templates import MAX_SLOTS, MAX_TEMPLATE_BYTES, slots_in
-from toolcrib._limits import MIB, describe_size, utf8_size
-from toolcrib._models import Scope
-from toolcrib._suggest import quote
-from toolcrib_server.ranking import count_words
+from toolcrib import InvalidRequestError, LimitError, Prompt, Resource, ResourceInfo
+from toolcrib._formats import json_text
+from toolcrib._formats.library_files import guess_mime_type
+from toolcrib._formats.suggest import quote
+from toolcrib._formats.templates import MAX_SLOTS, MAX_TEMPLATE_BYTES, slots_in
+from toolcrib._protocol.library import MAX_RESOURCE_BYTES
+from toolcrib._protocol.limits import MIB, describe_size, utf8_size
+from toolcrib._protocol.models import Scope
+from toolcrib_server.search.ranking import count_words
 
 Kind = Literal["resource", "prompt"]
 
@@ -55,7 +56,7 @@ class Draft:
     def equals(self, entry: Entry, content: bytes) -> bool:
         """Whether putting this in the other's place would lose nothing."""
         own, other = (
-            _json.dumps(vars(each.info) | {"updated_at": 0}) for each in (self.entry, entry)
+            json_text.dumps(vars(each.info) | {"updated_at": 0}) for each in (self.entry, entry)
         )
         return own == other and self.content == content
 
@@ -102,9 +103,9 @@ def draft(item: Resource | Prompt, scope: Scope) -> Draft:
     binary = not isinstance(given, str)
     try:
         content = given.encode() if isinstance(given, str) else given
-        metadata_size = len(_json.dumps(item.metadata).encode())
+        metadata_size = len(json_text.dumps(item.metadata).encode())
         about_size = len(f"{name}{item.description}".encode()) + metadata_size
-    except (UnicodeError, _json.JsonError):
+    except (UnicodeError, json_text.JsonError):
         raise InvalidRequestError(f"{quote(name)} has text that is not valid Unicode.") from None
     for part, size, limit in (
         ("content", len(content), MAX_TEMPLATE_BYTES if is_prompt else MAX_RESOURCE_BYTES),

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from toolcrib import InvalidRequestError, LimitError
-from toolcrib._errors import StartupError
-from toolcrib._library.files import read_prompt, read_resource
-from toolcrib._library.models import MAX_RESOURCE_BYTES
-from toolcrib._limits import describe_size
-from toolcrib._local import KEY_FILE
-from toolcrib._suggest import quote
+from toolcrib._formats.library_files import read_prompt, read_resource
+from toolcrib._formats.suggest import quote
+from toolcrib._process.local import KEY_FILE
+from toolcrib._protocol.errors import StartupError
+from toolcrib._protocol.library import MAX_RESOURCE_BYTES
+from toolcrib._protocol.limits import describe_size
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE
 from toolcrib_server.library.entries import Draft, Kind, check_totals, draft
 

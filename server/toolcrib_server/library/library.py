@@ -9,15 +9,15 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from toolcrib import InvalidRequestError, Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
-from toolcrib._library import templates
-from toolcrib._models import Scope
-from toolcrib_server.access.caller import Caller
+from toolcrib._formats import templates
+from toolcrib._protocol.models import Scope
 from toolcrib_server.catalog import sessions
+from toolcrib_server.identity.caller import Caller
+from toolcrib_server.library.cache import FolderShelf, Shelves
 from toolcrib_server.library.collection import Collection
 from toolcrib_server.library.entries import Entry, normal
 from toolcrib_server.library.folder import read_folder
 from toolcrib_server.library.search import Searcher
-from toolcrib_server.library.shelves import FolderShelf, Shelves
 from toolcrib_server.settings.model import LibraryFolders
 from toolcrib_server.store.database import Store
 from toolcrib_server.tasks import Tasks

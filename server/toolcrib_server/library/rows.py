@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from toolcrib import InvalidRequestError, ResourceInfo, SessionExpiredError, _json
-from toolcrib._suggest import quote
+from toolcrib import InvalidRequestError, ResourceInfo, SessionExpiredError
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import quote
 from toolcrib_server.catalog.configuration import OPERATOR
 from toolcrib_server.library.entries import Draft, Entries, Entry, Kind, check_totals
 from toolcrib_server.store.database import Transaction
@@ -125,7 +126,9 @@ class Rows:
 
     def _row(self, draft: Draft) -> dict[str, Any]:
         name = draft.entry.info.name
-        about = _json.dumps(vars(draft.entry.info) | {"slots": list(draft.entry.slots)}).encode()
+        about = json_text.dumps(
+            vars(draft.entry.info) | {"slots": list(draft.entry.slots)}
+        ).encode()
         return {
             "scope_id": self._scope_id,
             "kind": self._kind,
@@ -138,6 +141,8 @@ class Rows:
         }
 
     def _open(self, row: sa.Row[Any]) -> Entry:
-        about = _json.loads(self._sealer.open(row.about, self._place("about", row.name)).decode())
+        about = json_text.loads(
+            self._sealer.open(row.about, self._place("about", row.name)).decode()
+        )
         slots = tuple(about.pop("slots"))
         return Entry(ResourceInfo(**about), slots, row.revision)

@@ -12,10 +12,10 @@ from itertools import islice
 from typing import TypeVar
 
 from toolcrib import ResourceMatch
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
+from toolcrib_server.library.cache import Shelf
 from toolcrib_server.library.entries import Entries, Entry, searchable
-from toolcrib_server.library.shelves import Shelf
-from toolcrib_server.ranking import excerpt, rank
+from toolcrib_server.search.ranking import excerpt, rank
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import hello
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.worker import hello
 from toolcrib.v1 import worker_pb2
 from toolcrib.v1.worker_pb2 import HostOrder
 from toolcrib_server.access.host_tokens import HostRights

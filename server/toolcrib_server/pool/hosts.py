@@ -8,8 +8,8 @@ import random
 import time
 from collections.abc import Callable
 
-from toolcrib._models import HostInfo
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.models import HostInfo
 from toolcrib_server.access.host_tokens import HostRights
 from toolcrib_server.pool.host import Host
 from toolcrib_server.pool.offers import Offer

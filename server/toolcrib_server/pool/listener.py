@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import grpc
 
 from toolcrib import AuthenticationError, InvalidRequestError, ToolcribError
-from toolcrib._channel import LISTENER_OPTIONS
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import PROTOCOL_VERSION
-from toolcrib._status import to_status
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.channel import LISTENER_OPTIONS
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.status import to_status
+from toolcrib._protocol.worker import PROTOCOL_VERSION
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.pool.failures import ProtocolError

@@ -12,8 +12,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from toolcrib._host_settings import HostSettings
 from toolcrib_server.pool.hosts import Hosts
+from toolcrib_worker._settings.host import HostSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from toolcrib import ToolDefinition, ToolkitDefinition, _json
-from toolcrib._limits import MIB
-from toolcrib._names import NAME_RULE, SCOPE_RULE, TOOL_NAME_RULE, is_name, is_scope, is_tool_name
-from toolcrib._schema import SchemaError, validator_for
-from toolcrib._shape import Shape
-from toolcrib._suggest import quote
-from toolcrib._wire import decode_tool, decode_toolkit
+from toolcrib import ToolDefinition, ToolkitDefinition
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import SchemaError, validator_for
+from toolcrib._formats.shape import Shape
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import MIB
+from toolcrib._protocol.names import (
+    NAME_RULE,
+    SCOPE_RULE,
+    TOOL_NAME_RULE,
+    is_name,
+    is_scope,
+    is_tool_name,
+)
+from toolcrib._protocol.wire import decode_tool, decode_toolkit
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.pool.failures import ProtocolError
 
@@ -99,7 +107,7 @@ class Offer:
 
     def texts_in(self, settings_json: str) -> Iterator[tuple[Shape, str]]:
         """Every string in a configuration's settings, with what the schema says of it."""
-        return _texts_in(self.shape, _json.loads(settings_json))
+        return _texts_in(self.shape, json_text.loads(settings_json))
 
     def is_per_user(self, settings_json: str) -> bool:
         """Whether each caller of an operator's configuration needs a worker of their own."""

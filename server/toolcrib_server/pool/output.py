@@ -5,7 +5,7 @@ import re
 import time
 from collections import deque
 
-from toolcrib_server.access.redaction import Redactor
+from toolcrib_server.identity.redaction import Redactor
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import asyncio
 
 from toolcrib import NotFoundError, PluginInfo, UnavailableError
-from toolcrib._suggest import did_you_mean, quote
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.pool.hosts import Hosts
 
 _RELOAD_SECONDS = 240

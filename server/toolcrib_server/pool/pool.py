@@ -6,13 +6,13 @@ import time
 from collections.abc import Sequence
 
 from toolcrib import ErrorCode, InvalidRequestError, NotFoundError, UnavailableError, WorkerInfo
-from toolcrib._suggest import quote
-from toolcrib_server.access.caller import Caller, require_admin
+from toolcrib._formats.suggest import quote
+from toolcrib_server.identity.caller import Caller, require_admin
+from toolcrib_server.pool.capacity import Ending, WorkerCapacity
 from toolcrib_server.pool.failures import WorkerFailure
+from toolcrib_server.pool.group import WorkerGroup
 from toolcrib_server.pool.host import Host
 from toolcrib_server.pool.hosts import Hosts
-from toolcrib_server.pool.places import Ending, Places
-from toolcrib_server.pool.slot import Slot
 from toolcrib_server.pool.spec import WorkerSpec
 from toolcrib_server.pool.worker import State, Worker
 from toolcrib_server.settings.model import Limits
@@ -33,8 +33,8 @@ class Pool:
         self._store_id = store_id
         self._hosts = hosts
         self._limits = limits
-        self._places = Places(limits)
-        self._slots: dict[WorkerSpec, Slot] = {}
+        self._places = WorkerCapacity(limits)
+        self._slots: dict[WorkerSpec, WorkerGroup] = {}
         self.slots = self._slots.values()
         self.workers = self._places.workers.values()
         self.restarts = self._places.restarts
@@ -43,13 +43,15 @@ class Pool:
         self._tasks.repeat(min(5, limits.worker_idle_seconds / 2), self._sweep)
         hosts.on_change.append(self._drain_outdated)
 
-    def slot(self, spec: WorkerSpec) -> Slot:
+    def slot(self, spec: WorkerSpec) -> WorkerGroup:
         if (slot := self._slots.get(spec)) is None:
-            slot = Slot(spec, self._launch, self._places, self._tasks, self._limits.queued_calls)
+            slot = WorkerGroup(
+                spec, self._launch, self._places, self._tasks, self._limits.queued_calls
+            )
             self._slots[spec] = slot
         return slot
 
-    def retire(self, slot: Slot) -> None:
+    def retire(self, slot: WorkerGroup) -> None:
         """Drain its workers, and forget its settings unless a call still needs them."""
         slot.drain()
         if slot.unused:
@@ -132,7 +134,7 @@ class Pool:
             f"No worker {quote(worker_id)}. `toolcrib workers` lists the live ones."
         )
 
-    async def _launch(self, slot: Slot) -> Worker:
+    async def _launch(self, slot: WorkerGroup) -> Worker:
         spec, home = slot.spec, slot.spec.home_name(self._store_id)
         siblings = [worker.host for worker in slot.ready if worker.offer.workers > 1]
         in_use_on = {

@@ -9,17 +9,17 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 from toolcrib import ErrorCode, Problem
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import hello
-from toolcrib._schema import summarise
-from toolcrib._wire import decode_result
+from toolcrib._formats.schema import summarise
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.wire import decode_result
+from toolcrib._protocol.worker import hello
 from toolcrib.v1 import types_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import GatewayFrame
-from toolcrib_server.access.redaction import Redactor
+from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.failures import ProtocolError, WorkerFailure
-from toolcrib_server.pool.flight import CALL_CREDIT, Flight, Recipient
 from toolcrib_server.pool.grants import grants_in
 from toolcrib_server.pool.host import Host
+from toolcrib_server.pool.in_flight import CALL_CREDIT, InFlightCall, Recipient
 from toolcrib_server.pool.offers import Offer, ToolListParts, ToolSet
 from toolcrib_server.pool.output import Output
 from toolcrib_server.pool.spec import WorkerSpec
@@ -77,7 +77,7 @@ class Worker:
         self.promised = 0
         """Callers who were woken for this worker and have not sent their calls yet."""
         self.last_used = time.monotonic()
-        self.flights: dict[int, Flight] = {}
+        self.flights: dict[int, InFlightCall] = {}
         self.crash: WorkerFailure | None = None
         """Set if it ended without being told to."""
         self.replaced = ""
@@ -138,14 +138,14 @@ class Worker:
         failure.innocent = bool(self._exit and self._exit[1]) and not self._fault
         raise failure
 
-    def send(self, call: worker_pb2.Call, recipient: Recipient, *, movable: bool) -> Flight:
+    def send(self, call: worker_pb2.Call, recipient: Recipient, *, movable: bool) -> InFlightCall:
         self.calls += 1
-        flight = Flight(self.calls, self.outbox, recipient, movable=movable)
+        flight = InFlightCall(self.calls, self.outbox, recipient, movable=movable)
         self.flights[flight.number] = flight
         self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize())
         return flight
 
-    def abandon(self, flight: Flight) -> None:
+    def abandon(self, flight: InFlightCall) -> None:
         """Cancel a call that nobody waits for any more, and see to it that it ends."""
         flight.result.cancel()
         if flight.number not in self.flights or flight.grace:
@@ -232,12 +232,12 @@ class Worker:
                 self.warnings = [self._note(w) for w in frame.configured.warnings[:_MAX_NOTES]]
                 self._configured.set_result(frame.configured)
 
-    def _flight(self, number: int) -> Flight:
+    def _flight(self, number: int) -> InFlightCall:
         if (flight := self.flights.get(number)) is None:
             raise ProtocolError(f"it answered call {number}, which it is not running")
         return flight
 
-    def _end_call(self, flight: Flight, result: types_pb2.ToolResult) -> None:
+    def _end_call(self, flight: InFlightCall, result: types_pb2.ToolResult) -> None:
         del self.flights[flight.number]
         self.answered += 1
         self.last_used = time.monotonic()
@@ -261,7 +261,7 @@ class Worker:
         self.outbox.put(GatewayFrame(ping=worker_pb2.Ping()))
         self._pings.append(self._loop.call_later(self._limits.cancel_grace_seconds, self._silent))
 
-    def _overstayed(self, flight: Flight) -> None:
+    def _overstayed(self, flight: InFlightCall) -> None:
         flight.overstayed = True
         if self.responsive:
             self._ping()  # The tool may have blocked the loop only after the last answer.

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from toolcrib._document import Document, read_document
-from toolcrib._errors import StartupError
-from toolcrib._problems import problems_of
-from toolcrib._schema import summarise
+from toolcrib._formats.schema import summarise
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.settings.model import Settings
+from toolcrib_worker._settings.document import Document, read_document
+from toolcrib_worker._settings.problems import problems_of
 
 _DEFAULT_NAMES = ("toolcrib.yaml", "toolcrib.yml")
 

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
-from toolcrib._channel import is_local
-from toolcrib._errors import StartupError
-from toolcrib._host_settings import PluginsFile
-from toolcrib._library.files import check_encoding
-from toolcrib._local import DEFAULT_ADDRESS
-from toolcrib._section import Section
+from toolcrib._formats.library_files import check_encoding
+from toolcrib._process.local import DEFAULT_ADDRESS
+from toolcrib._protocol.channel import is_local
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.settings.providers import Name, ProviderSettings
 from toolcrib_server.settings.roles import PathPatterns, RoleSettings, with_built_ins
 from toolcrib_server.settings.urls import check_base_url, check_url
+from toolcrib_worker._settings.host import PluginsFile
+from toolcrib_worker._settings.section import Section
 
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
 Count = Annotated[int, Field(ge=1)]

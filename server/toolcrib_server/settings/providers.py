@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from toolcrib._names import NAME_RULE, SCOPE_RULE, is_name, is_scope
-from toolcrib._section import Section
+from toolcrib._protocol.names import NAME_RULE, SCOPE_RULE, is_name, is_scope
 from toolcrib_server.settings.urls import check_endpoint
+from toolcrib_worker._settings.section import Section
 
 _FLOW_PARAMETERS = frozenset(
     {"client_id", "client_secret", "code", "code_challenge", "code_challenge_method", "scope"}

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
-from toolcrib._local import READER, WRITER
-from toolcrib._section import Section
-from toolcrib._suggest import did_you_mean
-from toolcrib_server.access.patterns import check_path_pattern, check_pattern
+from toolcrib._formats.suggest import did_you_mean
+from toolcrib._process.local import READER, WRITER
+from toolcrib_server.identity.patterns import check_path_pattern, check_pattern
+from toolcrib_worker._settings.section import Section
 
 _RATE = re.compile(r"([1-9][0-9]{0,8}) *(?:/|per) *(s|sec|second|m|min|minute|h|hour|d|day)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from toolcrib._channel import is_local
+from toolcrib._protocol.channel import is_local
 
 
 def check_url(text: str) -> str:

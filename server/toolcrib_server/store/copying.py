@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib._errors import StartupError
-from toolcrib._limits import MIB
+from toolcrib._protocol.errors import StartupError
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.store import migrations
 from toolcrib_server.store.engines import Backend
 

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from toolcrib import UnavailableError
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.store import migrations, tables
 from toolcrib_server.store.changes import CUT_OFF, Change, Changes
 from toolcrib_server.store.engines import Backend, cause_of

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 
 _WRITERS_LOCK = int.from_bytes(b"toolcrib")
 _POSTGRES_DEFAULTS = {

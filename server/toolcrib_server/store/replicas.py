@@ -24,7 +24,7 @@ from typing import Any
 import psycopg
 import sqlalchemy as sa
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.store.changes import Change, Changes
 from toolcrib_server.store.engines import Backend
 from toolcrib_server.tasks import Tasks

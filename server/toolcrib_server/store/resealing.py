@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.sealing import Sealer, SealError
 from toolcrib_server.store.tables import metadata

@@ -15,7 +15,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
 
 from toolcrib import UnavailableError
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 
 SECRET_KEY_VARIABLE = "TOOLCRIB_SECRET_KEY"
 

@@ -1,7 +1,7 @@
 """Text that callers choose as a key of a row."""
 
 from toolcrib import InvalidRequestError
-from toolcrib._limits import utf8_size
+from toolcrib._protocol.limits import utf8_size
 
 
 def check_key(key: object, what: str, max_bytes: int) -> str:

@@ -3,7 +3,7 @@
 import logging
 
 from toolcrib import ToolResult
-from toolcrib_server.calls.call import Call
+from toolcrib_server.call.call import Call
 
 log = logging.getLogger(__name__)
 

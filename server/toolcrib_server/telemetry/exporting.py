@@ -8,7 +8,7 @@ import os
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 
 if TYPE_CHECKING:
     from toolcrib_server.telemetry.spans import Tracer

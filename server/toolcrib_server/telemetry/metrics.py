@@ -16,7 +16,7 @@ from prometheus_client.core import (
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.pool.worker import State
 from toolcrib_server.services import Services
 from toolcrib_server.telemetry.counts import BOUNDS

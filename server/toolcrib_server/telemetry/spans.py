@@ -17,10 +17,10 @@ from opentelemetry.trace import Span, SpanContext, SpanKind, Status, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from toolcrib import ToolResult
-from toolcrib._protocol import MAX_SPAN_BYTES, MAX_SPANS_A_CALL
-from toolcrib._trace_context import MAX_TRACESTATE_CHARS, headers_of
+from toolcrib._protocol.trace_context import MAX_TRACESTATE_CHARS, headers_of
+from toolcrib._protocol.worker import MAX_SPAN_BYTES, MAX_SPANS_A_CALL
 from toolcrib.v1 import worker_pb2
-from toolcrib_server.calls.call import Call
+from toolcrib_server.call.call import Call
 from toolcrib_server.telemetry.counts import known_code
 
 _OPERATION = "execute_tool"

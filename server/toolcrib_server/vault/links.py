@@ -15,8 +15,8 @@ import orjson
 import sqlalchemy as sa
 
 from toolcrib import ConnectionLink, InvalidRequestError, NotFoundError
-from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.identity.caller import Caller, Role
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import connection_links as links

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 import orjson
 
-from toolcrib_server.access.redaction import Redactor
+from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.settings.providers import ProviderSettings
 from toolcrib_server.vault.grants import Grant, is_token
 

@@ -12,8 +12,8 @@ from dataclasses import replace
 from functools import partial
 
 from toolcrib import UnavailableError
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.waiting import Waiting
 from toolcrib_server.tasks import Tasks

@@ -14,10 +14,11 @@ from toolcrib import (
     InvalidRequestError,
     NotFoundError,
 )
-from toolcrib._suggest import quote
-from toolcrib_server.access.caller import Caller
+from toolcrib._formats.suggest import quote
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.catalog.token_rights import unknown_provider
 from toolcrib_server.catalog.views import Views
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.store.database import Store, Transaction
@@ -29,7 +30,6 @@ from toolcrib_server.vault.grants import MAX_TOKEN_CHARS, Grant, Grants, Key, is
 from toolcrib_server.vault.links import LINK_SECONDS, Links, withdraw
 from toolcrib_server.vault.provider import REQUEST_SECONDS, Provider, ProviderError
 from toolcrib_server.vault.refresh import Refresher
-from toolcrib_server.vault.rights import unknown_provider
 
 CALLBACK_PATH = "/oauth/{provider}/callback"
 

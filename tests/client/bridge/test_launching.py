@@ -14,8 +14,8 @@ import pytest
 from tests.client.bridge.editors import LEGACY, Editor
 from tests.support.plugins import without_built_ins
 from tests.support.waiting import eventually
-from toolcrib._local import gateway_pid
-from toolcrib_server.stopping import stop_gateway
+from toolcrib._process.local import gateway_pid
+from toolcrib_server.app.stopping import stop_gateway
 
 pytestmark = pytest.mark.slow
 

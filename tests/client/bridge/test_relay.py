@@ -11,9 +11,9 @@ from tests.support.proxy import Proxy
 from tests.support.waiting import PATIENCE, eventually
 from toolcrib import PermissionDeniedError
 from toolcrib._bridge.local import LocalGateway
-from toolcrib._limits import MAX_MESSAGE_BYTES
-from toolcrib._local import READER
-from toolcrib._protocol import bearer
+from toolcrib._process.local import READER
+from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1.gateway_pb2 import CloseSessionRequest
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 
 from tests.client.strategies import texts, values
-from toolcrib import _json
 from toolcrib._cli.exits import UsageError
 from toolcrib._cli.values import read_json, read_pairs, split_pairs
-from toolcrib._shape import Shape
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
 
 SHAPE = Shape(
     {
@@ -51,7 +51,7 @@ def read(*words, **options):
     ],
 )
 def test_a_value_takes_the_type_that_the_schema_gives_it(word, expected):
-    assert _json.dumps(read(word)) == expected
+    assert json_text.dumps(read(word)) == expected
 
 
 def test_a_repeated_key_makes_a_list():

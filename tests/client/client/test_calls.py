@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from toolcrib import Content, InvalidRequestError, ToolCallError
-from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB
 
 
 @pytest.mark.parametrize("name", ["demo.typed_pair", "demo_alias.typed_pair", "typed_pair"])

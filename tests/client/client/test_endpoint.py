@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolcrib import AuthenticationError, InvalidRequestError, Tls, UnavailableError
-from toolcrib._channel import channel_options
 from toolcrib._client.endpoint import Endpoint, Locator, parse_address
+from toolcrib._protocol.channel import channel_options
 
 
 @pytest.fixture

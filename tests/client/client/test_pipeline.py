@@ -7,7 +7,7 @@ import pytest
 
 from toolcrib import AsyncClient, InvalidRequestError, UnavailableError
 from toolcrib._client.aio import pipeline
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 from toolcrib_worker.testing import LocalGateway
 
 KIT = Path(__file__).parents[2] / "plugins" / "client_kit.py"

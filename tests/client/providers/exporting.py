@@ -10,7 +10,8 @@ from pathlib import Path
 import typing_extensions
 
 from tests.support.providers import ADAPTERS, faults, functions
-from toolcrib import ToolDefinition, _json
+from toolcrib import ToolDefinition
+from toolcrib._formats import json_text
 from toolcrib._providers.table import ModelCall
 
 MANUAL = Path(__file__).parents[3] / "docs" / "providers.md"
@@ -47,14 +48,14 @@ class Exported:
         return self.adapter._table.request(ModelCall(self.name, arguments)).arguments_json
 
     def restored(self, arguments):
-        return _json.loads(self.sent(arguments))
+        return json_text.loads(self.sent(arguments))
 
 
 def reply(provider, *calls):
     """A response, as plain JSON, that makes these calls: each a name and its arguments."""
     numbered = [(f"c{at}", name, given) for at, (name, given) in enumerate(calls)]
     if provider.startswith("openai"):
-        numbered = [(i, n, a if isinstance(a, str) else _json.dumps(a)) for i, n, a in numbered]
+        numbered = [(i, n, a if isinstance(a, str) else json_text.dumps(a)) for i, n, a in numbered]
     if "responses" in provider:
         text = {"type": "output_text", "text": "Hello.", "annotations": []}
         said = {"type": "message", "id": "m", "role": "assistant", "status": "completed"}

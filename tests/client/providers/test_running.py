@@ -10,7 +10,8 @@ import pytest
 
 from tests.client.providers.exporting import Exported, reply, texts, tool
 from tests.support.providers import ADAPTERS, export_faults
-from toolcrib import AsyncClient, Client, InvalidRequestError, UnavailableError, _json
+from toolcrib import AsyncClient, Client, InvalidRequestError, UnavailableError
+from toolcrib._formats import json_text
 from toolcrib.providers import AnthropicTools, OpenAIChatTools, langchain_tools
 
 everywhere = pytest.mark.parametrize("provider", ADAPTERS)
@@ -44,7 +45,7 @@ def test_odd_properties_reach_the_tool_with_every_digit(provider, ask):
         text(*[part for pair in zip(names, numbers, strict=False) for part in pair], numbers[-1])
         for names in (("at_lt", "at_gt", "page_n", "top_2"), ("at<", "at>", "page[n]", "$top"))
     )
-    assert ask(provider, ("odd_names", _json.loads(given))) == [wanted]
+    assert ask(provider, ("odd_names", json_text.loads(given))) == [wanted]
 
 
 @everywhere

@@ -11,8 +11,8 @@ from toolcrib import (
     NotFoundError,
     PermissionDeniedError,
 )
-from toolcrib._protocol import AS_USER_HEADER, bearer
-from toolcrib._status import reason_of
+from toolcrib._protocol.status import reason_of
+from toolcrib._protocol.worker import AS_USER_HEADER, bearer
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

@@ -18,8 +18,8 @@ import toolcrib.v1
 from tests.server.access.rpcs import FORBIDDEN, NO_SESSION, OK, ROWS
 from tests.server.access.stored import id_of, rows_naming
 from tests.support.probing import raw_channel
-from toolcrib._protocol import AS_USER_HEADER, bearer
-from toolcrib._status import reason_of
+from toolcrib._protocol.status import reason_of
+from toolcrib._protocol.worker import AS_USER_HEADER, bearer
 
 SERVICES = {
     name: service

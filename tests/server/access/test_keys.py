@@ -9,7 +9,7 @@ from toolcrib import (
     NotFoundError,
     PermissionDeniedError,
 )
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

@@ -6,9 +6,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support.waiting import eventually
-from toolcrib._shape import Shape
-from toolcrib_server.access.redaction import MASK, Redactor
+from toolcrib._formats.shape import Shape
 from toolcrib_server.catalog.secrets import split_secrets
+from toolcrib_server.identity.redaction import MASK, Redactor
 
 SCHEMA = json.dumps(
     {

@@ -5,8 +5,8 @@ from pydantic import ValidationError
 
 from tests.support.probing import data
 from toolcrib import PermissionDeniedError, ToolcribError
-from toolcrib_server.access.caller import Caller, Role
-from toolcrib_server.calls import policy
+from toolcrib_server.identity.caller import Caller, Role
+from toolcrib_server.policy import roles as policy
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.settings.roles import RoleSettings

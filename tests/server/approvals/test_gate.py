@@ -8,7 +8,7 @@ import pytest
 from tests.support.probing import raw_channel
 from tests.support.stores import in_store, on_disk
 from toolcrib import Client, InvalidRequestError
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

@@ -5,7 +5,7 @@ import pytest
 from tests.server.approvals.test_gate import ask
 from tests.support.probing import in_background, raw_channel
 from toolcrib import InvalidRequestError, NotFoundError, PermissionDeniedError
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1.approvals_pb2 import ListApprovalsRequest
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

@@ -7,10 +7,10 @@ import time
 import pytest
 import sqlalchemy as sa
 
-from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.audit.history import History, Period
 from toolcrib_server.audit.log import MAX_WAITING, AuditLog
 from toolcrib_server.audit.rows import Row
+from toolcrib_server.identity.caller import Caller, Role
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.roles import BUILT_IN
 from toolcrib_server.store.database import Store

@@ -12,7 +12,7 @@ from tests.support.probing import in_background, raw_channel
 from tests.support.stores import in_store, on_disk
 from tests.support.waiting import eventually
 from toolcrib import AuthenticationError, Client, PermissionDeniedError
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1.audit_pb2 import ListRunsRequest
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

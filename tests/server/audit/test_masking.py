@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolcrib_server.access.redaction import Redactor
 from toolcrib_server.audit.masking import MAX_ARGUMENT_CHARS, MAX_DETAIL_CHARS, mask, mask_detail
-from toolcrib_server.calls.reading import mask_unchecked, read_arguments
+from toolcrib_server.call.arguments import mask_unchecked, read_arguments
+from toolcrib_server.identity.redaction import Redactor
 
 SECRET = "Zq7wNeverShown4f9c2e81"
 PIN_SCHEMA = json.dumps({"properties": {"pin": {"type": "string", "writeOnly": True}}})

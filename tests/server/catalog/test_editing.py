@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.support.probing import data, is_gone
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError, NotFoundError
-from toolcrib._shape import Shape
+from toolcrib._formats.shape import Shape
 from toolcrib_server.catalog.secrets import has, patched, split_secrets
 
 TOKEN = "marker-3e9d11c0"

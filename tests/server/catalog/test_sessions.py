@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.probing import data
 from toolcrib import InvalidRequestError, LimitError, SessionExpiredError
-from toolcrib._protocol import bearer
-from toolcrib._status import reason_of
+from toolcrib._protocol.status import reason_of
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2 as pb
 
 

@@ -5,7 +5,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.certificates import Authority
 from toolcrib import Tls
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.datadir import DataDir
 from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.settings.load import load_settings

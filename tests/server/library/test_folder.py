@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.stores import on_disk
 from toolcrib import InvalidRequestError
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.library.folder import read_folder
 from toolcrib_server.settings.load import load_settings
 from toolcrib_worker.testing import LocalGateway

@@ -5,9 +5,10 @@ import types
 import pytest
 
 from toolcrib import LimitError, Resource
-from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.catalog.sessions import Sessions
-from toolcrib_server.library import entries, shelves
+from toolcrib_server.identity.caller import Caller, Role
+from toolcrib_server.library import cache as shelves
+from toolcrib_server.library import entries
 from toolcrib_server.library.library import Library
 from toolcrib_server.settings.model import LibraryFolders, Limits
 from toolcrib_server.settings.roles import BUILT_IN

@@ -12,7 +12,7 @@ from toolcrib import (
     PermissionDeniedError,
     Resource,
 )
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 
 
 def found(crib, query, **options):

@@ -6,8 +6,8 @@ import grpc
 
 from tests.support.probing import in_background
 from tests.support.waiting import PATIENCE
-from toolcrib._channel import channel_options
-from toolcrib._protocol import bearer
+from toolcrib._protocol.channel import channel_options
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import types_pb2
 from toolcrib.v1 import worker_pb2 as pb
 from toolcrib.v1.worker_pb2_grpc import WorkerServiceStub

@@ -9,7 +9,7 @@ import pytest
 from tests.support.probing import data, in_background, is_gone, worker_with
 from tests.support.waiting import eventually
 from toolcrib import NotFoundError, PermissionDeniedError, UnavailableError
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 
 
 def test_a_restart_lets_running_calls_finish(crib):

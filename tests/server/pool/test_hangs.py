@@ -1,6 +1,6 @@
 from tests.support.probing import data, in_background, is_gone, raw_channel, wait_for, worker_with
 from tests.support.waiting import eventually
-from toolcrib._protocol import bearer
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import gateway_pb2, gateway_pb2_grpc
 
 

@@ -12,7 +12,7 @@ from tests.support.probing import (
 )
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError, NotFoundError
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.settings.load import load_settings
 from toolcrib_worker.testing import LocalGateway
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib._document import read_document
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.settings.load import load_settings
 from toolcrib_server.settings.model import Address
+from toolcrib_worker._settings.document import read_document
 
 CLEAN = """\
 toolkits:

@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually_async
 from toolcrib import SessionExpiredError
-from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.access.identities import LOCAL, insert_user
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.sessions import Sessions
+from toolcrib_server.identity.caller import Caller, Role
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Limits

@@ -9,7 +9,7 @@ from tests.server.store.facts import get, put
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually_async
 from toolcrib import UnavailableError
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.store.cache import Cache
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.server.store.facts import KEY, get, put
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.store import tables
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.sealing import Sealer, SealError, new_secret_key

@@ -24,7 +24,7 @@ def test_what_a_tool_logs_has_the_id_of_its_call(watched, admin):
 
 def test_a_traceback_and_any_text_stay_on_one_line():
     program = (
-        "import logging; from toolcrib._logs import start_logging; start_logging('json');"
+        "import logging; from toolcrib._process.logs import start_logging; start_logging('json');"
         "logging.error('a\\n\\ud800\\x1b', exc_info=ValueError('two\\nlines'))"
     )
     log = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr

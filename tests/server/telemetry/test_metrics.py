@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.telemetry import METRICS_TOKEN, json_log
 from tests.support.waiting import eventually
 from toolcrib import ToolResult
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.doors.http.metrics import metrics_token
 from toolcrib_server.telemetry.counts import MAX_TOOLS, OTHER, CallCounts
 

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from tests.support.telemetry import COLLECTOR_KEY, Collector, attributes, json_log, traced_gateway
 from toolcrib import AsyncClient
-from toolcrib._protocol import MAX_SPANS_A_CALL, bearer
+from toolcrib._protocol.worker import MAX_SPANS_A_CALL, bearer
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.gateway_pb2_grpc import GatewayServiceStub
 

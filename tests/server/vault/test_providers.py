@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.oauth import CLIENT_ID, CLIENT_SECRET, browse
 from tests.support.programs import free_port
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_server.settings.load import load_settings
 from toolcrib_server.settings.providers import ProviderSettings
 from toolcrib_server.vault.grants import Grant

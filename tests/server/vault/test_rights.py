@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tests.server.vault.hubs import failure, naming
 from tests.support.probing import data
-from toolcrib._wire import encode_toolkit
+from toolcrib._protocol.wire import encode_toolkit
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.pool.offers import offers_of
 from toolcrib_worker import Context, ProviderName, Toolkit

@@ -8,8 +8,8 @@ from functools import partial
 import pytest
 
 from tests.support.waiting import eventually_async
-from toolcrib_server.access.caller import Caller, Role
 from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.identity.caller import Caller, Role
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.settings.roles import RoleSettings

@@ -1,6 +1,6 @@
 import pytest
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._host.ready_file import ReadyFile
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.probing import data
 from tests.support.waiting import eventually
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._sandbox import landlock
 from toolcrib_worker._sandbox.support import support_for
 

@@ -14,7 +14,7 @@ import typing_extensions
 from pydantic import BaseModel, ConfigDict, Field
 
 from tests.workers.sdk.calling import call, data_of, spec_of
-from toolcrib._schema import validator_for
+from toolcrib._formats.schema import validator_for
 from toolcrib_worker import PluginError
 
 T = TypeVar("T")

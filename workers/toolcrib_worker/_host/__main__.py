@@ -6,9 +6,9 @@ system sees to even if the gateway is killed.
 
 import sys
 
-from toolcrib._errors import StartupError
-from toolcrib._host_settings import HostSettings
+from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._host.startup import run_host
+from toolcrib_worker._settings.host import HostSettings
 
 if __name__ == "__main__":
     settings = HostSettings.model_validate_json(sys.stdin.buffer.readline())

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import psutil
 
-from toolcrib._limits import describe_size
-from toolcrib_worker._host.keeper import kill_descendants
+from toolcrib._protocol.limits import describe_size
+from toolcrib_worker._host.reaper import kill_descendants
 from toolcrib_worker._runtime.orders import ORDERS_FD, OUT_OF_MEMORY
 from toolcrib_worker._sandbox import kernel
 

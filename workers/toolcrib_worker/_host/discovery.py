@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from toolcrib._host_settings import HostSettings, PluginSettings
-from toolcrib._suggest import did_you_mean
+from toolcrib._formats.suggest import did_you_mean
 from toolcrib_worker._host import scan
 from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.environment import base_environment
 from toolcrib_worker._host.manifest import DEFAULT_ORDER, MANIFEST_FILE, read_manifest
 from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._settings.host import HostSettings, PluginSettings
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import quote
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)

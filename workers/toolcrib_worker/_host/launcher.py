@@ -11,7 +11,7 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size
 from toolcrib.v1 import worker_pb2
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.discovery import Candidate

@@ -12,10 +12,10 @@ from typing import Any
 import grpc
 import psutil
 
-from toolcrib._channel import channel_options
-from toolcrib._limits import MIB
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import bearer, hello
+from toolcrib._protocol.channel import channel_options
+from toolcrib._protocol.limits import MIB
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.worker import bearer, hello
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child

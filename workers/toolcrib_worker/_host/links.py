@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import grpc
 
-from toolcrib._tls import remedy_for
+from toolcrib._process.tls import remedy_for
 from toolcrib_worker._host.link import Link
 from toolcrib_worker._host.replicas import Replica, resolve
 

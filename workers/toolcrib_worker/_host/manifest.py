@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from toolcrib._names import NAME_RULE, is_name
-from toolcrib._problems import problems_of
-from toolcrib._schema import summarise
-from toolcrib._section import Section
+from toolcrib._formats.schema import summarise
+from toolcrib._protocol.names import NAME_RULE, is_name
 from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._settings.problems import problems_of
+from toolcrib_worker._settings.section import Section
 
 MANIFEST_FILE = "toolcrib-plugin.toml"
 API_VERSION = 1

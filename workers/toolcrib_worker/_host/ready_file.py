@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 
 log = logging.getLogger(__name__)
 

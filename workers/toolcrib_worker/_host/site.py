@@ -5,7 +5,6 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from toolcrib._host_settings import HostSettings
 from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.environment import base_environment
@@ -16,6 +15,7 @@ from toolcrib_worker._host.ready_file import ReadyFile
 from toolcrib_worker._host.tunnels import Tunnels
 from toolcrib_worker._runtime.orders import Order
 from toolcrib_worker._sandbox.support import Support
+from toolcrib_worker._settings.host import HostSettings
 
 log = logging.getLogger(__name__)
 

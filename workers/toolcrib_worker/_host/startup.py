@@ -11,11 +11,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolcrib._host_settings import HostSettings
-from toolcrib._logs import start_logging
-from toolcrib_worker._host.keeper import fork_keeper
+from toolcrib._process.logs import start_logging
 from toolcrib_worker._host.ready_file import ReadyFile
+from toolcrib_worker._host.reaper import fork_keeper
 from toolcrib_worker._sandbox.support import support_for
+from toolcrib_worker._settings.host import HostSettings
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from toolcrib._channel import is_local
-from toolcrib._errors import StartupError
-from toolcrib._limits import MIB
-from toolcrib._pem import ClientFiles, PemError
-from toolcrib._tls import SCHEME, Tls, remedy_for, with_defaults
+from toolcrib._process.pem import ClientFiles, PemError
+from toolcrib._process.tls import SCHEME, Tls, remedy_for, with_defaults
+from toolcrib._protocol.channel import is_local
+from toolcrib._protocol.errors import StartupError
+from toolcrib._protocol.limits import MIB
 
 log = logging.getLogger(__name__)
 

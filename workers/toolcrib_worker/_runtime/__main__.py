@@ -6,6 +6,7 @@ import sys
 import traceback
 
 from toolcrib_worker._runtime import forking, loading, worker
+from toolcrib_worker._runtime.confinement import settle_in
 from toolcrib_worker._runtime.orders import (
     CAN_FORK,
     CANNOT_FORK,
@@ -14,7 +15,6 @@ from toolcrib_worker._runtime.orders import (
     Order,
     frame,
 )
-from toolcrib_worker._runtime.settling import settle_in
 from toolcrib_worker._sdk.toolkit import Toolkit
 
 

@@ -5,12 +5,13 @@ import threading
 from collections import deque
 from typing import Any
 
-from toolcrib import ErrorCode, ToolEvent, ToolResult, _json
-from toolcrib._limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
-from toolcrib._models import EventKind
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import MAX_OPEN_ASKS, MAX_SPAN_BYTES, MAX_SPANS_A_CALL, event_cost
-from toolcrib._wire import encode_event, encode_result, result_size
+from toolcrib import ErrorCode, ToolEvent, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
+from toolcrib._protocol.models import EventKind
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.wire import encode_event, encode_result, result_size
+from toolcrib._protocol.worker import MAX_OPEN_ASKS, MAX_SPAN_BYTES, MAX_SPANS_A_CALL, event_cost
 from toolcrib.v1.worker_pb2 import Answer, Ask, Span, WorkerFrame
 from toolcrib_worker._sdk.errors import TOOL_CODES, ToolError
 from toolcrib_worker._sdk.link import CallFacts
@@ -103,7 +104,7 @@ class RunningCall:
         if answer.error_code:
             code = answer.error_code if answer.error_code in TOOL_CODES else ErrorCode.TOOL_ERROR
             raise ToolError(answer.error, code=code)
-        return _json.loads(answer.result_json or "null")
+        return json_text.loads(answer.result_json or "null")
 
     def answer(self, answer: Answer) -> None:
         if self._ask_turns and (waiting := self._asks.pop(answer.id, None)):

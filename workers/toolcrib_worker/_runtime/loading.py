@@ -6,7 +6,7 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from toolcrib._wire import encode_toolkit
+from toolcrib._protocol.wire import encode_toolkit
 from toolcrib.v1 import worker_pb2
 from toolcrib_worker._runtime.orders import Order
 from toolcrib_worker._sdk.errors import PluginError

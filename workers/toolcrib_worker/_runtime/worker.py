@@ -12,13 +12,12 @@ import grpc
 import uvloop
 
 from toolcrib import ErrorCode, Problem, ToolResult
-from toolcrib._channel import channel_options
-from toolcrib._limits import MAX_BATCH_BYTES
-from toolcrib._memory import settle_heap
-from toolcrib._outbox import Outbox
-from toolcrib._protocol import bearer, hello
-from toolcrib._trace_context import API_MODULE
-from toolcrib._wire import encode_problem, encode_tool
+from toolcrib._protocol.channel import channel_options
+from toolcrib._protocol.limits import MAX_BATCH_BYTES
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.trace_context import API_MODULE
+from toolcrib._protocol.wire import encode_problem, encode_tool
+from toolcrib._protocol.worker import bearer, hello
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import WorkerFrame
 from toolcrib_worker._runtime.call import RunningCall
@@ -30,6 +29,7 @@ from toolcrib_worker._sdk.invoke import describe_exception, sendable
 from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.toolkit import Toolkit
+from toolcrib_worker._settings.memory import settle_heap
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._sandbox import kernel, landlock, seccomp
 
 

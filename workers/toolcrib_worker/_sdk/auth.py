@@ -1,6 +1,6 @@
 """`ctx.auth`."""
 
-from toolcrib import _json
+from toolcrib._formats import json_text
 from toolcrib_worker._sdk.link import CallLink
 
 
@@ -18,5 +18,5 @@ class Auth:
         Args:
             rejected: A token that the provider has just refused. Another is fetched in its place.
         """
-        params = _json.dumps({"provider": provider, "rejected": rejected})
+        params = json_text.dumps({"provider": provider, "rejected": rejected})
         return str(await self._link.ask("auth.token", params))

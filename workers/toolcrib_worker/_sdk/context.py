@@ -11,7 +11,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from toolcrib._models import EventKind
+from toolcrib._protocol.models import EventKind
 from toolcrib_worker._sdk.auth import Auth
 from toolcrib_worker._sdk.elicit import Elicited, Form, elicit
 from toolcrib_worker._sdk.library import Prompts, Resources

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from toolcrib import _json
-from toolcrib._problems import problems_of
-from toolcrib._schema import summarise
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import summarise
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.link import CallLink
+from toolcrib_worker._settings.problems import problems_of
 
 Form = type[BaseModel] | Mapping[str, Any] | None
 
@@ -29,11 +29,11 @@ class Elicited:
 
 async def elicit(link: CallLink, message: str, form: Form) -> Elicited:
     schema = form.model_json_schema() if isinstance(form, type) else form
-    answer = await link.ask("elicit", _json.dumps({"message": message, "schema": schema}))
+    answer = await link.ask("elicit", json_text.dumps({"message": message, "schema": schema}))
     content = answer["content"]
     if isinstance(form, type) and answer["action"] == "accept":
         try:
-            content = form.model_validate_json(_json.dumps(content))
+            content = form.model_validate_json(json_text.dumps(content))
         except ValidationError as error:
             problems = summarise(problems_of(error))
             raise ToolError(f"The answer does not fit the form. {problems}") from None

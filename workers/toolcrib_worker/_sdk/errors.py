@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from toolcrib import Content, ErrorCode, Problem, ToolcribError
-from toolcrib._schema import summarise
+from toolcrib._formats.schema import summarise
 
 TOOL_CODES = frozenset(
     {

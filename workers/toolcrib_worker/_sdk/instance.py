@@ -7,8 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
-from toolcrib._suggest import quote
+from toolcrib import ErrorCode, ToolDefinition, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import quote
 from toolcrib_worker._sdk.context import Context, plugin_log
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.invoke import invoke
@@ -47,7 +48,7 @@ class Instance:
 
     async def open(self, config_json: str, *, trusted: bool, network: Network) -> None:
         """Read the settings and run the set-up. Raises `ConfigError`, or what the set-up raises."""
-        given = _json.parse_object(config_json)
+        given = json_text.parse_object(config_json)
         self._config = read_settings(self._toolkit._config, given, trusted=trusted)
         self._tools = self._declared = {
             name: tool

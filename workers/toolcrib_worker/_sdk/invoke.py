@@ -9,15 +9,16 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
-from toolcrib._limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
-from toolcrib._schema import summarise, validator_for
-from toolcrib._wire import result_size
+from toolcrib import ErrorCode, ToolDefinition, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import summarise, validator_for
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
+from toolcrib._protocol.wire import result_size
 from toolcrib_worker._sandbox.hints import grant_hint
 from toolcrib_worker._sdk.context import Context, call_tag, plugin_log
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.output import RawJson, split, to_json
-from toolcrib_worker._sdk.skimming import read_for_checking
+from toolcrib_worker._sdk.shallow_json import read_for_checking
 from toolcrib_worker._sdk.tool import Tool
 
 _MAX_ERROR_CHARS = 50_000
@@ -64,7 +65,7 @@ def sendable(text: str) -> str:
 
 
 def _bind(tool: Tool, function: Any, arguments_json: str, context: Context) -> Callable[[], Any]:
-    arguments = _json.loads(arguments_json) if arguments_json.strip() else {}
+    arguments = json_text.loads(arguments_json) if arguments_json.strip() else {}
     if tool._arguments is not None:
         arguments = tool._arguments.convert(arguments)
     if not tool._signature.reserved.isdisjoint(arguments):
@@ -132,7 +133,7 @@ def _failure(error: ToolError) -> ToolResult:
         outcome_unknown=error.outcome_unknown,
         content=error.content,
     )
-    with contextlib.suppress(_json.JsonError):
+    with contextlib.suppress(json_text.JsonError):
         result.data_json = "" if error.data is None else to_json(error.data)
     if result_size(result) > MAX_PAYLOAD_BYTES:
         result.data_json, result.content = "", []
@@ -175,7 +176,7 @@ class _OutputCheck:
             if not (schema_json or isinstance(data, RawJson)) or len(text) > MAX_PAYLOAD_BYTES:
                 return text
             parsed = read_for_checking(text, schema_json)
-        except _json.JsonError as error:
+        except json_text.JsonError as error:
             message = f"The tool's output is not JSON: {error}."
             raise ToolError(message, code=ErrorCode.INVALID_OUTPUT) from None
         if schema_json and (problems := validator_for(schema_json).problems(parsed)):

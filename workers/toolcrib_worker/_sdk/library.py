@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from toolcrib._library.models import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
+from toolcrib._protocol.library import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
 from toolcrib_worker._sdk.link import CallLink
 from toolcrib_worker._sdk.output import to_json
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from toolcrib._models import EventKind
+from toolcrib._protocol.models import EventKind
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from toolcrib import ErrorCode
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
 from toolcrib_worker._sdk.errors import ToolError
 
 if TYPE_CHECKING:

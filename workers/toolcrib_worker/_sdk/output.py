@@ -9,7 +9,8 @@ from typing import Any
 import pydantic_core
 from pydantic import BaseModel
 
-from toolcrib import Content, _json
+from toolcrib import Content
+from toolcrib._formats import json_text
 
 
 class RawJson:
@@ -78,15 +79,15 @@ def to_json(value: Any) -> str:
     """
     if isinstance(value, RawJson):
         return value.text
-    return _json.dumps(value, convert=_convert, non_finite=_spell_out)
+    return json_text.dumps(value, convert=_convert, non_finite=_spell_out)
 
 
 def from_json(text: str) -> Any:
     """Read JSON so that `to_json` writes each number with the same digits. Raises `ValueError`."""
     try:
-        return _json.loads(text)
+        return json_text.loads(text)
     except RecursionError:
-        raise _json.JsonError("it is nested too deeply") from None
+        raise json_text.JsonError("it is nested too deeply") from None
 
 
 def split(value: Any) -> tuple[Any, list[Content]]:
@@ -106,9 +107,11 @@ def _spell_out(number: float) -> str:
 
 def _convert(value: Any) -> Any:
     if isinstance(value, RawJson):
-        return _json.loads(value.text)
+        return json_text.loads(value.text)
     if isinstance(value, Content):
-        raise _json.JsonError("content cannot be inside data; return Output(data, content=[...])")
+        raise json_text.JsonError(
+            "content cannot be inside data; return Output(data, content=[...])"
+        )
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, float):
@@ -122,4 +125,4 @@ def _convert(value: Any) -> Any:
     except ValueError:
         remedy = "; return File(data, name)" if isinstance(value, bytes | bytearray) else ""
         kind = type(value).__name__
-        raise _json.JsonError(f"JSON cannot hold this {kind} value{remedy}") from None
+        raise json_text.JsonError(f"JSON cannot hold this {kind} value{remedy}") from None

@@ -12,10 +12,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from toolcrib import Problem
-from toolcrib._problems import problems_of
-from toolcrib._schema import field_name, not_expected, subschemas
+from toolcrib._formats.schema import field_name, not_expected, subschemas
 from toolcrib_worker._sdk.errors import InvalidSettingsError
 from toolcrib_worker._sdk.marks import OperatorOnly, ServerPath
+from toolcrib_worker._settings.problems import problems_of
 
 Path = tuple[str | int, ...]
 

@@ -15,12 +15,12 @@ import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
 
 from toolcrib import Content, ErrorCode
-from toolcrib._problems import problems_of
-from toolcrib._schema import NUMBER_BOUNDS, summarise
+from toolcrib._formats.schema import NUMBER_BOUNDS, summarise
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import PluginError, ToolError
 from toolcrib_worker._sdk.output import Output, RawJson
 from toolcrib_worker._sdk.typed_dicts import accept_standard_typed_dicts
+from toolcrib_worker._settings.problems import problems_of
 
 accept_standard_typed_dicts()
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolcrib import _json
+from toolcrib._formats import json_text
 from toolcrib_worker._sdk.link import CallLink
 from toolcrib_worker._sdk.output import to_json
 
@@ -18,7 +18,7 @@ class Storage:
 
     async def get(self, key: str, default: Any = None) -> Any:
         text = await self._ask("get", key=key)
-        return default if text is None else _json.loads(text)
+        return default if text is None else json_text.loads(text)
 
     async def set(self, key: str, value: Any) -> None:
         await self._ask("set", key=key, value_json=to_json(value))
@@ -32,4 +32,4 @@ class Storage:
         return list(await self._ask("keys", prefix=prefix))
 
     async def _ask(self, method: str, **params: str) -> Any:
-        return await self._link.ask(f"storage.{method}", _json.dumps(params))
+        return await self._link.ask(f"storage.{method}", json_text.dumps(params))

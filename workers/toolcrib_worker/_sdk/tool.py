@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, TypedDict, Unpack, get_args
 
-from toolcrib import ToolDefinition, _json
-from toolcrib._models import ReplayPolicy, SideEffects
-from toolcrib._names import MCP_NAME_RULE, TOOL_NAME_RULE, is_mcp_name, is_tool_name
-from toolcrib._schema import SchemaError, Validator
-from toolcrib._wire import default_replay_policy
+from toolcrib import ToolDefinition
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import SchemaError, Validator
+from toolcrib._protocol.models import ReplayPolicy, SideEffects
+from toolcrib._protocol.names import MCP_NAME_RULE, TOOL_NAME_RULE, is_mcp_name, is_tool_name
+from toolcrib._protocol.wire import default_replay_policy
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.signature import Arguments, Signature, read_docstring, unwrapped
 
@@ -145,8 +146,8 @@ def _schema_text(which: str, schema: Mapping[str, Any]) -> str:
     if which == "input" and "object" not in str(schema.get("type", "object")):
         raise PluginError('Arguments are named, so its input schema needs `"type": "object"`.')
     try:
-        text = _json.dumps(schema)
+        text = json_text.dumps(schema)
         Validator(text)  # Not through the cache: the gateway checks arguments, and this is large.
-    except (SchemaError, _json.JsonError) as error:
+    except (SchemaError, json_text.JsonError) as error:
         raise PluginError(f"Its {which} schema is not valid: {error}.") from None
     return text

@@ -8,9 +8,10 @@ from typing import Any, Never, ParamSpec, Protocol, TypeVar, Unpack, cast
 
 import pydantic
 
-from toolcrib import ToolDefinition, ToolkitDefinition, _json
-from toolcrib._models import SideEffects
-from toolcrib._names import NAME_RULE, SCOPE_RULE, is_name, is_scope
+from toolcrib import ToolDefinition, ToolkitDefinition
+from toolcrib._formats import json_text
+from toolcrib._protocol.models import SideEffects
+from toolcrib._protocol.names import NAME_RULE, SCOPE_RULE, is_name, is_scope
 from toolcrib_worker._sdk.errors import PluginError
 from toolcrib_worker._sdk.settings import NoSettings, settings_schema
 from toolcrib_worker._sdk.tool import Tool, ToolOptions, words
@@ -74,7 +75,7 @@ class Toolkit:
             category=category,
             tags=words(tags),
             icon_svg=icon_svg,
-            schema_json=_json.dumps(settings_schema(self._config)),
+            schema_json=json_text.dumps(settings_schema(self._config)),
             version=version,
         )
 

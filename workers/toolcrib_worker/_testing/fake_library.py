@@ -4,11 +4,11 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from toolcrib import ErrorCode, InvalidRequestError, LimitError, Resource, _json
-from toolcrib._library import templates
-from toolcrib._library.files import guess_mime_type
-from toolcrib._library.models import Prompt
-from toolcrib._suggest import did_you_mean, quote
+from toolcrib import ErrorCode, InvalidRequestError, LimitError, Resource
+from toolcrib._formats import json_text, templates
+from toolcrib._formats.library_files import guess_mime_type
+from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._protocol.library import Prompt
 from toolcrib_worker._sdk.errors import ToolError
 
 Resources = Mapping[str, str | bytes | Resource]
@@ -46,7 +46,9 @@ class FakeLibrary:
         scored = []
         for name, found in self._resources.items():
             text = "" if found["binary"] else found["content"].decode()
-            held = f"{name} {found['description']} {_json.dumps(found['metadata'])} {text}".lower()
+            held = (
+                f"{name} {found['description']} {json_text.dumps(found['metadata'])} {text}".lower()
+            )
             score = sum(word in held for word in query.lower().split())
             if score and name.startswith(prefix):
                 scored.append((-score, name, _without(found, "content") | {"excerpt": text[:240]}))

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from toolcrib import ErrorCode, ToolEvent, _json
-from toolcrib._models import EventKind
+from toolcrib import ErrorCode, ToolEvent
+from toolcrib._formats import json_text
+from toolcrib._protocol.models import EventKind
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.link import CallFacts
@@ -25,7 +26,7 @@ class FakeGateway:
     ) -> None:
         self._tokens = dict(tokens or {})
         self._library = FakeLibrary(resources or {}, prompts or {})
-        self._stored = {key: _json.dumps(value) for key, value in (storage or {}).items()}
+        self._stored = {key: json_text.dumps(value) for key, value in (storage or {}).items()}
 
     def answer(self, method: str, params: dict[str, Any]) -> Any:
         match method:
@@ -72,7 +73,7 @@ class RecordingLink:
             raise asyncio.CancelledError  # This is how a generator in a thread learns of it.
 
     async def ask(self, method: str, params_json: str) -> Any:
-        return self._gateway.answer(method, _json.loads(params_json))
+        return self._gateway.answer(method, json_text.loads(params_json))
 
 
 class FakeContext(Context):

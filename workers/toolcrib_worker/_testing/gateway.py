@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import toolcrib
-from toolcrib._local import ADDRESS_FILE, KEY_FILE
+from toolcrib._process.local import ADDRESS_FILE, KEY_FILE
 
 _READY = "Toolcrib is ready"
 _GRPC_LINE, _HTTP_LINE = "gRPC", "HTTP"

@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
-from toolcrib import ErrorCode, ToolDefinition, ToolEvent, ToolResult, _json
-from toolcrib._schema import summarise, validator_for
+from toolcrib import ErrorCode, ToolDefinition, ToolEvent, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import summarise, validator_for
 from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._sdk.network import Network
@@ -44,11 +45,11 @@ class RunningToolkit:
         on_event: Callable[[ToolEvent], object] | None = None,
     ) -> ToolResult:
         """Call a tool by its name within the toolkit. Chunks are gathered into the data."""
-        text = arguments if isinstance(arguments, str) else _json.dumps(arguments or {})
+        text = arguments if isinstance(arguments, str) else json_text.dumps(arguments or {})
         spec = next((tool for tool in self.tools if tool.name == name), ToolDefinition(name=name))
         try:
-            given = _json.parse_object(text, decimals=True)
-        except _json.JsonError as error:
+            given = json_text.parse_object(text, decimals=True)
+        except json_text.JsonError as error:
             return _failure(name, ErrorCode.INVALID_ARGUMENTS, f"Invalid arguments: {error}.")
         if problems := validator_for(spec.input_schema_json).problems(given):
             return _failure(name, ErrorCode.INVALID_ARGUMENTS, summarise(problems))
@@ -92,7 +93,7 @@ async def running(
     instance = Instance(toolkit)
     try:
         await instance.open(
-            _json.dumps(settings or {}), trusted=trusted, network=network or Network()
+            json_text.dumps(settings or {}), trusted=trusted, network=network or Network()
         )
         yield RunningToolkit(instance, tokens)
     finally:

@@ -16,8 +16,8 @@ from toolcrib._client.link import ApprovalHandler, ElicitHandler, Link
 from toolcrib._client.runs import AsyncRuns
 from toolcrib._client.state import AsyncState
 from toolcrib._client.toolkits import AsyncToolkits
-from toolcrib._errors import InvalidRequestError
-from toolcrib._tls import Tls
+from toolcrib._process.tls import Tls
+from toolcrib._protocol.errors import InvalidRequestError
 
 
 class AsyncSession:

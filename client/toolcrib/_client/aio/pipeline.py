@@ -12,13 +12,13 @@ from typing import Any
 
 import grpc
 
-from toolcrib import _status, _wire
 from toolcrib._client.calls import Call, broken
 from toolcrib._client.link import Link
 from toolcrib._client.rpc import path_of
-from toolcrib._errors import ToolcribError, UnavailableError
-from toolcrib._models import ToolResult
-from toolcrib._outbox import Outbox
+from toolcrib._protocol import status, wire
+from toolcrib._protocol.errors import ToolcribError, UnavailableError
+from toolcrib._protocol.models import ToolResult
+from toolcrib._protocol.outbox import Outbox
 from toolcrib.v1 import gateway_pb2 as pb
 
 _CALL_TOOLS = path_of(pb.CallToolsRequest.DESCRIPTOR)
@@ -97,10 +97,10 @@ class _Stream:
         for result in message.results:
             ticket = self.tickets.pop(result.call_id, None)
             if ticket and not ticket.answer.done():
-                ticket.answer.set_result(_wire.decode_result(result))
+                ticket.answer.set_result(wire.decode_result(result))
         for refusal in message.refusals:
             if ticket := self.tickets.pop(refusal.call_id, None):
-                ticket.fail(_status.from_reason(refusal.reason, refusal.message), sent=False)
+                ticket.fail(status.from_reason(refusal.reason, refusal.message), sent=False)
 
     def fail(self, cause: ToolcribError) -> None:
         while self.tickets:
@@ -171,7 +171,7 @@ class Pipeline:
             try:
                 await self._exchange(channel, stream)
             except grpc.RpcError as error:
-                explain = Link.explain if _status.reason_of(error) else broken
+                explain = Link.explain if status.reason_of(error) else broken
                 cause = explain(self._link, error)
             self._move_unsent(stream)
         except ToolcribError as error:

@@ -13,7 +13,7 @@ from toolcrib._client.encoding import Arguments
 from toolcrib._client.groups import AsyncGroup, awaits
 from toolcrib._client.rpc import leave_dead_connection, reconnect
 from toolcrib._client.tools import list_tools
-from toolcrib._models import ToolEvent, ToolResult
+from toolcrib._protocol.models import ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 
 

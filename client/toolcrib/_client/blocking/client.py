@@ -16,8 +16,8 @@ from toolcrib._client.link import ApprovalHandler, ElicitHandler, Link
 from toolcrib._client.runs import Runs
 from toolcrib._client.state import State
 from toolcrib._client.toolkits import Toolkits
-from toolcrib._errors import InvalidRequestError
-from toolcrib._tls import Tls
+from toolcrib._process.tls import Tls
+from toolcrib._protocol.errors import InvalidRequestError
 
 
 class Session:

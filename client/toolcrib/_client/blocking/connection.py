@@ -12,8 +12,8 @@ from toolcrib._client.dialing import dial
 from toolcrib._client.leases import Leases
 from toolcrib._client.link import Link, View
 from toolcrib._client.rpc import Operation, Rpc, advance
-from toolcrib._errors import NotFoundError, UnavailableError
-from toolcrib._models import ErrorCode, ToolEvent, ToolResult
+from toolcrib._protocol.errors import NotFoundError, UnavailableError
+from toolcrib._protocol.models import ErrorCode, ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 
 T = TypeVar("T")

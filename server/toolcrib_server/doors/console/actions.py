@@ -12,9 +12,8 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from toolcrib import InvalidRequestError, ToolEvent
-from toolcrib._wire import encode_event, encode_result
+from toolcrib._protocol.wire import encode_event, encode_result
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.doors.grpc.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import decode_call
 from toolcrib_server.doors.grpc.catalog import CatalogRpcs
@@ -23,6 +22,7 @@ from toolcrib_server.doors.grpc.connections import ConnectionRpcs
 from toolcrib_server.doors.grpc.handlers import Method, method_for
 from toolcrib_server.doors.grpc.oversight import OversightRpcs
 from toolcrib_server.doors.http.answer import Answer
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 
 Fields = dict[str, Any]

@@ -17,9 +17,8 @@ from toolcrib import (
     ToolcribError,
     UnavailableError,
 )
-from toolcrib._limits import MAX_MESSAGE_BYTES
-from toolcrib._suggest import quote
-from toolcrib_server.access.caller import Caller
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib_server.approvals.questions import UnfitAnswerError
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.console.actions import Actions, Fields, GrpcListener
@@ -28,6 +27,7 @@ from toolcrib_server.doors.console.sign_ins import SIGN_IN_SECONDS, Halves, Sign
 from toolcrib_server.doors.http.answer import Answer, farewell
 from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.http.origins import Origins
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 
 _TOKEN_HEADER = "toolcrib-console"

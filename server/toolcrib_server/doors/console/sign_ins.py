@@ -12,10 +12,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from toolcrib import AuthenticationError, InvalidRequestError
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.access.identities import Identities
 from toolcrib_server.access.keys import hash_key
 from toolcrib_server.doors.tokens import seal, unseal
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import sign_ins

@@ -8,8 +8,8 @@ from functools import partial
 
 from toolcrib import ErrorCode, UnavailableError
 from toolcrib.v1 import admin_pb2 as pb
-from toolcrib_server.access.caller import Caller, require_admin
 from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.pool.plugins import list_plugins, reload_plugins
 from toolcrib_server.services import Services
 

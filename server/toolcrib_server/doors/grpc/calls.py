@@ -16,16 +16,16 @@ from toolcrib import (
     ToolEvent,
     UnavailableError,
 )
-from toolcrib._limits import MIB, utf8_size
-from toolcrib._outbox import Outbox
-from toolcrib._wire import encode_event, encode_result, result_size
+from toolcrib._protocol.limits import MIB, utf8_size
+from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.wire import encode_event, encode_result, result_size
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1 import types_pb2
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.calls.call import Call, CallRequest
+from toolcrib_server.call.call import Call, CallRequest
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.grpc.handlers import Context, parse
 from toolcrib_server.doors.grpc.writing import Writer
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 

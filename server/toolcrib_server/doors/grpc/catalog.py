@@ -1,14 +1,14 @@
 """The RPCs that list, configure, and open and close sessions."""
 
 from toolcrib import NotFoundError
-from toolcrib._wire import SCOPES, encode_configure_result, encode_tool, encode_toolkit
+from toolcrib._protocol.wire import SCOPES, encode_configure_result, encode_tool, encode_toolkit
 from toolcrib.v1 import gateway_pb2 as pb
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.configure import ConfigureRequest
 from toolcrib_server.catalog.drafts import Rejected, find_toolkit
 from toolcrib_server.catalog.listing import list_toolkits, list_tools
-from toolcrib_server.catalog.opening import Choice
+from toolcrib_server.catalog.session_setup import Choice
 from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 
 

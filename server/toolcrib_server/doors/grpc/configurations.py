@@ -1,11 +1,11 @@
 """The RPCs for configurations that exist, and for saved state."""
 
-from toolcrib._wire import encode_configuration, encode_configure_result
+from toolcrib._protocol.wire import encode_configuration, encode_configure_result
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.types_pb2 import Problem
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.catalog.editing import list_configurations
 from toolcrib_server.doors.grpc.paging import page, page_size, page_start
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 
 

@@ -16,8 +16,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError, ToolcribError
-from toolcrib._protocol import AS_USER_HEADER
-from toolcrib._status import to_status
+from toolcrib._protocol.status import to_status
+from toolcrib._protocol.worker import AS_USER_HEADER
 from toolcrib_server.doors.admission import end_user_id, internal_error
 from toolcrib_server.services import Services
 

@@ -1,9 +1,9 @@
 """The RPCs for resources and prompts."""
 
-from toolcrib._library import wire
+from toolcrib._protocol import library_wire as wire
 from toolcrib.v1 import library_pb2 as pb
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.library.library import Library
 
 _DEFAULT_MATCHES = 10

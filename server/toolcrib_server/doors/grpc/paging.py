@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 from google.protobuf.message import Message
 
 from toolcrib import InvalidRequestError
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Message)

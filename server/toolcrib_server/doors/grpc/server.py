@@ -8,9 +8,8 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from toolcrib._channel import LISTENER_OPTIONS
+from toolcrib._protocol.channel import LISTENER_OPTIONS
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2, library_pb2
-from toolcrib_server.access.caller import Caller
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
@@ -24,6 +23,7 @@ from toolcrib_server.doors.grpc.oversight import OversightRpcs
 from toolcrib_server.doors.grpc.users import UserRpcs
 from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.doors.tls import ListenerTls
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 from toolcrib_server.settings.model import Address
 from toolcrib_server.tasks import Tasks

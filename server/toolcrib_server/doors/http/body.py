@@ -5,7 +5,7 @@ import asyncio
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
-from toolcrib._limits import describe_size
+from toolcrib._protocol.limits import describe_size
 
 _BODY_SECONDS = 60
 

@@ -10,8 +10,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
-from toolcrib._errors import StartupError
-from toolcrib_server.access.caller import require_admin
+from toolcrib._protocol.errors import StartupError
+from toolcrib_server.identity.caller import require_admin
 from toolcrib_server.services import Services
 
 TOKEN_VARIABLE = "TOOLCRIB_METRICS_TOKEN"

@@ -4,8 +4,8 @@ import re
 from urllib.parse import urlsplit
 
 from toolcrib import PermissionDeniedError
-from toolcrib._channel import is_local
-from toolcrib._suggest import quote
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.channel import is_local
 from toolcrib_server.settings.model import Address
 
 _AUTHORITY = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(?::\d{1,5})?", re.ASCII)

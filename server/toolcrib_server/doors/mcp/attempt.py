@@ -14,7 +14,7 @@ from toolcrib import (
     ToolEvent,
     ToolResult,
 )
-from toolcrib_server.calls.call import Call, CallRequest
+from toolcrib_server.call.call import Call, CallRequest
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, Result
 from toolcrib_server.doors.mcp.forms import Question, action_in

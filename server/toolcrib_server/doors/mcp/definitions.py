@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from toolcrib import ToolDefinition, _json
-from toolcrib._schema import subschemas
+from toolcrib import ToolDefinition
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import subschemas
 
 WRAPPER = "result"
 """Structured content is an object. Any other data goes under this key."""
@@ -39,7 +40,7 @@ def define(name: str, tool: ToolDefinition) -> dict[str, Any]:
 @lru_cache(maxsize=4096)
 def _input_schema(schema_json: str) -> str:
     """One that clients would refuse fails their whole list. Calls are checked by the original."""
-    return _json.dumps(_as_object(_read(schema_json) or {}))
+    return json_text.dumps(_as_object(_read(schema_json) or {}))
 
 
 @lru_cache(maxsize=4096)
@@ -48,19 +49,19 @@ def output_schema(schema_json: str, streaming: bool) -> OutputSchema | None:
     if not (schema := _read(schema_json)):
         return None
     if schema.get("type") == "object" and not streaming:
-        return OutputSchema(_json.dumps(_as_object(schema)), wraps=False)
+        return OutputSchema(json_text.dumps(_as_object(schema)), wraps=False)
     dialect = {"$schema": schema.pop("$schema")} if "$schema" in schema else {}
     if "$id" not in schema:
         _move_references(schema, f"#/properties/{WRAPPER}{'/items' if streaming else ''}")
     data = {"type": "array", "items": schema} if streaming else schema
     wrapped = {"type": "object", "properties": {WRAPPER: data}, "required": [WRAPPER]}
-    return OutputSchema(_json.dumps(dialect | wrapped), wraps=True)
+    return OutputSchema(json_text.dumps(dialect | wrapped), wraps=True)
 
 
 def _read(schema_json: str) -> dict[str, Any] | None:
     try:
-        return _json.parse_object(schema_json)
-    except _json.JsonError:
+        return json_text.parse_object(schema_json)
+    except json_text.JsonError:
         return None
 
 

@@ -18,20 +18,20 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
-from toolcrib._protocol import AS_USER_HEADER
+from toolcrib._protocol.worker import AS_USER_HEADER
 from toolcrib_server.doors.admission import end_user_id, internal_error
 from toolcrib_server.doors.http.answer import farewell
-from toolcrib_server.doors.http.mcp import METADATA_PATH, PATH
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.doors.mcp import messages
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.listening import Listeners
+from toolcrib_server.doors.mcp.loader import METADATA_PATH, PATH
 from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.methods import Methods
 from toolcrib_server.doors.mcp.reply import Reply
-from toolcrib_server.doors.mcp.rounds import Rounds
 from toolcrib_server.doors.mcp.sessions import McpSessions
+from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.services import Services
 from toolcrib_server.tasks import Tasks
 

@@ -5,7 +5,8 @@ from typing import Any, get_args
 
 from mcp_types import LoggingLevel
 
-from toolcrib import ToolEvent, _json
+from toolcrib import ToolEvent
+from toolcrib._formats import json_text
 from toolcrib_server.doors.mcp.exchange import Exchange
 
 _LEVELS = get_args(LoggingLevel)
@@ -30,8 +31,8 @@ class Relay:
         if not self.wanted or event.kind not in ("progress", "status", "log"):
             return
         try:
-            data = _json.parse_object(event.data_json)
-        except _json.JsonError:
+            data = json_text.parse_object(event.data_json)
+        except json_text.JsonError:
             return
         if event.kind == "progress":
             await self._send_progress(data)

@@ -8,10 +8,10 @@ from typing import Any
 import orjson
 from mcp_types import SERVER_INFO_META_KEY
 
-from toolcrib_server.access.caller import Caller
-from toolcrib_server.calls.call import CallRequest
+from toolcrib_server.call.call import CallRequest
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import McpSession
+from toolcrib_server.identity.caller import Caller
 
 SERVER_INFO = {"name": "toolcrib", "title": "Toolcrib", "version": version("toolcrib")}
 

@@ -8,8 +8,9 @@ from typing import Any, Self
 
 import orjson
 
-from toolcrib import Approval, Elicitation, InvalidRequestError, ToolEvent, _json
-from toolcrib._shape import Shape
+from toolcrib import Approval, Elicitation, InvalidRequestError, ToolEvent
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
 from toolcrib_server.approvals.questions import ACTIONS, checked
 
 METHOD = "elicitation/create"
@@ -56,7 +57,7 @@ class Question:
         if len(approval.arguments_json) > MAX_SHOWN_CHARS:
             return None
         lines = [
-            _visible(f"{_json.dumps(name)[1:-1]}: {_json.dumps(value)}")
+            _visible(f"{json_text.dumps(name)[1:-1]}: {json_text.dumps(value)}")
             for name, value in (approval.arguments or {}).items()
         ]
         message = f"{approval.tool} can do damage. Run it?\n\n" + "\n".join(lines)
@@ -77,13 +78,13 @@ class Question:
         return {"message": f"{self.message}\n\n{problem}".rstrip(), "requestedSchema": form}
 
     def input_required(self, problem: str = "") -> dict[str, Any]:
-        params = orjson.Fragment(_json.dumps(self.params(problem)))
+        params = orjson.Fragment(json_text.dumps(self.params(problem)))
         requests = {self.key: {"method": METHOD, "params": params}}
         return {"resultType": "input_required", "inputRequests": requests}
 
     def problem_with(self, response: dict[str, Any]) -> str:
         """Why the answer would be refused, if it would."""
-        schema_json = _json.dumps(self.schema) if self.schema else ""
+        schema_json = json_text.dumps(self.schema) if self.schema else ""
         asked = Elicitation(id=self.id, tool="", message=self.message, schema_json=schema_json)
         try:
             if action_in(response) == "accept":
@@ -97,9 +98,11 @@ class Question:
         content = dict(given) if isinstance(given, dict) else {}
         for name, member in Shape(self.schema).properties.items():
             if isinstance(content.get(name), str) and not _field(member):
-                with contextlib.suppress(_json.JsonError):  # Then it is meant as the text it is.
-                    content[name] = _json.parse(content[name])
-        return _json.dumps(content)
+                with contextlib.suppress(
+                    json_text.JsonError
+                ):  # Then it is meant as the text it is.
+                    content[name] = json_text.parse(content[name])
+        return json_text.dumps(content)
 
 
 def _visible(text: str) -> str:

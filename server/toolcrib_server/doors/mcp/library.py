@@ -6,7 +6,8 @@ from urllib.parse import quote, unquote
 
 from mcp_types import INVALID_PARAMS
 
-from toolcrib import NotFoundError, PromptInfo, ResourceInfo, _json
+from toolcrib import NotFoundError, PromptInfo, ResourceInfo
+from toolcrib._formats import json_text
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.forms import Question, action_in
@@ -81,7 +82,7 @@ class LibraryMethods:
             if (response := (params.get("inputResponses") or {}).get(question.key)) is None:
                 return await exchange.finish(question.input_required())
             if action_in(response) == "accept":
-                values = _json.loads(question.content_json(response)) | values
+                values = json_text.loads(question.content_json(response)) | values
         text = await self._prompts.render(exchange.caller, exchange.session_id, prompt.name, values)
         messages = [{"role": "user", "content": text_block(text)}]
         return await exchange.finish({"description": prompt.description, "messages": messages})

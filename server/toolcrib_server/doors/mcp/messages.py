@@ -9,12 +9,12 @@ from typing import Any
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 from starlette.types import Receive
 
-from toolcrib import _json
-from toolcrib._limits import MAX_MESSAGE_BYTES
-from toolcrib._suggest import quote
-from toolcrib_server.calls.arguments import INLINE_BYTES
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.mcp.errors import RpcError
+from toolcrib_server.pipeline.validation import INLINE_BYTES
 
 RequestId = int | str
 
@@ -49,16 +49,16 @@ def members(text: str) -> dict[str, str]:
             if not (isinstance(key, str) and (colon := _COLON.match(text, at))):
                 break
             if key in found:
-                raise _json.JsonError(f"the key {quote(key)} appears twice; keep one")
+                raise json_text.JsonError(f"the key {quote(key)} appears twice; keep one")
             _, at = _next_value(text, colon.end())
-            found[_json.check_unicode(key)] = text[colon.end() : at]
+            found[json_text.check_unicode(key)] = text[colon.end() : at]
             step = _AFTER_VALUE.match(text, at)
         if step and step[1] and not text[step.end() :].strip(" \t\n\r"):
             return found
     except (json.JSONDecodeError, RecursionError):
         pass
-    _json.parse(text)  # It says best what is wrong.
-    raise _json.JsonError(f"it must be an object of up to {_MAX_MEMBERS:,} members")
+    json_text.parse(text)  # It says best what is wrong.
+    raise json_text.JsonError(f"it must be an object of up to {_MAX_MEMBERS:,} members")
 
 
 def decode(body: bytes) -> Message:
@@ -70,13 +70,13 @@ def decode(body: bytes) -> Message:
         return _message(members(text))
     except UnicodeDecodeError:
         raise RpcError(PARSE_ERROR, "The message must be UTF-8.") from None
-    except _json.JsonError as error:
+    except json_text.JsonError as error:
         raise RpcError(PARSE_ERROR, f"The message is not valid JSON: {error}.") from None
 
 
 def _message(parts: dict[str, str]) -> Message:
     params_json = parts.pop("params", "null")
-    head = {key: _json.parse(text) for key, text in parts.items()}
+    head = {key: json_text.parse(text) for key, text in parts.items()}
     request_id, method = head.get("id"), head.get("method")
     if "id" in head and (type(request_id) not in (int, str) or len(parts["id"]) > _MAX_ID_CHARS):
         message = f"The id must be an integer or a string, of up to {_MAX_ID_CHARS} characters."
@@ -88,7 +88,7 @@ def _message(parts: dict[str, str]) -> Message:
         if method and isinstance(method, str) and params_json.startswith(("{", "null")):
             given = {} if params_json == "null" else members(params_json)
             arguments = given.pop("arguments", "") if method == "tools/call" else ""
-            params = {key: _json.parse(text) for key, text in given.items()}
+            params = {key: json_text.parse(text) for key, text in given.items()}
             return Message(request_id, method, params, "" if arguments == "null" else arguments)
     message = 'A message needs "jsonrpc": "2.0" and a "method". Its "params" must be an object.'
     raise RpcError(INVALID_REQUEST, message)

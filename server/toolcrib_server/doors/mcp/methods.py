@@ -20,19 +20,19 @@ from mcp_types.version import (
 )
 from pydantic import ValidationError
 
-from toolcrib._problems import problems_of
-from toolcrib._schema import summarise
-from toolcrib._suggest import quote
+from toolcrib._formats.schema import summarise
+from toolcrib._formats.suggest import quote
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import SERVER_INFO, Exchange
 from toolcrib_server.doors.mcp.forms import takes_forms
 from toolcrib_server.doors.mcp.library import LibraryMethods
 from toolcrib_server.doors.mcp.listening import Listeners, session_of
 from toolcrib_server.doors.mcp.messages import Message
-from toolcrib_server.doors.mcp.rounds import Rounds
 from toolcrib_server.doors.mcp.sessions import McpSessions
+from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.doors.mcp.tools import ToolMethods
 from toolcrib_server.services import Services
+from toolcrib_worker._settings.problems import problems_of
 
 _CAPABILITIES = {
     "tools": {"listChanged": True},

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from toolcrib._names import flat_name, is_mcp_name
+from toolcrib._protocol.names import flat_name, is_mcp_name
 from toolcrib_server.catalog.entry import Entry, Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.offers import ToolSet

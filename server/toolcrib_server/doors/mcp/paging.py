@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import orjson
 
 from toolcrib import InvalidRequestError
-from toolcrib._limits import MIB
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.doors.mcp.exchange import Result
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from toolcrib import _json
+from toolcrib._formats import json_text
 from toolcrib_server.doors.http.answer import Answer
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.messages import RequestId
@@ -18,7 +18,7 @@ class Reply(Answer):
         message = {"jsonrpc": "2.0", "method": method, "params": params}
         if request_id:
             message["id"] = request_id
-        await self.event(_json.dumps(message).encode())
+        await self.event(json_text.dumps(message).encode())
 
     async def result(self, result_json: bytes) -> None:
         await self.finish(self._response(b"result", result_json))
@@ -27,4 +27,8 @@ class Reply(Answer):
         await self.finish(self._response(b"error", orjson.dumps(error.body)), error.status)
 
     def _response(self, kind: bytes, value: bytes) -> bytes:
-        return b'{"jsonrpc":"2.0","id":%b,"%b":%b}' % (_json.dumps(self.id).encode(), kind, value)
+        return b'{"jsonrpc":"2.0","id":%b,"%b":%b}' % (
+            json_text.dumps(self.id).encode(),
+            kind,
+            value,
+        )

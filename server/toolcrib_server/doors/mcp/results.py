@@ -7,8 +7,9 @@ from urllib.parse import quote
 import orjson
 from mcp_types.version import is_version_at_least
 
-from toolcrib import Content, ToolDefinition, ToolResult, _json
-from toolcrib._schema import SchemaError, validator_for
+from toolcrib import Content, ToolDefinition, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import SchemaError, validator_for
 from toolcrib_server.doors.mcp.definitions import WRAPPER, OutputSchema, output_schema
 from toolcrib_server.doors.mcp.exchange import Result
 
@@ -60,8 +61,8 @@ def _is_json(text: str) -> bool:
         orjson.loads(text)
     except orjson.JSONDecodeError:
         try:
-            _json.parse(text)  # orjson refuses 1e400.
-        except _json.JsonError:
+            json_text.parse(text)  # orjson refuses 1e400.
+        except json_text.JsonError:
             return False
     return True
 
@@ -75,8 +76,8 @@ def _structured(data: str, schema: OutputSchema | None) -> str:
 
 def _fits(structured: str, schema: OutputSchema) -> bool:
     try:
-        return not validator_for(schema.text).problems(_json.parse(structured, decimals=True))
-    except (SchemaError, _json.JsonError):
+        return not validator_for(schema.text).problems(json_text.parse(structured, decimals=True))
+    except (SchemaError, json_text.JsonError):
         return False
 
 

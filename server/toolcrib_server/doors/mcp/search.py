@@ -6,9 +6,10 @@ from typing import Any
 
 import orjson
 
-from toolcrib import ErrorCode, ToolDefinition, ToolResult, _json
-from toolcrib._schema import summarise, validator_for
-from toolcrib._suggest import did_you_mean, quote
+from toolcrib import ErrorCode, ToolDefinition, ToolResult
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import summarise, validator_for
+from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib_server.catalog.listing import MAX_MATCHES, list_tools
 from toolcrib_server.catalog.view import View
 from toolcrib_server.doors.mcp.definitions import define
@@ -24,7 +25,7 @@ _MAX_NAMED = 50
 
 def _taking(required: Sequence[str], **properties: dict[str, Any]) -> str:
     schema = {"type": "object", "properties": properties, "required": required}
-    return _json.dumps(schema | {"additionalProperties": False})
+    return json_text.dumps(schema | {"additionalProperties": False})
 
 
 _NAME = {"type": "string", "description": f"A tool's name, as {SEARCH} gave it."}
@@ -98,10 +99,10 @@ def unwrap_call(arguments_json: str) -> tuple[str, str]:
     """The name and the arguments that `call_tool` was given. Raises `Refusal`."""
     try:
         given = members(arguments_json or "{}")
-    except _json.JsonError as error:
+    except json_text.JsonError as error:
         raise _not_json(error) from None
     inner = given.pop("arguments", "null")
-    outer = ",".join(f"{_json.dumps(key)}:{text}" for key, text in given.items())
+    outer = ",".join(f"{json_text.dumps(key)}:{text}" for key, text in given.items())
     return _checked(CALL, f"{{{outer}}}")["name"], "" if inner == "null" else inner
 
 
@@ -132,8 +133,8 @@ def _summary(name: str, tool: ToolDefinition) -> dict[str, Any]:
 
 def _checked(tool: str, arguments_json: str) -> dict[str, Any]:
     try:
-        arguments = _json.parse_object(arguments_json, decimals=True)
-    except _json.JsonError as error:
+        arguments = json_text.parse_object(arguments_json, decimals=True)
+    except json_text.JsonError as error:
         raise _not_json(error) from None
     if problems := validator_for(_TOOLS[tool].input_schema_json).problems(arguments):
         message = f"Invalid arguments for {tool}. {summarise(problems)}"
@@ -141,5 +142,5 @@ def _checked(tool: str, arguments_json: str) -> dict[str, Any]:
     return arguments
 
 
-def _not_json(error: _json.JsonError) -> Refusal:
+def _not_json(error: json_text.JsonError) -> Refusal:
     return Refusal(ErrorCode.INVALID_ARGUMENTS, f"The arguments are not valid JSON: {error}.")

@@ -2,13 +2,12 @@
 
 from mcp.shared.inbound import X_MCP_HEADER_KEY, validate_mcp_param_headers
 
-from toolcrib import _json
-from toolcrib_server.calls.call import CallRequest
+from toolcrib._formats import json_text
+from toolcrib_server.call.call import CallRequest
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.listing import list_tools
 from toolcrib_server.catalog.view import View
 from toolcrib_server.doors.mcp import search
-from toolcrib_server.doors.mcp.asking import call_and_ask
 from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.errors import RpcError
@@ -18,7 +17,8 @@ from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.doors.mcp.paging import page
 from toolcrib_server.doors.mcp.results import render
-from toolcrib_server.doors.mcp.rounds import Rounds
+from toolcrib_server.doors.mcp.stateful import call_and_ask
+from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.services import Services
 
@@ -86,9 +86,9 @@ def _check_headers(exchange: Exchange, target: Target, arguments_json: str) -> N
     if X_MCP_HEADER_KEY not in target.tool.input_schema_json or target.entry.objection(target.tool):
         return
     try:
-        schema = _json.parse_object(target.tool.input_schema_json)
-        arguments = _json.parse_object(arguments_json)
-    except _json.JsonError:
+        schema = json_text.parse_object(target.tool.input_schema_json)
+        arguments = json_text.parse_object(arguments_json)
+    except json_text.JsonError:
         return  # The pipeline refuses the call, and says why.
     if rejection := validate_mcp_param_headers(schema, arguments, exchange.headers):
         raise RpcError.rejecting(rejection)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from toolcrib._errors import StartupError
+from toolcrib._protocol.errors import StartupError
 
 VERSION_TABLE = "alembic_version"
 

@@ -9,8 +9,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from tests.support.probing import data, raw_channel, wait_for
-from toolcrib._protocol import bearer
-from toolcrib._status import reason_of
+from toolcrib._protocol.status import reason_of
+from toolcrib._protocol.worker import bearer
 from toolcrib.v1 import admin_pb2, library_pb2, worker_pb2
 from toolcrib.v1 import gateway_pb2 as pb
 

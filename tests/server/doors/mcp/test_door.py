@@ -9,7 +9,7 @@ from tests.server.doors.mcp.clients import HANDSHAKE, REVISIONS, STATELESS, STUD
 from tests.support.plugins import without_built_ins
 from tests.support.waiting import eventually
 from toolcrib import PermissionDeniedError
-from toolcrib._limits import MAX_MESSAGE_BYTES
+from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.settings.model import Address

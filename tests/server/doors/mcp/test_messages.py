@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib import LimitError, ToolDefinition, ToolResult, _json
-from toolcrib_server.access.caller import Caller, Role
+from toolcrib import LimitError, ToolDefinition, ToolResult
+from toolcrib._formats import json_text
 from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.messages import decode, members
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.doors.mcp.sessions import MAX_SESSIONS, McpSessions
+from toolcrib_server.identity.caller import Caller, Role
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_server.store.sealing import Sealer, new_secret_key
 
@@ -32,9 +33,9 @@ def test_members_takes_the_objects_that_the_strict_parser_takes(at, cut, pieces)
     parts = ["{", '"a"', ":", "1", ",", '"b"', ":", "[]", " ", "}"]
     text = "".join([*parts[:at], *pieces, *parts[at + cut :]])
     try:
-        expected = _json.parse_object(text)
-    except _json.JsonError:
-        with pytest.raises(_json.JsonError):
+        expected = json_text.parse_object(text)
+    except json_text.JsonError:
+        with pytest.raises(json_text.JsonError):
             members(text)
     else:
         assert {key: json.loads(value) for key, value in members(text).items()} == expected

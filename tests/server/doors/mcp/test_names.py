@@ -3,7 +3,7 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from toolcrib._names import flat_name
+from toolcrib._protocol.names import flat_name
 
 _segments = st.builds(str.__add__, st.sampled_from(["a", "b" * 30]), st.text("a_", max_size=3))
 _paths = st.lists(_segments, min_size=2, max_size=4).map(".".join)

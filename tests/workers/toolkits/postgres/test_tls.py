@@ -15,7 +15,7 @@ from tests.support.waiting import eventually_async
 from tests.workers.toolkits.postgres.calling import busy, configured, refusal, sleeping
 from tests.workers.toolkits.postgres.servers import full_record_proxy, issue, pgbouncer
 from toolcrib._bridge.database import authority_of
-from toolcrib._errors import ToolcribError
+from toolcrib._protocol.errors import ToolcribError
 from toolcrib_server.store.engines import Postgres, cause_of
 from toolcrib_worker.toolkits.postgres import _target
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib._names import is_name, is_tool_name
+from toolcrib._protocol.names import is_name, is_tool_name
 from toolcrib_worker.toolkits.sources._naming import Filter, segment, settle
 from toolcrib_worker.toolkits.sources._settings import SourceSettings
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib import _json
-from toolcrib._shape import Shape
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
 from toolcrib_server.catalog.secrets import patched
 
 pytestmark = pytest.mark.slow
@@ -52,7 +52,7 @@ def exactly(text):
 
 @given(VALUES)
 def test_shown_json_is_the_same_json_and_has_nothing_unseen(script, value):
-    text = _json.dumps(value)
+    text = json_text.dumps(value)
     shown = script("[...m.pieces(m.pretty(m.parseTyped(input)))].map(p => p[1]).join('')", text)
     assert exactly(shown) == exactly(text)
     assert not set(shown) & set("\u202e\u200b\u00a0\u2028\x7f\x85")
@@ -60,7 +60,7 @@ def test_shown_json_is_the_same_json_and_has_nothing_unseen(script, value):
 
 @given(OBJECTS.filter(len))
 def test_a_repeated_key_is_refused(script, value):
-    text = f"[{_json.dumps(value)[:-1]}, {json.dumps(next(iter(value)))} : 1}}]"
+    text = f"[{json_text.dumps(value)[:-1]}, {json.dumps(next(iter(value)))} : 1}}]"
     attempt = "{ try { m.parseTyped(input) } catch (error) { return error.message } }"
     assert script(attempt, text) == "A key is repeated."
 
@@ -77,7 +77,7 @@ def test_a_typed_number_keeps_its_value_or_is_refused(script, text):
 
 @given(SETTINGS, SETTINGS)
 def test_a_patch_turns_the_old_settings_into_the_new(script, old, new):
-    texts = [_json.dumps(old), _json.dumps(new)]
+    texts = [json_text.dumps(old), json_text.dumps(new)]
     patch = script("JSON.stringify(m.patchBetween(m.parse(input[0]), m.parse(input[1])))", texts)
     assert patched(Shape(), exactly(texts[0]), exactly(patch)) == exactly(texts[1])
 
@@ -103,18 +103,18 @@ SCHEMAS = st.recursive(
 @given(st.dictionaries(KEYS, st.tuples(SCHEMAS, VALUES), max_size=4))
 def test_an_untouched_form_gives_back_what_it_was_given(script, members):
     schema = {"properties": {name: schema for name, (schema, _) in members.items()}}
-    text = _json.dumps({name: value for name, (_, value) in members.items()})
+    text = json_text.dumps({name: value for name, (_, value) in members.items()})
     read = "JSON.stringify(m.schemaForm(m.parse(input[0]), {value: m.parse(input[1])}).read())"
     assert exactly(script(read, [json.dumps(schema), text]) or "null") == exactly(text)
 
 
 @given(OBJECTS)
 def test_copied_code_holds_the_arguments_as_data(script, value):
-    text = _json.dumps(value)
+    text = json_text.dumps(value)
     write = "[m.python, m.grpcurl].map(to => to({path: 'a.b'}, m.parse(input), {port: 1}))"
     python, grpcurl = script(write, text)
     call = ast.parse(python).body[-1].body[0].value
     arguments = eval(ast.unparse(call.args[1]), {"__builtins__": {}, "Decimal": Decimal})
-    assert _json.parse(_json.dumps(arguments), decimals=True) == value
+    assert json_text.parse(json_text.dumps(arguments), decimals=True) == value
     words = shlex.split(grpcurl)
     assert exactly(json.loads(words[words.index("-d") + 1])["arguments_json"]) == exactly(text)

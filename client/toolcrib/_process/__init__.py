@@ -1,0 +1,1 @@
+"""What every Toolcrib program needs of its machine: logs, TLS and local files."""

@@ -1,0 +1,1 @@
+"""The values and limits that travel between clients, the gateway and workers."""

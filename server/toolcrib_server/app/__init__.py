@@ -1,0 +1,1 @@
+"""The commands, and starting, wiring and stopping a gateway."""

@@ -1,0 +1,222 @@
+"""One call, from its arrival to its answer."""
+
+import asyncio
+import re
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolResult
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
+from toolcrib._protocol.outbox import Outbox
+from toolcrib.v1.worker_pb2 import Ask, Span
+from toolcrib_server.audit.masking import Masked
+from toolcrib_server.audit.rows import Row
+from toolcrib_server.call.arguments import Arguments, mask_unchecked
+from toolcrib_server.call.budget import Budget
+from toolcrib_server.call.recorder import EventRecorder
+from toolcrib_server.callbacks.dispatch import Callbacks
+from toolcrib_server.catalog.entry import Target
+from toolcrib_server.identity.caller import Caller
+from toolcrib_server.identity.redaction import Redactor
+from toolcrib_server.pool.in_flight import InFlightCall
+from toolcrib_server.refusal import Refusal
+from toolcrib_server.tasks import Tasks
+
+if TYPE_CHECKING:
+    from toolcrib_server.telemetry.spans import CallSpan
+
+_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_MAX_LABEL_BYTES = 256
+
+_NO_SECRETS = Redactor()
+
+
+def new_call_id() -> str:
+    """Ids rise with time, so that the audit log's indexes grow at one end."""
+    return f"{time.time_ns() // 1_000_000:011x}{secrets.token_hex(7)}"
+
+
+def out_of_memory() -> Refusal:
+    return Refusal(
+        ErrorCode.OVERLOADED,
+        "The gateway holds too much data for calls in progress (limits.buffer_mib). "
+        "Read your open streams, or try again shortly.",
+        retryable=True,
+    )
+
+
+@dataclass(slots=True)
+class CallRequest:
+    tool: str
+    arguments_json: str = field(default="", repr=False)
+    session_id: str = ""
+    timeout: float = 0.0
+    """Seconds. Zero means the default."""
+    call_id: str = ""
+    run_id: str = ""
+    thread_id: str = ""
+    resource_id: str = ""
+    approval_id: str = ""
+    new_approval: bool = False
+    answers_questions: bool = False
+    traceparent: str = ""
+    tracestate: str = ""
+
+    def check(self) -> None:
+        """Raises `InvalidRequestError`."""
+        for name, value in (
+            ("call_id", self.call_id),
+            ("run_id", self.run_id),
+            ("approval_id", self.approval_id),
+        ):
+            if value and not _ID.fullmatch(value):
+                raise InvalidRequestError(f'{name} may have up to 64 letters, digits, "-" and "_".')
+        if self.thread_id or self.resource_id:
+            longest = max(utf8_size(self.thread_id), utf8_size(self.resource_id))
+            if longest > _MAX_LABEL_BYTES:
+                limit = _MAX_LABEL_BYTES
+                raise InvalidRequestError(f"thread_id and resource_id may have {limit} bytes each.")
+
+
+class Call:
+    """A door keeps it open, in a `with` block or until `release`, while it holds the result."""
+
+    def __init__(
+        self, caller: Caller, request: CallRequest, timeout: float, budget: Budget, asks: Callbacks
+    ):
+        self.caller = caller
+        self.request = request
+        self.id = request.call_id or new_call_id()
+        self.run_id = request.run_id or request.session_id[:64] or self.id
+        self.timeout = timeout
+        self.began = time.monotonic()
+        self.row = Row(time.time(), "call", caller, request.tool[:300], "", self.run_id)
+        self.row.session_id, self.row.call_id = request.session_id[:64], self.id
+        self.target: Target | None = None
+        self.redact = _NO_SECRETS
+        """Masks the secrets of the tool's configuration."""
+        self.arguments: Arguments | None = None
+        """Set once they have been checked."""
+        self.tape: EventRecorder | None = None
+        """Set if it is being recorded."""
+        self.flight: InFlightCall | None = None
+        """Set once it has been sent to a worker."""
+        self.task: asyncio.Task[Any] | None = None
+        """Set while the pipeline runs it."""
+        self.interruption: ToolResult | None = None
+        self.events: Outbox[tuple[ToolEvent, int]] | None = None
+        """Set if somebody follows the events. Each comes with its cost."""
+        self.chunks: list[str] | None = []
+        """None if chunks are not gathered."""
+        self.asking: Tasks | None = None
+        """Answers what its tool asks."""
+        self.span: CallSpan | None = None
+        """Set if traces are exported."""
+        self._asks = asks
+        self._budget = budget
+        self._held = 0
+        self._gathered = 0
+        self._seq = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.release()
+
+    @property
+    def time_left(self) -> float:
+        return self.began + self.timeout - time.monotonic()
+
+    def aim(self, target: Target) -> Target:
+        """Note what the tool's name was resolved to."""
+        self.target, self.row.subject, self.redact = target, target.path, target.entry.redact
+        return target
+
+    @property
+    def problems(self) -> Sequence[Problem]:
+        """What is wrong with its arguments, for a door that shows a form."""
+        return self.arguments.problems if self.arguments else ()
+
+    @property
+    def canonical(self) -> str:
+        """The arguments in one form for all ways to write them. They must have been validated."""
+        assert self.arguments is not None and self.arguments.canonical
+        return self.arguments.canonical
+
+    def masked(self) -> Masked:
+        if self.arguments:
+            return self.arguments.masked
+        schema_json = self.target.tool.input_schema_json if self.target else None
+        return mask_unchecked(self.request.arguments_json, schema_json, self.redact)
+
+    def interrupt(self, reason: Refusal) -> None:
+        """End the call now, wherever in the pipeline it waits."""
+        if self.interruption is None:
+            self.interruption = reason.result
+            if self.task:
+                self.task.cancel()
+
+    def cancel(self) -> None:
+        self.interrupt(Refusal(ErrorCode.CANCELLED, "The call was cancelled."))
+
+    def time_out(self) -> None:
+        message = f"The call took more than {self.timeout:.3g} s. Ask for less, or allow more time."
+        self.interrupt(Refusal(ErrorCode.TIMEOUT, message, retryable=True))
+
+    def hold(self, size: int) -> bool:
+        """Count bytes against the gateway's budget, if they fit."""
+        if fits := self._budget.take(self.caller.id, size):
+            self._held += size
+        return fits
+
+    def release(self, size: int | None = None) -> None:
+        size = self._held if size is None else size
+        self._held -= size
+        self._budget.give_back(self.caller.id, size)
+
+    def on_event(self, event: ToolEvent, cost: int) -> None:
+        if self.interruption:
+            return
+        if self.tape and not self.tape.overflowed and event.kind != "elicit":
+            self.tape.add(event, cost, fits=self.hold(cost))
+        if event.kind == "chunk" and self.chunks is not None:
+            self._gather(self.chunks, event.data_json)
+        if self.events is None:
+            self.repay(cost)
+        elif self.hold(cost):
+            self._seq = event.seq = self._seq + 1
+            self.events.put((event, cost), cost)
+        else:
+            self.interrupt(out_of_memory())
+
+    def on_ask(self, flight: InFlightCall, ask: Ask) -> None:
+        async def answer() -> None:
+            flight.answer(await self._asks.answer(self, ask))
+
+        self.asking = self.asking or Tasks()
+        self.asking.start(answer())
+
+    def on_span(self, span: Span, redact: Redactor) -> None:
+        if self.span:
+            self.span.adopt(span, redact)
+
+    def repay(self, cost: int) -> None:
+        """Let the tool send as much again as has just left the gateway."""
+        if self.flight:
+            self.flight.repay(cost)
+
+    def _gather(self, chunks: list[str], text: str) -> None:
+        size = utf8_size(text) + 1
+        self._gathered += size
+        if self._gathered >= MAX_PAYLOAD_BYTES:
+            limit = describe_size(MAX_PAYLOAD_BYTES)
+            message = f"The chunks add up to more than {limit}. Stream the call, or ask for less."
+            self.interrupt(Refusal(ErrorCode.TOO_LARGE, message))
+        elif self.hold(size):
+            chunks.append(text)
+        else:
+            self.interrupt(out_of_memory())

@@ -1,0 +1,1 @@
+"""What a running tool asks of the gateway."""

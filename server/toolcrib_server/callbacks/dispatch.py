@@ -1,0 +1,52 @@
+"""Answering what running tools ask of the gateway.
+
+A method gets the call, so it serves the call's own user and configuration and no other.
+"""
+
+import logging
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+from toolcrib import ErrorCode, LimitError, ToolcribError
+from toolcrib._formats import json_text
+from toolcrib._formats.suggest import quote
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, utf8_size
+from toolcrib.v1 import worker_pb2
+from toolcrib_server.refusal import Refusal
+
+if TYPE_CHECKING:
+    from toolcrib_server.call.call import Call
+
+log = logging.getLogger(__name__)
+
+Method = Callable[["Call", dict[str, Any]], Awaitable[Any]]
+"""Takes parameters that nothing has checked. Raises `Refusal` or `ToolcribError`."""
+
+
+class Callbacks:
+    def __init__(self) -> None:
+        self.methods: dict[str, Method] = {}
+
+    async def answer(self, call: "Call", ask: worker_pb2.Ask) -> worker_pb2.Answer:
+        try:
+            return worker_pb2.Answer(id=ask.id, result_json=await self._result(call, ask))
+        except Refusal as refusal:
+            code, message = refusal.result.error_code or "", str(refusal)
+        except ToolcribError as error:
+            code = ErrorCode.TOO_LARGE if isinstance(error, LimitError) else ErrorCode.TOOL_ERROR
+            message = str(error)
+        except json_text.JsonError as error:
+            code, message = ErrorCode.TOOL_ERROR, f"The request is not valid JSON: {error}."
+        except Exception:
+            log.exception("%s failed in call %s", ask.method, call.id)
+            code, message = ErrorCode.TOOL_ERROR, "The gateway failed. Its log has the cause."
+        return worker_pb2.Answer(id=ask.id, error_code=code, error=message)
+
+    async def _result(self, call: "Call", ask: worker_pb2.Ask) -> str:
+        if (method := self.methods.get(ask.method)) is None:
+            message = f"This gateway does not offer {quote(ask.method)}. Upgrade it."
+            raise Refusal(ErrorCode.TOOL_ERROR, message)
+        text = json_text.dumps(await method(call, json_text.parse_object(ask.params_json)))
+        if utf8_size(text) > MAX_PAYLOAD_BYTES:
+            raise LimitError(f"The answer to {ask.method} is too large. Ask for less at a time.")
+        return text

@@ -1,0 +1,1 @@
+"""Who a caller is, what their role names, and hiding their secrets."""

@@ -1,0 +1,192 @@
+"""The steps of a call. Every door authenticates, and then comes through here."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from toolcrib import ErrorCode, ToolcribError, ToolEvent, ToolResult
+from toolcrib._protocol.limits import MIB
+from toolcrib._protocol.outbox import Outbox
+from toolcrib_server.approvals.gate import Gate
+from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.audit.masking import mask_detail
+from toolcrib_server.call.budget import Budget
+from toolcrib_server.call.call import Call, CallRequest
+from toolcrib_server.call.recorder import EventRecorder
+from toolcrib_server.callbacks.dispatch import Callbacks
+from toolcrib_server.catalog.views import Views
+from toolcrib_server.identity.caller import Caller
+from toolcrib_server.pipeline.deadlines import Deadlines
+from toolcrib_server.pipeline.dispatch import cut_short, dispatch
+from toolcrib_server.pipeline.validation import validate
+from toolcrib_server.policy.roles import RateLimits, check_role
+from toolcrib_server.pool.pool import Pool
+from toolcrib_server.refusal import Refusal
+from toolcrib_server.replay.replay import Replays
+from toolcrib_server.settings.model import Settings
+from toolcrib_server.telemetry.call_log import log_call
+from toolcrib_server.telemetry.counts import CallCounts
+
+if TYPE_CHECKING:
+    from toolcrib_server.telemetry.spans import Tracer
+
+
+class Pipeline:
+    def __init__(
+        self,
+        views: Views,
+        pool: Pool,
+        asks: Callbacks,
+        audit: AuditLog,
+        gate: Gate,
+        replays: Replays,
+        settings: Settings,
+    ) -> None:
+        self.rates = RateLimits()
+        self.counts = CallCounts()
+        self.tracer: Tracer | None = None
+        self._views = views
+        self._pool = pool
+        self._asks = asks
+        self._audit = audit
+        self._gate = gate
+        self._replays = replays
+        self._limits = settings.limits
+        self._deadlines = Deadlines()
+        self._budget = Budget(settings.limits.buffer_mib * MIB)
+        self._logged = settings.log_calls
+        if self._logged == "auto":
+            self._logged = "failed" if settings.log_format == "json" else "none"
+
+    @property
+    def buffered_bytes(self) -> int:
+        return self._budget.used
+
+    async def _steps(self, call: Call) -> ToolResult:
+        self._audit.check_room()
+        self.rates.spend(call.caller)
+        view = await self._views.of(call.caller, call.request.session_id)
+        with view:
+            if view.recording and not (view.replaying or call.request.run_id):
+                call.run_id = call.row.run_id = view.recording.id
+            target = call.aim(view.resolve(call.request.tool))
+            if view.replaying and (live := view.live.entries.get(target.entry.configuration.name)):
+                call.redact = live.redact  # A recording has no settings, and so knows no secrets.
+            check_role(call.caller, target)
+            await validate(call, target, canonical=bool(view.recording or view.replaying))
+            if view.replaying:
+                if recorded := await self._replays.serve(call, target, view):
+                    return recorded
+                target = call.aim(await self._replays.live_target(call, target, view))
+            elif view.recording:
+                call.tape = EventRecorder()
+            await self._gate.admit(call, target, view)
+            return await dispatch(self._pool, call, target)
+
+    def new_call(
+        self,
+        caller: Caller,
+        request: CallRequest,
+        *,
+        deadline: float | None = None,
+        gather_chunks: bool = True,
+    ) -> Call:
+        """`deadline` is the seconds that the door's own protocol leaves, if it says."""
+        request.check()
+        default = self._limits.call_seconds if gather_chunks else self._limits.stream_seconds
+        timeout = request.timeout or default
+        call = Call(caller, request, min(timeout, deadline or timeout), self._budget, self._asks)
+        if not gather_chunks:
+            call.chunks = None
+        return call
+
+    async def run(self, call: Call) -> ToolResult:
+        """Raises `ToolcribError` only for what no model could act on, such as a dead session."""
+        if self.tracer:
+            call.span = self.tracer.start(call)
+        self.counts.running += 1
+        try:
+            result = await self._until_interrupted(call)
+        except BaseException as error:
+            self._account_for(call, cut_short(call, _as_result(error)))
+            raise
+        self._account_for(call, result)
+        # A replay asks nobody, so of an approval it needs only what the call came to.
+        if call.tape and result.error_code != ErrorCode.APPROVAL_REQUIRED:
+            await self._replays.keep(call, result)
+        return result
+
+    async def _until_interrupted(self, call: Call) -> ToolResult:
+        task = call.task = asyncio.current_task()
+        assert task is not None
+        self._deadlines.watch(call)
+        try:
+            result = call.interruption or await self._steps(call)
+            # Playing a recording's events can interrupt a call that never waits again.
+            if result.replayed and call.interruption:
+                await asyncio.sleep(0)
+            return result
+        except Refusal as refusal:
+            return refusal.result
+        except asyncio.CancelledError:
+            if call.interruption is None or task.uncancel():
+                raise
+            return cut_short(call, call.interruption)
+        finally:
+            call.task = None
+            self._deadlines.forget(call)
+            if call.asking:
+                await call.asking.close()
+
+    def _account_for(self, call: Call, result: ToolResult) -> None:
+        row = call.row
+        result.tool_name, result.call_id = row.subject, call.id
+        seconds = time.monotonic() - call.began
+        result.duration_ms = row.duration_ms = round(seconds * 1000, 3)
+        row.replayed = result.replayed
+        if row.approver:
+            result.approval_id = row.approval_id or None
+        row.arguments, secrets = call.masked()
+        if not result.success:
+            row.outcome = result.error_code or ""
+            row.detail = mask_detail(result.error or "", secrets)
+            row.outcome_unknown = result.outcome_unknown
+        self._audit.add(row)
+        call.flight = None  # The two refer to each other, which would keep the result in memory.
+        self.counts.running -= 1
+        self.counts.add(call.target, result, seconds)
+        if call.span:
+            call.span.end(call, result)
+        if self._logged == "all" or (self._logged == "failed" and not result.success):
+            log_call(call, result)
+
+    async def follow(
+        self, call: Call, send: Callable[[list[ToolEvent]], Awaitable[None]]
+    ) -> ToolResult:
+        """Run a call and pass its events on. The tool runs no faster than `send` returns."""
+        events = call.events = Outbox()
+        running = asyncio.create_task(self.run(call))
+        running.add_done_callback(lambda _: events.close())
+        try:
+            async for batch in events.batches():
+                await send([event for event, _ in batch])
+                cost = sum(cost for _, cost in batch)
+                call.release(cost)
+                call.repay(cost)
+        except BaseException:
+            call.cancel()
+            await asyncio.gather(running, return_exceptions=True)
+            raise
+        return await running
+
+
+def _as_result(error: BaseException) -> ToolResult:
+    """How a call that got no result goes into the audit log."""
+    if isinstance(error, ToolcribError):
+        return ToolResult(success=False, error_code=error.reason, error=str(error))
+    if isinstance(error, asyncio.CancelledError):
+        return ToolResult(
+            success=False, error_code=ErrorCode.CANCELLED, error="The caller went away."
+        )
+    return ToolResult(success=False, error_code=ToolcribError.reason, error="The gateway failed.")

@@ -1,0 +1,54 @@
+"""Checking a call's arguments. The text itself goes on unchanged."""
+
+import asyncio
+from functools import partial
+
+from toolcrib import ErrorCode
+from toolcrib._formats.schema import summarise
+from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
+from toolcrib_server.call.arguments import read_arguments
+from toolcrib_server.call.call import Call, out_of_memory
+from toolcrib_server.catalog.entry import Target
+from toolcrib_server.refusal import Refusal
+
+INLINE_BYTES = 128 * 1024
+"""Larger arguments are read on a thread, so that other calls keep moving."""
+
+_MAX_AUDITED_BYTES = 18 * MIB
+"""A mask can be longer than its secret, and a row must fit a message to be read back."""
+
+_CALL_OVERHEAD = 2048
+"""Counted for each call, so that the budget also bounds the number of small ones."""
+
+
+async def validate(call: Call, target: Target, *, canonical: bool) -> None:
+    """Set the call's `arguments`. Raises `Refusal`."""
+    text = call.request.arguments_json
+    if (size := utf8_size(text)) > MAX_PAYLOAD_BYTES:
+        raise Refusal(
+            ErrorCode.TOO_LARGE,
+            f"The arguments take {describe_size(size)}, and the limit is "
+            f"{describe_size(MAX_PAYLOAD_BYTES)}. Send less at a time.",
+        )
+    if not call.hold(size + _CALL_OVERHEAD):
+        raise out_of_memory()
+    tool = target.tool
+    read = partial(
+        read_arguments,
+        *(text, tool.input_schema_json, call.redact),
+        whole=tool.destructive or not tool.read_only,
+        canonical=canonical or tool.destructive,
+    )
+    found = call.arguments = await asyncio.to_thread(read) if size > INLINE_BYTES else read()
+    if found.json_error:
+        message = f"The arguments are not valid JSON: {found.json_error}."
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
+    if found.schema_error:
+        message = f"The tool's input schema cannot be used: {found.schema_error}. Tell its author."
+        raise Refusal(ErrorCode.TOOL_ERROR, message)
+    if found.problems:
+        message = f"Invalid arguments for {target.path}. {summarise(found.problems)}"
+        raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
+    if utf8_size(found.masked.text) > _MAX_AUDITED_BYTES:
+        message = "With their secrets masked, the arguments do not fit the audit log. Send less."
+        raise Refusal(ErrorCode.TOO_LARGE, message)

@@ -1,0 +1,1 @@
+"""Whether a caller may make a call."""

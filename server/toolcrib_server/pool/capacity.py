@@ -1,0 +1,103 @@
+"""The cap on workers, and each user's share of it."""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from toolcrib import ErrorCode
+from toolcrib_server.pool.failures import WorkerFailure
+from toolcrib_server.pool.worker import State, Worker
+from toolcrib_server.settings.model import Limits
+
+_KEPT_LOGS = 32
+"""The output of this many workers that have gone can still be read."""
+
+_WAIT_SECONDS = 3.0
+"""How long a start waits for some worker to fall idle."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What is kept of a worker that has gone. It holds none of the worker's settings."""
+
+    id: str
+    owner: str
+    toolkit: str
+    configuration: str
+    at: float
+    crash: str
+    """How it died, unless it was told to stop."""
+    lines: Sequence[str]
+
+    @classmethod
+    def of(cls, worker: Worker) -> "Ending":
+        return cls(
+            id=worker.id,
+            owner=worker.spec.owner_name,
+            toolkit=worker.spec.toolkit,
+            configuration=worker.supervisor.configuration,
+            at=time.time(),
+            crash=worker.crash.message if worker.crash else "",
+            lines=worker.output.lines,
+        )
+
+
+class WorkerCapacity:
+    def __init__(self, limits: Limits) -> None:
+        self.workers: dict[str, Worker] = {}
+        """Every worker that has a process or is about to, oldest first."""
+        self.endings: dict[str, Ending] = {}
+        self.restarts: Counter[tuple[str, str]] = Counter()
+        """By toolkit and cause."""
+        self._limits = limits
+        self._by_owner: dict[str, set[Worker]] = {}
+        self._waiting: deque[asyncio.Future[None]] = deque()
+
+    async def take(self, worker: Worker) -> None:
+        """Find a place, evicting the worker that has been idle longest. Raises `WorkerFailure`."""
+        owner = worker.spec.owner_id
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while full := self._crowd(owner):
+            crowd, explanation = full
+            idle = [other for other in crowd if other.state is State.READY and not other.load]
+            if idle:
+                victim = min(idle, key=lambda other: other.last_used)
+                victim.stop()
+                await asyncio.wait([victim.gone])
+            elif (left := deadline - time.monotonic()) > 0:
+                self._waiting.append(turn := asyncio.get_running_loop().create_future())
+                await asyncio.wait([turn], timeout=left)
+                turn.cancel()
+            else:
+                raise WorkerFailure(ErrorCode.OVERLOADED, f"{explanation} Try again shortly.")
+        self.workers[worker.id] = worker
+        self._by_owner.setdefault(owner, set()).add(worker)
+
+    def worker_changed(self, worker: Worker) -> None:
+        if worker.state is State.GONE and worker.id in self.workers:
+            del self.workers[worker.id]
+            if cause := worker.replaced or ("crash" if worker.crash else ""):
+                self.restarts[worker.spec.toolkit, cause] += 1
+            owned = self._by_owner[worker.spec.owner_id]
+            owned.remove(worker)
+            if not owned:
+                del self._by_owner[worker.spec.owner_id]
+            if worker.crash or worker.output.lines:
+                self.endings[worker.id] = Ending.of(worker)
+            if len(self.endings) > _KEPT_LOGS:
+                del self.endings[next(iter(self.endings))]
+        while self._waiting and not worker.load:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_result(None)
+
+    def _crowd(self, owner: str) -> tuple[Collection[Worker], str] | None:
+        """The workers of which one must go before `owner` gets another, and why."""
+        owned = self._by_owner.get(owner, ())
+        if owner and len(owned) >= self._limits.workers_per_user:
+            return owned, f"All your {len(owned)} workers are busy (limits.workers_per_user)."
+        if len(self.workers) >= self._limits.max_workers:
+            everyone = self.workers.values()
+            return everyone, f"All {len(everyone)} workers are busy (limits.max_workers)."
+        return None

@@ -1,0 +1,247 @@
+"""The workers for one spec: starting them, queueing for them, and backing off when they fail."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+from weakref import WeakSet
+
+from toolcrib import ErrorCode
+from toolcrib_server.pool.capacity import WorkerCapacity
+from toolcrib_server.pool.failures import WorkerFailure
+from toolcrib_server.pool.offers import ToolSet
+from toolcrib_server.pool.spec import WorkerSpec
+from toolcrib_server.pool.worker import State, Worker
+from toolcrib_server.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_FREE_CRASHES = 3
+"""Crashes in a row, with no call answered between them, before restarts wait."""
+
+_FIRST_DELAY = 0.5
+_LONGEST_DELAY = 30.0
+
+
+class Follower(Protocol):
+    name: str
+
+    def learn(self, tools: ToolSet) -> None:
+        """These are the tools that the workers have now."""
+
+
+class WorkerGroup:
+    def __init__(
+        self,
+        spec: WorkerSpec,
+        launch: Callable[["WorkerGroup"], Awaitable[Worker]],
+        places: WorkerCapacity,
+        tasks: Tasks,
+        max_waiting: int,
+    ) -> None:
+        self.spec = spec
+        self.ready: list[Worker] = []
+        self.restarts = 0
+        self.configuration = ""
+        """The name of the one that used it last."""
+        self.last_used = time.monotonic()
+        self._launch = launch
+        self._places = places
+        self._tasks = tasks
+        self._max_waiting = max_waiting
+        self._waiting: deque[asyncio.Future[Worker]] = deque()
+        self._starting: asyncio.Task[Worker | WorkerFailure | None] | None = None
+        self._followers: WeakSet[Follower] = WeakSet()
+        self._failures = 0
+        self._killed_starts = 0
+        """Starts in a row that were killed from outside."""
+        self._failure: WorkerFailure | None = None
+        self._retry_at = 0.0
+
+    @property
+    def unused(self) -> bool:
+        return not (self.ready or self._waiting or self._starting)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    def follow(self, follower: Follower) -> None:
+        self.configuration = follower.name
+        if follower not in self._followers:
+            self._followers.add(follower)
+            if self.ready:
+                follower.learn(self.ready[-1].tools)
+
+    async def worker(self) -> Worker:
+        """A worker with room for one call, which must be sent before the next `await`."""
+        if not self._waiting and (worker := self._free_worker()):
+            return worker
+        if len(self._waiting) >= self._max_waiting:
+            raise WorkerFailure(
+                ErrorCode.OVERLOADED,
+                f'{len(self._waiting):,} calls already wait for "{self.spec.toolkit}" '
+                "(limits.queued_calls). Send fewer at once.",
+            )
+        join = self._waiting.append
+        while True:
+            turn: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
+            join(turn)
+            self._serve_waiting()
+            try:
+                worker = await turn
+            except asyncio.CancelledError:
+                self._leave(turn)
+                raise
+            worker.promised -= 1
+            if worker.state is State.READY:
+                return worker
+            join = self._waiting.appendleft
+
+    async def check(self) -> Worker:
+        """A worker that accepted the settings: a warm one, or else one started now."""
+        while not self.ready:
+            if worker := await self._started():
+                # Even if it has been evicted since, or two checks would evict each other for ever.
+                return worker
+        self.ready[-1].last_used = time.monotonic()
+        return self.ready[-1]
+
+    async def renew(self) -> Worker:
+        """A worker started now. The others serve until it is ready, and stay if it fails."""
+        if self._starting:  # That one may have read its upstream before the reason to renew.
+            await asyncio.wait([self._starting])
+        older, worker = list(self.ready), None
+        while worker is None:
+            worker = await self._started()
+        for each in older:
+            each.drain()
+        return worker
+
+    async def _started(self) -> Worker | None:
+        self._start()
+        assert self._starting is not None
+        outcome = await asyncio.shield(self._starting)
+        if isinstance(outcome, WorkerFailure):
+            raise outcome.again()
+        return outcome
+
+    def drain(self) -> None:
+        for worker in list(self.ready):
+            worker.drain()
+
+    def forgive(self) -> None:
+        """Let the next call start a worker at once."""
+        self._failures, self._failure, self._retry_at = 0, None, 0.0
+
+    def worker_changed(self, worker: Worker) -> None:
+        if worker.state is not State.READY:
+            self._worker_left(worker)
+        if self._waiting:
+            self._serve_waiting()
+        self._places.worker_changed(worker)
+
+    def tools_changed(self, tools: ToolSet) -> None:
+        for follower in list(self._followers):
+            follower.learn(tools)
+
+    def _worker_left(self, worker: Worker) -> None:
+        self.last_used = time.monotonic()
+        if worker in self.ready:
+            self.ready.remove(worker)
+        if worker.state is not State.GONE:
+            return
+        if worker.answered:
+            self._failures = 0
+        if worker.crash:
+            self.restarts += 1
+        if worker.crash and worker.calls:
+            self._failures += 1
+            if self._failures >= _FREE_CRASHES:
+                failure = worker.crash.again(
+                    "It keeps crashing.", code=ErrorCode.WORKER_UNAVAILABLE
+                )
+                self._back_off(failure, self._failures - _FREE_CRASHES)
+
+    def _free_worker(self) -> Worker | None:
+        best = None
+        for worker in self.ready:
+            able = worker.responsive and worker.load < worker.offer.max_calls
+            if able and (best is None or worker.load < best.load):
+                best = worker
+        grow = best and best.load and len(self.ready) < best.offer.workers
+        if grow and time.monotonic() >= self._retry_at:
+            self._start()
+        return best
+
+    def _serve_waiting(self) -> None:
+        while self._waiting and (worker := self._free_worker()):
+            if not (turn := self._waiting.popleft()).done():
+                worker.promised += 1
+                turn.set_result(worker)
+        if not self._waiting or self._starting:
+            return
+        wait = self._retry_at - time.monotonic()
+        if wait <= 0 and (not self.ready or len(self.ready) < self.ready[0].offer.workers):
+            self._start()
+        elif not self.ready and self._failure:
+            self._fail_waiting(self._failure, f"The next try is in {math.ceil(wait)} s.")
+
+    def _leave(self, turn: asyncio.Future[Worker]) -> None:
+        if turn.cancelled():
+            if turn in self._waiting:
+                self._waiting.remove(turn)
+        elif turn.exception() is None:
+            turn.result().promised -= 1
+            self._serve_waiting()
+
+    def _fail_waiting(self, failure: WorkerFailure, remark: str = "") -> None:
+        while self._waiting:
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_exception(failure.again(remark))
+
+    def _start(self) -> None:
+        if self._starting is None:
+            self._starting = self._tasks.start(self._add_worker())
+
+    async def _add_worker(self) -> Worker | WorkerFailure | None:
+        """None if the start came to nothing for a reason that says nothing of the settings."""
+        try:
+            worker = await self._launch(self)
+        except WorkerFailure as failure:
+            self._killed_starts += failure.innocent
+            if not failure.innocent or self._killed_starts >= _FREE_CRASHES:
+                return self._start_failed(failure)
+            worker = None
+        except Exception:
+            log.exception("A worker %r could not be started", self.spec)
+            message = "The gateway failed to start a worker. Its log has the cause."
+            return self._start_failed(WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, message))
+        finally:
+            self._starting = None
+            self.last_used = time.monotonic()
+        if worker is None or worker.state is not State.READY:
+            self._serve_waiting()
+            return None
+        self._killed_starts = 0
+        self.ready.append(worker)
+        self.tools_changed(worker.tools)
+        self.worker_changed(worker)
+        return worker
+
+    def _start_failed(self, failure: WorkerFailure) -> WorkerFailure:
+        failure = failure.again()  # The traceback would keep the worker and its settings alive.
+        if failure.code != ErrorCode.OVERLOADED:
+            self._back_off(failure, self._failures)
+            self._failures += 1
+        if not self.ready:
+            self._fail_waiting(failure)
+        return failure
+
+    def _back_off(self, failure: WorkerFailure, times: int) -> None:
+        self._failure = failure
+        delay = min(_FIRST_DELAY * 2 ** min(times, 10), _LONGEST_DELAY)
+        self._retry_at = time.monotonic() + delay

@@ -1,0 +1,1 @@
+"""Ranked search, for tools and resources."""

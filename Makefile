@@ -42,8 +42,9 @@ test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
 
-chaos: $(READY) ## Kill workers and their host under load. Takes ARGS="--calls N --seed N". For Linux.
+chaos: $(READY) ## Kill workers under load, then run a noisy user beside a quiet one. For Linux.
 	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.chaos.neighbour
 
 conformance: $(READY) ## Run the official MCP conformance suite. Installs Node.js 22 if it must.
 	$(BIN)/python -m tests.conformance

@@ -3,6 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
+import uvloop
 from hypothesis import settings
 
 from toolcrib_worker.testing import LocalGateway
@@ -22,6 +23,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 PLUGINS = Path(__file__).parent / "plugins"
 _numbers = itertools.count(1)
+
+
+def pytest_asyncio_loop_factories():
+    return {"uvloop": uvloop.new_event_loop}
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.identities import Identities
 from toolcrib_server.access.revocation import RevocationWatch
@@ -35,6 +36,8 @@ from toolcrib_server.pool.pool import Pool
 from toolcrib_server.readiness import Readiness
 from toolcrib_server.replay.replay import Replays
 from toolcrib_server.settings.model import Settings
+from toolcrib_server.sharing.budget import Budget
+from toolcrib_server.sharing.shares import Shares
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.missed import MissedDeletions
 from toolcrib_server.store.tables import users
@@ -58,7 +61,8 @@ class Services:
         self.hosts = hosts
         self.host_tokens = host_tokens
         self.pool = pool
-        self.readiness = Readiness(settings, store.changes, hosts)
+        self.shares = Shares(Budget(limits.buffer_mib * MIB))
+        self.readiness = Readiness(settings, store, hosts)
         self._chores = chores
 
         self.audit = AuditLog(store)
@@ -85,13 +89,15 @@ class Services:
 
         self.inbox = Inbox(store, self.audit)
         self.questions = Questions(store)
-        asks = Callbacks()
+        asks = Callbacks(self.shares.loop)
         asks.methods |= self.questions.methods
         asks.methods |= Storage(store).methods
         asks.methods |= library_methods(self.library)
         asks.methods |= vault_methods(self.vault, hosts)
         gate, replays = Gate(self.audit, store.sealer, limits), Replays(self.recordings)
-        self.pipeline = Pipeline(self.views, pool, asks, self.audit, gate, replays, settings)
+        self.pipeline = Pipeline(
+            self.views, pool, asks, self.audit, gate, replays, self.shares, settings
+        )
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
         store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
         for topic in (GONE_TOPIC, RETIRED_TOPIC):
@@ -102,6 +108,8 @@ class Services:
     async def running(self) -> AsyncIterator[None]:
         """Do the background chores, and at the end store what is still only in memory."""
         self._chores.repeat(1, self.sessions.sweep)
+        self._chores.repeat(1, self.store.probe)
+        self._chores.repeat(60, self.shares.loop.sweep)
         self._chores.repeat(5, self.views.sweep)
         self._chores.repeat(60, self.pipeline.rates.sweep)
         for keeper in (self.history, self.recordings, self.inbox, self.questions):
@@ -118,6 +126,7 @@ class Services:
                 yield
         finally:
             await self._chores.close()
+            await self.shares.processes.close()
             await self.sessions.flush()
             self.audit.close()
             await auditing

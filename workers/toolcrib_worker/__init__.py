@@ -3,6 +3,7 @@
 from toolcrib._formats.shape import follow_ref
 from toolcrib._formats.suggest import did_you_mean
 from toolcrib._formats.text import TextEncoding, detect_encoding
+from toolcrib._process.fair import FairSemaphore
 from toolcrib_worker._sandbox.hints import grant_for
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.elicit import Elicited
@@ -29,6 +30,7 @@ __all__ = [
     "ConfigError",
     "Context",
     "Elicited",
+    "FairSemaphore",
     "File",
     "Image",
     "Link",

@@ -16,6 +16,11 @@ _MAX_PROBLEMS = 10
 _MAX_MESSAGE_CHARS = 500
 _MASK = "the value"
 
+_CHECKS_TO_LIST_ALL = 2000
+"""In a larger value, only the first error is found."""
+_CHECKS_WITH_UNIONS = 50_000
+"""Even the first error of a union holds every error of every branch."""
+
 NUMBER_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _DECIMAL_BOUNDS = "x-decimal-bounds"
 
@@ -74,29 +79,38 @@ class Validator:
                 raise SchemaError("it must be a JSON object")
             _accept_draft_4_bounds(self._schema)
             _bound_decimal_strings(self._schema)
-            self._compiled = jsonschema_rs.validator_for(
-                self._schema,
-                retriever=_fetch_nothing,
-                mask=_MASK,
-                keywords={_DECIMAL_BOUNDS: _DecimalBounds},
-            )
+            self.backtracks = False
+            """Whether a pattern needs the engine whose time a string's length does not bound."""
+            try:
+                self._compiled = _compile(self._schema, jsonschema_rs.RegexOptions())
+            except ValueError:
+                self.backtracks = True
+                self._compiled = _compile(self._schema, jsonschema_rs.FancyRegexOptions())
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise SchemaError(str(error).partition("\n")[0][:_MAX_MESSAGE_CHARS]) from None
 
     @cached_property
-    def _has_references(self) -> bool:
+    def _has_unions(self) -> bool:
         text = json_text.dumps(self._schema)
-        return any(f'"${word}"' in text for word in ("ref", "dynamicRef", "recursiveRef"))
+        return '"anyOf"' in text or '"oneOf"' in text
 
     def problems(self, value: Any) -> list[Problem]:
         """What is wrong with `value`, whose fractions are plain floats or `Decimal`."""
         if self._compiled.is_valid(value):
             return []
-        if self._has_references and not is_explainable(self._schema, value):
+        if self._has_unions and not is_explainable(self._schema, value, _CHECKS_WITH_UNIONS):
             return [Problem("", "The value does not match the schema. Send less, to see where")]
-        errors = self._compiled.iter_errors(value)
-        found = (problem for error in errors for problem in self._explain(error))
+        found = (problem for error in self._errors(value) for problem in self._explain(error))
         return list(islice(found, _MAX_PROBLEMS))
+
+    def _errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        if is_explainable(self._schema, value, _CHECKS_TO_LIST_ALL):
+            yield from self._compiled.iter_errors(value)
+            return
+        try:
+            self._compiled.validate(value)
+        except jsonschema_rs.ValidationError as first:
+            yield first
 
     def _explain(self, error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
         kind, path = error.kind, error.instance_path
@@ -124,6 +138,18 @@ class Validator:
             return list(node.get("properties", ()))
         except (LookupError, TypeError, ValueError, AttributeError):
             return []
+
+
+def _compile(
+    schema: dict[str, Any], engine: jsonschema_rs.RegexOptions | jsonschema_rs.FancyRegexOptions
+) -> jsonschema_rs.Validator:
+    return jsonschema_rs.validator_for(
+        schema,
+        retriever=_fetch_nothing,
+        mask=_MASK,
+        keywords={_DECIMAL_BOUNDS: _DecimalBounds},
+        pattern_options=engine,
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -1,15 +1,16 @@
 """Whether explaining a mismatch would take too long.
 
-Deciding that a value fits takes linear time. Listing its errors visits every branch of every union,
-and through `$ref` those multiply: 16 levels of a recursive union take a quarter of a minute.
+Deciding that a value fits takes linear time. Listing its errors builds all of them, at 20
+microseconds and a kilobyte each. It visits every branch of every union, and through `$ref` those
+multiply: 16 levels of a recursive union take a quarter of a minute.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from toolcrib._formats.shape import follow_ref
 
-_MAX_VISITS = 100_000
 _MAX_REPEATS = 2000
 
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")
@@ -17,7 +18,7 @@ _ANY_ITEM = ("items", "additionalItems", "unevaluatedItems", "contains")
 _ANY_MEMBER = ("additionalProperties", "unevaluatedProperties")
 
 
-def is_explainable(root: dict[str, Any], value: Any) -> bool:
+def is_explainable(root: dict[str, Any], value: Any, max_visits: int) -> bool:
     """It counts each check that a validator might make, and errs towards too many."""
     pending: list[tuple[Any, Any, int]] = [(root, value, 0)]
     seen: set[tuple[int, int]] = set()
@@ -25,7 +26,7 @@ def is_explainable(root: dict[str, Any], value: Any) -> bool:
     while pending:
         schema, value, place = pending.pop()
         seen.add((id(schema), place))
-        if (visits := visits + 1) - len(seen) > _MAX_REPEATS or visits + len(pending) > _MAX_VISITS:
+        if (visits := visits + 1) - len(seen) > _MAX_REPEATS or visits + len(pending) > max_visits:
             return False
         if isinstance(schema, list):
             pending += [(each, value, place) for each in schema]
@@ -37,7 +38,8 @@ def is_explainable(root: dict[str, Any], value: Any) -> bool:
                     return False
                 pending.append((target, value, place))
             pending += [(each, value, place) for each in _for_the_whole(schema)]
-            pending += [(s, part, hash((place, key))) for s, key, part in _for_parts(schema, value)]
+            parts = islice(_for_parts(schema, value), max_visits)
+            pending += [(inner, part, hash((place, key))) for inner, key, part in parts]
     return True
 
 

@@ -1,6 +1,8 @@
 """`toolcrib serve`, `stop` and `store`. `--help` imports this, so it loads little."""
 
+import contextlib
 import os
+import resource
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,6 +62,7 @@ def serve(
 
     start_logging(settings.log_format)
     folder = DataDir(data_dir or default_data_dir())
+    _raise_descriptor_limit()
     uvloop.run(Gateway(settings, document, folder, reload=reload, any_port=any_port).serve())
 
 
@@ -137,3 +140,10 @@ def _located(config: Path | None, data_dir: Path | None) -> "tuple[Settings, Dat
     from toolcrib_server.settings.load import load_settings
 
     return load_settings(config, {})[0], DataDir(data_dir or default_data_dir())
+
+
+def _raise_descriptor_limit() -> None:
+    """The usual 1,024 suits programs that call `select`, and is fewer than a server's clients."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):  # macOS allows less than its hard limit.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))

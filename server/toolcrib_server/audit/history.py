@@ -81,7 +81,7 @@ class History:
         after: int = 0,
     ) -> list[AuditEntry]:
         """Up to `size` rows by id. If they are large, it is fewer, but more than fill a page."""
-        query = sa.select(audit.c.id, sa.func.length(audit.c.arguments)).where(audit.c.id > after)
+        query = sa.select(audit.c.id).where(audit.c.id > after)
         if not (run_id or call_id):
             require_admin(caller, "read the whole audit log")
         if not caller.role.admin:
@@ -92,10 +92,13 @@ class History:
         if since:
             query = query.where(audit.c.at >= since)
 
+        page = query.order_by(audit.c.id).limit(size).correlate(None)
+        sizes = sa.select(audit.c.id, sa.func.length(audit.c.arguments)).where(audit.c.id.in_(page))
+
         def read(connection: sa.Connection) -> list[AuditEntry]:
             ids: list[int] = []
             total = 0
-            for row_id, length in connection.execute(query.order_by(audit.c.id).limit(size)).all():
+            for row_id, length in connection.execute(sizes.order_by(audit.c.id)).all():
                 ids.append(row_id)
                 if (total := total + length) > _PAGE_CHARS and len(ids) > 1:
                     break

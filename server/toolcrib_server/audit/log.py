@@ -33,6 +33,7 @@ MAX_WAITING = 50_000
 _LINGER_SECONDS = 0.04
 _RETRY_SECONDS = 0.5
 _MOST_AT_ONCE = 5000
+_MOST_CHARS_AT_ONCE = 1_000_000
 _STRANGERS_A_SECOND = 10
 """Refused keys that get a row, so that nobody can fill the store without a key."""
 
@@ -148,7 +149,7 @@ class AuditLog:
             self._urgent.clear()
             more = len(self._ended) > _MOST_AT_ONCE
             if await self._store_waiting():
-                if more or self._closing:
+                if more or self._starts or self._closing:
                     self._hurry()
             elif self._closing:
                 log.error("%d audit rows could not be stored", len(self._ended))
@@ -162,8 +163,22 @@ class AuditLog:
         self._any.set()
         self._urgent.set()
 
+    def _next_starts(self) -> list[_Start]:
+        """The oldest and all others that fit, so that small writes never queue behind large."""
+        taken: list[_Start] = []
+        waiting, self._starts, room = self._starts, [], _MOST_CHARS_AT_ONCE
+        for start in (each for each in waiting if not each.stored.done()):
+            if not taken:
+                taken.append(start)
+            elif len(start.row.arguments) <= room:
+                taken.append(start)
+                room -= len(start.row.arguments)
+            else:
+                self._starts.append(start)
+        return taken
+
     async def _store_waiting(self) -> bool:
-        starts, self._starts = [each for each in self._starts if not each.stored.done()], []
+        starts = self._next_starts()
         flushes, self._flushes = self._flushes, []
         refusals: dict[Row, Refusal] | None = None
         try:

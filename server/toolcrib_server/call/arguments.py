@@ -25,7 +25,7 @@ class Arguments:
 
 
 def read_arguments(
-    text: str, schema_json: str, redact: Redactor, *, whole: bool, canonical: bool
+    text: str, schema_json: str, redact: Redactor, whole: bool, canonical: bool
 ) -> Arguments:
     """Parse, validate and mask them. Unless `whole`, the masked text is cut."""
     try:

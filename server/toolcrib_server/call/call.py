@@ -15,7 +15,6 @@ from toolcrib.v1.worker_pb2 import Ask, Span
 from toolcrib_server.audit.masking import Masked
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.call.arguments import Arguments, mask_unchecked
-from toolcrib_server.call.budget import Budget
 from toolcrib_server.call.recorder import EventRecorder
 from toolcrib_server.callbacks.dispatch import Callbacks
 from toolcrib_server.catalog.entry import Target
@@ -23,6 +22,7 @@ from toolcrib_server.identity.caller import Caller
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.in_flight import InFlightCall
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.sharing.budget import Budget, Lease
 from toolcrib_server.tasks import Tasks
 
 if TYPE_CHECKING:
@@ -116,8 +116,7 @@ class Call:
         self.span: CallSpan | None = None
         """Set if traces are exported."""
         self._asks = asks
-        self._budget = budget
-        self._held = 0
+        self._lease = Lease(budget, caller.id)
         self._gathered = 0
         self._seq = 0
 
@@ -169,14 +168,10 @@ class Call:
 
     def hold(self, size: int) -> bool:
         """Count bytes against the gateway's budget, if they fit."""
-        if fits := self._budget.take(self.caller.id, size):
-            self._held += size
-        return fits
+        return self._lease.take(size)
 
     def release(self, size: int | None = None) -> None:
-        size = self._held if size is None else size
-        self._held -= size
-        self._budget.give_back(self.caller.id, size)
+        self._lease.give_back(size)
 
     def on_event(self, event: ToolEvent, cost: int) -> None:
         if self.interruption:

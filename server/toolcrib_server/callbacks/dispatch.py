@@ -13,6 +13,7 @@ from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.sharing.loop import LoopShare
 
 if TYPE_CHECKING:
     from toolcrib_server.call.call import Call
@@ -24,12 +25,14 @@ Method = Callable[["Call", dict[str, Any]], Awaitable[Any]]
 
 
 class Callbacks:
-    def __init__(self) -> None:
+    def __init__(self, loop: LoopShare) -> None:
+        self._loop = loop
         self.methods: dict[str, Method] = {}
 
     async def answer(self, call: "Call", ask: worker_pb2.Ask) -> worker_pb2.Answer:
         try:
-            return worker_pb2.Answer(id=ask.id, result_json=await self._result(call, ask))
+            result = await self._loop.run(call.caller.name, self._result(call, ask))
+            return worker_pb2.Answer(id=ask.id, result_json=result)
         except Refusal as refusal:
             code, message = refusal.result.error_code or "", str(refusal)
         except ToolcribError as error:

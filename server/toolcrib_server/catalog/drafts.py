@@ -141,7 +141,7 @@ class Drafts:
         if for_replay or (view.replaying and new.scope == "session"):
             self._note(view, new.name, run_id, detail=f"{about}, for a replay", arguments=shown)
             return []  # A replay must work with its upstreams switched off.
-        slot = self._pool.slot(spec_for(new, draft.offer, view.caller))
+        slot = self._pool.group(spec_for(new, draft.offer, view.caller))
         slot.configuration = new.name
         old = view.held[new.name].configuration if new.name in view.held else None
         try:

@@ -105,7 +105,7 @@ class Editor:
         entry = view.entries[name]
         if objection := entry.outlived_its_right:
             raise PermissionDeniedError(f'The role "{caller.role.name}" {objection}.')
-        before, slot = known.changes, self._pool.slot(entry.spec)
+        before, slot = known.changes, self._pool.group(entry.spec)
         slot.follow(known)
         try:
             worker = await slot.renew()

@@ -157,7 +157,7 @@ class FileConfigurations:
         spec = WorkerSpec(
             "", "", configuration.home, toolkit, offer.plugin, configuration.settings_json, True
         )
-        slot = self._pool.slot(spec)
+        slot = self._pool.group(spec)
         slot.follow(configuration)
         try:
             worker = await slot.check()

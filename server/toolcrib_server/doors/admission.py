@@ -1,6 +1,7 @@
 """What every door does with a request's credentials, and with a failure of its own."""
 
 import logging
+import resource
 import secrets
 from urllib.parse import unquote
 
@@ -8,6 +9,16 @@ from toolcrib import InvalidRequestError, ToolcribError
 from toolcrib._protocol.worker import AS_USER_HEADER
 
 log = logging.getLogger(__name__)
+
+RECEIVE_SECONDS = 60
+"""For a request's message, once its headers have come."""
+
+HEADER_SECONDS = 10
+
+
+def max_connections() -> int:
+    """For each listener, so that together they leave descriptors for the store and the workers."""
+    return min(10_000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 3)
 
 
 def end_user_id(header: str) -> str:

@@ -20,6 +20,7 @@ from toolcrib_server.doors.binding import bind
 from toolcrib_server.doors.console.actions import GrpcListener
 from toolcrib_server.doors.console.door import ConsoleDoor
 from toolcrib_server.doors.console.sign_ins import SignIns
+from toolcrib_server.doors.http.connections import LimitedConnection
 from toolcrib_server.doors.http.metrics import metrics_route
 from toolcrib_server.doors.http.oauth import oauth_routes
 from toolcrib_server.doors.http.origins import Origins
@@ -80,7 +81,7 @@ class HttpDoor:
         config = uvicorn.Config(
             self._serve,
             interface="asgi3",
-            http="h11",  # With httptools, uvicorn puts no limit on a request's headers.
+            http=LimitedConnection,
             lifespan="off",
             log_config=None,
             access_log=False,

@@ -45,16 +45,22 @@ def cut_short(call: Call, result: ToolResult) -> ToolResult:
     return result
 
 
-async def _attempt(pool: Pool, call: Call, target: Target) -> ToolResult:
-    slot = pool.slot(target.entry.spec)
-    slot.follow(target.entry.configuration)
-    worker = await slot.worker()
-    if worker.tools.completed_by not in ("", target.tool.name):
+async def _attempt(pool: Pool, call: Call, target: Target, *, listed: bool = False) -> ToolResult:
+    group = pool.group(target.entry.spec)
+    group.follow(target.entry.configuration)
+    worker = await group.acquire(call.caller.name)
+    try:
+        if listed or worker.tools.completed_by in ("", target.tool.name):
+            return await _call_tool(worker, call, target)
         if not (listing := await _complete_tools(worker, call, target)).success:
             return _answered(call, target, worker, listing)
-        worker = await slot.worker()
+    finally:
+        group.release(call.caller.name)
+    return await _attempt(pool, call, target, listed=True)
+
+
+async def _call_tool(worker: Worker, call: Call, target: Target) -> ToolResult:
     if _terms(worker.tools.by_name.get(target.tool.name)) != _terms(target.tool):
-        slot.worker_changed(worker)  # Its room is somebody else's.
         message = f"{target.path} has just changed or gone. List the tools, and call again."
         raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
     # A read that has moved once stays, even if this worker is blocked: it may be the cause.

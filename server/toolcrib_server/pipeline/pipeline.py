@@ -6,12 +6,10 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from toolcrib import ErrorCode, ToolcribError, ToolEvent, ToolResult
-from toolcrib._protocol.limits import MIB
 from toolcrib._protocol.outbox import Outbox
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.masking import mask_detail
-from toolcrib_server.call.budget import Budget
 from toolcrib_server.call.call import Call, CallRequest
 from toolcrib_server.call.recorder import EventRecorder
 from toolcrib_server.callbacks.dispatch import Callbacks
@@ -25,6 +23,7 @@ from toolcrib_server.pool.pool import Pool
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.replay.replay import Replays
 from toolcrib_server.settings.model import Settings
+from toolcrib_server.sharing.shares import Shares
 from toolcrib_server.telemetry.call_log import log_call
 from toolcrib_server.telemetry.counts import CallCounts
 
@@ -41,6 +40,7 @@ class Pipeline:
         audit: AuditLog,
         gate: Gate,
         replays: Replays,
+        shares: Shares,
         settings: Settings,
     ) -> None:
         self.rates = RateLimits()
@@ -54,14 +54,14 @@ class Pipeline:
         self._replays = replays
         self._limits = settings.limits
         self._deadlines = Deadlines()
-        self._budget = Budget(settings.limits.buffer_mib * MIB)
+        self._shares = shares
         self._logged = settings.log_calls
         if self._logged == "auto":
             self._logged = "failed" if settings.log_format == "json" else "none"
 
     @property
     def buffered_bytes(self) -> int:
-        return self._budget.used
+        return self._shares.memory.used
 
     async def _steps(self, call: Call) -> ToolResult:
         self._audit.check_room()
@@ -74,11 +74,14 @@ class Pipeline:
             if view.replaying and (live := view.live.entries.get(target.entry.configuration.name)):
                 call.redact = live.redact  # A recording has no settings, and so knows no secrets.
             check_role(call.caller, target)
-            await validate(call, target, canonical=bool(view.recording or view.replaying))
+            canonical = bool(view.recording or view.replaying)
+            await validate(call, target, self._shares.processes, canonical=canonical)
             if view.replaying:
                 if recorded := await self._replays.serve(call, target, view):
                     return recorded
-                target = call.aim(await self._replays.live_target(call, target, view))
+                target = call.aim(self._replays.live_target(target, view))
+                check_role(call.caller, target)
+                await validate(call, target, self._shares.processes, canonical=True)
             elif view.recording:
                 call.tape = EventRecorder()
             await self._gate.admit(call, target, view)
@@ -96,7 +99,9 @@ class Pipeline:
         request.check()
         default = self._limits.call_seconds if gather_chunks else self._limits.stream_seconds
         timeout = request.timeout or default
-        call = Call(caller, request, min(timeout, deadline or timeout), self._budget, self._asks)
+        call = Call(
+            caller, request, min(timeout, deadline or timeout), self._shares.memory, self._asks
+        )
         if not gather_chunks:
             call.chunks = None
         return call
@@ -122,7 +127,9 @@ class Pipeline:
         assert task is not None
         self._deadlines.watch(call)
         try:
-            result = call.interruption or await self._steps(call)
+            result = call.interruption or await self._shares.loop.run(
+                call.caller.name, self._steps(call)
+            )
             # Playing a recording's events can interrupt a call that never waits again.
             if result.replayed and call.interruption:
                 await asyncio.sleep(0)

@@ -1,18 +1,21 @@
 """Checking a call's arguments. The text itself goes on unchanged."""
 
-import asyncio
-from functools import partial
+import contextlib
 
 from toolcrib import ErrorCode
-from toolcrib._formats.schema import summarise
+from toolcrib._formats.schema import SchemaError, summarise, validator_for
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
 from toolcrib_server.call.arguments import read_arguments
 from toolcrib_server.call.call import Call, out_of_memory
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.sharing.processes import ProcessPool
 
-INLINE_BYTES = 128 * 1024
-"""Larger arguments are read on a thread, so that other calls keep moving."""
+_INLINE_BYTES = 16 * 1024
+"""Larger arguments are read in another process, so that other calls keep moving."""
+
+_BASE_SECONDS = 1
+_SECONDS_A_MIB = 4
 
 _MAX_AUDITED_BYTES = 18 * MIB
 """A mask can be longer than its secret, and a row must fit a message to be read back."""
@@ -21,7 +24,7 @@ _CALL_OVERHEAD = 2048
 """Counted for each call, so that the budget also bounds the number of small ones."""
 
 
-async def validate(call: Call, target: Target, *, canonical: bool) -> None:
+async def validate(call: Call, target: Target, processes: ProcessPool, *, canonical: bool) -> None:
     """Set the call's `arguments`. Raises `Refusal`."""
     text = call.request.arguments_json
     if (size := utf8_size(text)) > MAX_PAYLOAD_BYTES:
@@ -33,13 +36,18 @@ async def validate(call: Call, target: Target, *, canonical: bool) -> None:
     if not call.hold(size + _CALL_OVERHEAD):
         raise out_of_memory()
     tool = target.tool
-    read = partial(
-        read_arguments,
-        *(text, tool.input_schema_json, call.redact),
-        whole=tool.destructive or not tool.read_only,
-        canonical=canonical or tool.destructive,
-    )
-    found = call.arguments = await asyncio.to_thread(read) if size > INLINE_BYTES else read()
+    whole = tool.destructive or not tool.read_only
+    job = (text, tool.input_schema_json, call.redact, whole, canonical or tool.destructive)
+    if size <= _INLINE_BYTES and not _backtracks(tool.input_schema_json):
+        found = read_arguments(*job)
+    else:
+        seconds = _BASE_SECONDS + _SECONDS_A_MIB * size / MIB
+        try:
+            found = await processes.run(seconds, read_arguments, *job)
+        except TimeoutError:
+            message = f"The arguments could not be checked in {seconds:.0f} s. Send less at a time."
+            raise Refusal(ErrorCode.TOO_LARGE, message) from None
+    call.arguments = found
     if found.json_error:
         message = f"The arguments are not valid JSON: {found.json_error}."
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
@@ -52,3 +60,9 @@ async def validate(call: Call, target: Target, *, canonical: bool) -> None:
     if utf8_size(found.masked.text) > _MAX_AUDITED_BYTES:
         message = "With their secrets masked, the arguments do not fit the audit log. Send less."
         raise Refusal(ErrorCode.TOO_LARGE, message)
+
+
+def _backtracks(schema_json: str) -> bool:
+    with contextlib.suppress(SchemaError):
+        return validator_for(schema_json).backtracks
+    return False

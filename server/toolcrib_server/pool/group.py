@@ -4,12 +4,12 @@ import asyncio
 import logging
 import math
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 from weakref import WeakSet
 
 from toolcrib import ErrorCode
+from toolcrib._process.fair import FairQueue
 from toolcrib_server.pool.capacity import WorkerCapacity
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.offers import ToolSet
@@ -52,7 +52,7 @@ class WorkerGroup:
         self._places = places
         self._tasks = tasks
         self._max_waiting = max_waiting
-        self._waiting: deque[asyncio.Future[Worker]] = deque()
+        self._waiting: FairQueue[asyncio.Future[Worker]] = FairQueue(self._serve_waiting)
         self._starting: asyncio.Task[Worker | WorkerFailure | None] | None = None
         self._followers: WeakSet[Follower] = WeakSet()
         self._failures = 0
@@ -76,30 +76,37 @@ class WorkerGroup:
             if self.ready:
                 follower.learn(self.ready[-1].tools)
 
-    async def worker(self) -> Worker:
-        """A worker with room for one call, which must be sent before the next `await`."""
+    async def acquire(self, user: str) -> Worker:
+        """A worker with room for one call. Send it before the next `await`, and `release` after."""
         if not self._waiting and (worker := self._free_worker()):
+            self._waiting.hold(user)
             return worker
-        if len(self._waiting) >= self._max_waiting:
+        if self._waiting.waiting(user) >= self._max_waiting:
             raise WorkerFailure(
                 ErrorCode.OVERLOADED,
-                f'{len(self._waiting):,} calls already wait for "{self.spec.toolkit}" '
+                f'{self._max_waiting:,} of your calls already wait for "{self.spec.toolkit}" '
                 "(limits.queued_calls). Send fewer at once.",
             )
-        join = self._waiting.append
+        first = False
         while True:
             turn: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
-            join(turn)
+            self._waiting.push(user, turn, first=first)
             self._serve_waiting()
             try:
                 worker = await turn
             except asyncio.CancelledError:
-                self._leave(turn)
+                self._leave(user, turn)
                 raise
             worker.promised -= 1
             if worker.state is State.READY:
                 return worker
-            join = self._waiting.appendleft
+            self._waiting.release(user)
+            first = True
+
+    def release(self, user: str) -> None:
+        self._waiting.release(user)
+        if self._waiting:
+            self._serve_waiting()
 
     async def check(self) -> Worker:
         """A worker that accepted the settings: a warm one, or else one started now."""
@@ -166,10 +173,11 @@ class WorkerGroup:
                 )
                 self._back_off(failure, self._failures - _FREE_CRASHES)
 
-    def _free_worker(self) -> Worker | None:
+    def _free_worker(self, *, reserve: bool = False) -> Worker | None:
         best = None
         for worker in self.ready:
-            able = worker.responsive and worker.load < worker.offer.max_calls
+            room = worker.offer.max_calls + (worker.offer.reserve if reserve else 0)
+            able = worker.responsive and worker.load < room
             if able and (best is None or worker.load < best.load):
                 best = worker
         grow = best and best.load and len(self.ready) < best.offer.workers
@@ -178,8 +186,14 @@ class WorkerGroup:
         return best
 
     def _serve_waiting(self) -> None:
-        while self._waiting and (worker := self._free_worker()):
-            if not (turn := self._waiting.popleft()).done():
+        while self._waiting and (worker := self._free_worker(reserve=True)):
+            full = worker.load >= worker.offer.max_calls
+            if not (chosen := self._waiting.pop_starved() if full else self._waiting.pop()):
+                break
+            user, turn = chosen
+            if turn.done():
+                self._waiting.release(user)
+            else:
                 worker.promised += 1
                 turn.set_result(worker)
         if not self._waiting or self._starting:
@@ -190,17 +204,16 @@ class WorkerGroup:
         elif not self.ready and self._failure:
             self._fail_waiting(self._failure, f"The next try is in {math.ceil(wait)} s.")
 
-    def _leave(self, turn: asyncio.Future[Worker]) -> None:
+    def _leave(self, user: str, turn: asyncio.Future[Worker]) -> None:
         if turn.cancelled():
-            if turn in self._waiting:
-                self._waiting.remove(turn)
+            self._waiting.discard(user, turn)
         elif turn.exception() is None:
             turn.result().promised -= 1
-            self._serve_waiting()
+            self.release(user)
 
     def _fail_waiting(self, failure: WorkerFailure, remark: str = "") -> None:
-        while self._waiting:
-            if not (turn := self._waiting.popleft()).done():
+        for turn in self._waiting.clear():
+            if not turn.done():
                 turn.set_exception(failure.again(remark))
 
     def _start(self) -> None:

@@ -28,6 +28,7 @@ MAX_TOOLS = 20_000
 MAX_TOOL_LIST_BYTES = 128 * MIB
 MAX_SCOPES = 200
 _DEFAULT_MAX_CALLS = 64
+_DEFAULT_RESERVE = 16
 _MOST_CALLS = 1024
 
 
@@ -96,6 +97,8 @@ class Offer:
     fingerprint: bytes
     """Equal for hosts that list the same toolkit."""
     max_calls: int
+    reserve: int
+    """Calls past `max_calls`, for users whom others' long calls would keep waiting."""
     workers: int
     oauth: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The providers that the toolkit declares, with their scopes."""
@@ -135,6 +138,7 @@ class Offer:
             revision="",
             fingerprint=b"",
             max_calls=0,
+            reserve=0,
             workers=0,
         )
 
@@ -178,5 +182,6 @@ def _offer(plugin: worker_pb2.Plugin, toolkit: worker_pb2.PluginToolkit) -> Offe
         revision=plugin.revision,
         fingerprint=hashlib.sha256(toolkit.SerializeToString(deterministic=True)).digest(),
         max_calls=min(plugin.max_calls or _DEFAULT_MAX_CALLS, _MOST_CALLS),
+        reserve=0 if plugin.max_calls else _DEFAULT_RESERVE,
         workers=plugin.workers or 1,
     )

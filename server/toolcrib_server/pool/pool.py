@@ -43,7 +43,7 @@ class Pool:
         self._tasks.repeat(min(5, limits.worker_idle_seconds / 2), self._sweep)
         hosts.on_change.append(self._drain_outdated)
 
-    def slot(self, spec: WorkerSpec) -> WorkerGroup:
+    def group(self, spec: WorkerSpec) -> WorkerGroup:
         if (slot := self._slots.get(spec)) is None:
             slot = WorkerGroup(
                 spec, self._launch, self._places, self._tasks, self._limits.queued_calls
@@ -90,7 +90,7 @@ class Pool:
         worker = self._find(worker_id)
         if worker.state is State.STARTING:
             raise InvalidRequestError(f"The worker {worker.id} is still starting. Wait for it.")
-        slot = self.slot(worker.spec) if worker.state is State.READY else None
+        slot = self.group(worker.spec) if worker.state is State.READY else None
         log.info("Worker %s %r is restarted by %s", worker.id, worker.spec, caller.name)
         if slot:
             slot.restarts += 1

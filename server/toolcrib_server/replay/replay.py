@@ -11,8 +11,6 @@ from toolcrib_server.call.call import Call
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.recordings import RecordedTools, Recordings, RunKey
 from toolcrib_server.catalog.view import View
-from toolcrib_server.pipeline.validation import validate
-from toolcrib_server.policy.roles import check_role
 from toolcrib_server.refusal import Refusal
 
 
@@ -65,13 +63,11 @@ class Replays:
             raise _miss(f"The recording has no such call to {target.path} left.")
         return None
 
-    async def live_target(self, call: Call, recorded: Target, view: View) -> Target:
+    def live_target(self, recorded: Target, view: View) -> Target:
         """The tool as it is today, for a call that the recording lacks. Raises `Refusal`."""
         target = view.live.resolve(recorded.path)
         if not target.tool.read_only or target.tool.destructive:
             raise _miss(f"The recording has no such call, and a replay never runs {target.path}.")
-        check_role(call.caller, target)
-        await validate(call, target, canonical=True)
         return target
 
 

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import secrets
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -13,7 +14,9 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from toolcrib import UnavailableError
+from toolcrib._process.fair import FairSemaphore
 from toolcrib._protocol.errors import StartupError
+from toolcrib_server.sharing.loop import current_user
 from toolcrib_server.store import migrations, tables
 from toolcrib_server.store.changes import CUT_OFF, Change, Changes
 from toolcrib_server.store.engines import Backend, cause_of
@@ -28,7 +31,12 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _READERS = 3
+_RESERVE_READERS = 2
 _MAX_WAITING = 10_000
+"""Of one user's transactions."""
+_STUCK_SECONDS = 2
+_PROBE_BYTES = 64 * 1024
+_FAILED = "The gateway cannot use its store just now. Try again; its log has the cause."
 _KEY_CHECK = "key_check"
 
 
@@ -68,6 +76,16 @@ class Transaction:
         self.changes.append(Change(topic, key))
 
 
+class _Lane:
+    """Threads for one kind of transaction, which users share fairly."""
+
+    def __init__(self, name: str, slots: int, reserve: int = 0) -> None:
+        self.threads = ThreadPoolExecutor(slots + reserve, name)
+        self.slots = FairSemaphore(slots, reserve=reserve)
+        self.outages = 0
+        self.busy_since: float | None = None
+
+
 class Store:
     def __init__(self, backend: Backend, sealer: Sealer) -> None:
         self.sealer = sealer
@@ -75,12 +93,33 @@ class Store:
         """Once it is open: tells it from other stores, and passes to its backups and copies."""
         self.changes = Changes()
         self._backend = backend
-        self._readers = ThreadPoolExecutor(_READERS, "store-read")
-        self._writers = ThreadPoolExecutor(1, "store-write")
+        self._readers = _Lane("store-read", _READERS, _RESERVE_READERS)
+        self._writers = _Lane("store-write", 1)
         self._replicas: Replicas | None = None
         self._commits = Tasks()
-        self._waiting = 0
         self._last_failure = ""
+        self._failing = False
+
+    @property
+    def writable(self) -> bool:
+        """False while it is locked, full or out of reach."""
+        since = self._writers.busy_since
+        return not self._failing and (since is None or time.monotonic() - since < _STUCK_SECONDS)
+
+    async def probe(self) -> None:
+        """Notice an outage that no write has met yet, and the end of one."""
+
+        def needs_room(transaction: Transaction) -> None:
+            row = {"name": "probe", "sealed": secrets.token_bytes(_PROBE_BYTES)}
+            transaction.execute(tables.facts.insert(), row)
+            transaction.execute(tables.facts.delete().where(tables.facts.c.name == "probe"))
+
+        if self._failing:
+            await self.write(needs_room, durable=False)
+            self._failing, self._last_failure = False, ""
+            log.warning("The store works again")
+        elif not self._replicas:  # A replica's own connection tells it when it is cut off.
+            await self.write(lambda _: None, durable=False)
 
     async def open(self, *, create: bool = True) -> None:
         """Migrate, and check that the sealing key is the store's. Raises `StartupError`."""
@@ -109,8 +148,8 @@ class Store:
         await self._commits.wait()
         if self._replicas:
             await self._replicas.leave()
-        self._readers.shutdown()
-        self._writers.shutdown()
+        self._readers.threads.shutdown()
+        self._writers.threads.shutdown()
         self._backend.engine.dispose()
 
     async def read(self, work: Callable[[sa.Connection], T]) -> T:
@@ -166,28 +205,37 @@ class Store:
                 await replicas.until_heard(notice)
         return value
 
-    async def _on(self, threads: Executor, run: Callable[[], T]) -> T:
-        if self._waiting >= _MAX_WAITING:
+    async def _on(self, lane: _Lane, run: Callable[[], T]) -> T:
+        user, outages = current_user.get(), lane.outages
+        if lane.slots.waiting(user) >= _MAX_WAITING:
             raise UnavailableError("The gateway's store is too far behind. Try again shortly.")
+        await lane.slots.acquire(user)
+        # Asked when its turn comes, or each in a long queue would wait for its own timeout.
+        if (lost := self._replicas and self._replicas.lost) or lane.outages > outages:
+            lane.slots.release(user)
+            raise UnavailableError(CUT_OFF if lost else _FAILED)
 
-        def unless_lost() -> T:
-            # Asked when its turn comes, or each in a long queue would wait for its own timeout.
-            if self._replicas and self._replicas.lost:
-                raise UnavailableError(CUT_OFF)
-            return run()
+        def ended(done: asyncio.Future[T]) -> None:
+            if isinstance(error := done.exception(), sa.exc.DBAPIError):
+                self._note_failure(lane, error)
+            lane.busy_since = None
+            lane.slots.release(user)
 
-        self._waiting += 1
+        lane.busy_since = time.monotonic()
+        running = asyncio.get_running_loop().run_in_executor(lane.threads, run)
+        running.add_done_callback(ended)
         try:
-            return await asyncio.get_running_loop().run_in_executor(threads, unless_lost)
-        except sa.exc.DBAPIError as error:
-            if (cause := cause_of(error)) != self._last_failure:
-                log.error("The store failed: %s", cause)
-            self._last_failure = cause
-            raise UnavailableError(
-                "The gateway cannot use its store just now. Try again; its log has the cause."
-            ) from None
-        finally:
-            self._waiting -= 1
+            return await asyncio.shield(running)  # The thread is taken until it ends, in any case.
+        except sa.exc.DBAPIError:
+            raise UnavailableError(_FAILED) from None
+
+    def _note_failure(self, lane: _Lane, error: sa.exc.DBAPIError) -> None:
+        if (cause := cause_of(error)) != self._last_failure:
+            log.error("The store failed: %s", cause)
+        self._last_failure = cause
+        if isinstance(error, sa.exc.OperationalError):
+            self._failing = True
+            lane.outages += 1
 
     def _prepare(self, transaction: Transaction) -> None:
         migrations.upgrade(transaction.connection)

@@ -142,7 +142,7 @@ audit = sa.Table(
     *_required(sa.Text, "outcome", "detail", "run_id", "session_id", "call_id"),
     *_required(sa.Text, "approval_id", "approver"),
     *_required(sa.Boolean, "outcome_unknown", "replayed"),
-    sa.Index("ix_audit_run", "run_id", "id"),
+    sa.Index("ix_audit_run", "run_id", "user_id", "id"),
     sa.Index("ix_audit_call", "call_id"),
     # Or ids would start again once every row was purged, behind an export's last one.
     sqlite_autoincrement=True,

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.probing import count, data, wait_for
 from toolcrib._protocol.limits import MIB
-from toolcrib_server.call.budget import Budget
+from toolcrib_server.sharing.budget import Budget
 
 
 def test_events_of_every_kind_arrive_in_order(crib):

@@ -122,7 +122,7 @@ class Launcher:
             scratch=scratch.name,
             rules=rules if self._site.sandbox.confines else None,
             # The host watches resident memory. This stops what would grow faster than it looks.
-            address_space=2 * memory + _THREAD_STACK * (settings.max_calls + 64),
+            address_space=2 * memory + _THREAD_STACK * ((settings.max_calls or 80) + 64),
             open_files=settings.open_files,
         )
         try:

@@ -70,7 +70,7 @@ class Links:
 
     async def _stay_linked(self, replica: Replica) -> None:
         # A replica that has left its name may still be draining, so its link is never cut.
-        last_failure = None
+        last_failure, reached = None, False
         while not self._draining and any(replica in found for found in self._resolved.values()):
             self._open.add(link := self._new_link(replica))
             refusal = ""
@@ -84,10 +84,14 @@ class Links:
                 if error.code() is grpc.StatusCode.UNAUTHENTICATED:
                     refusal = failure or "No reason was given."
             finally:
+                reached = reached or link.attached or bool(refusal)
                 self._open.remove(link)
                 if self._draining and not self._open:
                     self._drained.set()
-            self._note_outcome(replica, refusal)
+            if reached:
+                self._note_outcome(replica, refusal)
+            else:  # Such as the IPv6 address of a name whose gateway listens on IPv4 alone.
+                self._refusing.add(replica.address)
             await asyncio.sleep(_RECONNECT_SECONDS)
         self._refusing.discard(replica.address)
         self._followed.remove(replica.address)

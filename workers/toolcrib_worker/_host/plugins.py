@@ -137,6 +137,6 @@ def _complete(offer: worker_pb2.Plugin, candidate: Candidate) -> worker_pb2.Plug
         toolkits=[] if candidate.error else offer.toolkits,
         revision=offer.revision,
         reload_error=offer.reload_error,
-        max_calls=candidate.settings.max_calls,
+        max_calls=candidate.settings.max_calls or 0,
         workers=candidate.settings.workers,
     )

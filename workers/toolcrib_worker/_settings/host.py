@@ -43,7 +43,7 @@ class PluginSettings(Section):
     name: str = ""
     """An installed plugin that the entry is about. Conflicts with `path`."""
     enabled: bool = True
-    max_calls: int = Field(default=64, ge=1, le=1024)
+    max_calls: int | None = Field(default=None, ge=1, le=1024)
     """Calls that one worker runs at once. Further calls queue in the gateway."""
     workers: int = Field(default=1, ge=1, le=64)
     """Workers that one configuration may have. More than one helps a CPU-bound toolkit."""

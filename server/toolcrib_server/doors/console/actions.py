@@ -1,6 +1,6 @@
 """What a signed-in page may ask for. Most of it is an RPC, served by the gRPC door's own method."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
@@ -26,7 +26,7 @@ from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 
 Fields = dict[str, Any]
-Action = Callable[[Caller, Fields, Answer], Awaitable[None]]
+Action = Callable[[Caller, Fields, Answer], Coroutine[Any, Any, None]]
 
 # No RPC that makes a key or a token: a sign-in must not be able to outlive itself.
 _RPCS = {

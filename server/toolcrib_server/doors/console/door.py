@@ -29,6 +29,7 @@ from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
+from toolcrib_server.sharing.budget import Lease
 
 _TOKEN_HEADER = "toolcrib-console"
 _MAX_SIGN_IN_BYTES = 16 * 1024
@@ -93,13 +94,17 @@ class ConsoleDoor:
         if (action := self._actions.by_name.get(name)) is None:
             raise NotFoundError(f"The console has no action {quote(name)}. Reload the page.")
         recheck = partial(self._sign_ins.authenticate, halves, again=True)
-        with self._services.watch.over(caller, recheck):
-            fields = await _read(request, MAX_MESSAGE_BYTES)
+        shares = self._services.shares
+        with self._services.watch.over(caller, recheck), Lease(shares.memory, caller.id) as lease:
+            answer.lease = lease
+            fields = await shares.loop.run(caller.name, _read(request, MAX_MESSAGE_BYTES, lease))
             async with answer.while_wanted():
-                await action(caller, fields, answer)
+                await shares.loop.run(caller.name, action(caller, fields, answer))
 
     async def _sign_in(self, request: Request, answer: Answer) -> None:
-        match await _read(request, _MAX_SIGN_IN_BYTES):
+        with Lease(self._services.shares.memory, "") as lease:
+            fields = await _read(request, _MAX_SIGN_IN_BYTES, lease)
+        match fields:
             case {"code": str(code)}:
                 means, (caller, halves) = "link", await self._sign_ins.with_link(code)
             case {"key": str(key)} if key.strip():
@@ -111,8 +116,8 @@ class ConsoleDoor:
         await answer.finish(orjson.dumps({"token": halves.token}))
 
 
-async def _read(request: Request, limit: int) -> Fields:
-    body = await read_body(request.receive, request.headers.get("content-length", ""), limit)
+async def _read(request: Request, limit: int, lease: Lease) -> Fields:
+    body = await read_body(request.receive, request.headers.get("content-length", ""), limit, lease)
     try:
         fields = orjson.loads(body)
     except orjson.JSONDecodeError:

@@ -2,8 +2,12 @@
 
 Each RPC is served by the method of the same name in snake case. It takes the caller and the
 request; a streaming one, or one that wants the deadline, also takes the gRPC context.
+
+gRPC reads a unary request whole before it calls the handler. So every RPC is registered as taking
+a stream, which is the same on the wire, and the request is read once its key has been checked.
 """
 
+import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,18 +20,19 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError, ToolcribError
+from toolcrib._process.fair import FairSemaphore
 from toolcrib._protocol.status import to_status
 from toolcrib._protocol.worker import AS_USER_HEADER
-from toolcrib_server.doors.admission import end_user_id, internal_error
+from toolcrib_server.doors.admission import RECEIVE_SECONDS, end_user_id, internal_error
+from toolcrib_server.identity.caller import Caller
 from toolcrib_server.services import Services
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Method = Callable[..., Awaitable[Any]]
 
-_KINDS: dict[tuple[bool, bool], Callable[..., Any]] = {
-    (False, False): grpc.unary_unary_rpc_method_handler,
-    (False, True): grpc.unary_stream_rpc_method_handler,
-    (True, True): grpc.stream_stream_rpc_method_handler,
+_KINDS: dict[bool, Callable[..., Any]] = {
+    False: grpc.stream_unary_rpc_method_handler,
+    True: grpc.stream_stream_rpc_method_handler,
 }
 
 
@@ -55,7 +60,7 @@ def add_service(
     """Serve every RPC of `service` from whichever of `parts` has its method."""
     handlers = {}
     for rpc in service.methods:
-        handlers[rpc.name] = _KINDS[rpc.client_streaming, rpc.server_streaming](
+        handlers[rpc.name] = _KINDS[rpc.server_streaming](
             _guarded(rpc, method_for(rpc, parts), services),
             response_serializer=GetMessageClass(rpc.output_type).SerializeToString,
         )
@@ -63,12 +68,34 @@ def add_service(
     server.add_generic_rpc_handlers([generic])
 
 
+async def _receive(caller: Caller, context: Context, slots: FairSemaphore) -> bytes:
+    await slots.acquire(caller.name)
+    try:
+        async with asyncio.timeout(RECEIVE_SECONDS):
+            data = await context.read()
+    except TimeoutError:
+        message = f"The request took more than {RECEIVE_SECONDS} s to arrive. Send it again."
+        raise InvalidRequestError(message) from None
+    finally:
+        slots.release(caller.name)
+    if data is grpc.aio.EOF:
+        raise InvalidRequestError("The request has no message. Send one.")
+    return cast(bytes, data)
+
+
 def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Method:
     kind = GetMessageClass(rpc.input_type)
     wants_context = "context" in inspect.signature(method).parameters
     reads_for_itself = rpc.client_streaming
 
-    async def handle(data: bytes, context: Context) -> Any:
+    async def serve(caller: Caller, context: Context) -> Any:
+        if reads_for_itself:
+            return await method(caller, context)
+        request = parse(kind, await _receive(caller, context, services.shares.receiving))
+        answering = method(caller, request, context) if wants_context else method(caller, request)
+        return await answering
+
+    async def handle(_: object, context: Context) -> Any:
         metadata = dict(context.invocation_metadata() or ())
         authorization, identities = str(metadata.get("authorization", "")), services.identities
         caller, as_user = None, ""
@@ -79,11 +106,7 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
                 caller = await identities.end_user(caller, as_user)
             check = partial(identities.authenticate, authorization, as_user, again=True)
             with services.watch.over(caller, check):
-                if reads_for_itself:
-                    return await method(caller, context)
-                if wants_context:
-                    return await method(caller, parse(kind, data), context)
-                return await method(caller, parse(kind, data))
+                return await services.shares.loop.run(caller.name, serve(caller, context))
         except ToolcribError as error:
             failure = error
             if isinstance(error, AuthenticationError | PermissionDeniedError):

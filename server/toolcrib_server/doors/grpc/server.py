@@ -10,6 +10,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from toolcrib._protocol.channel import LISTENER_OPTIONS
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2, library_pb2
+from toolcrib_server.doors.admission import HEADER_SECONDS, max_connections
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.grpc.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
@@ -44,6 +45,8 @@ class GrpcDoor:
         max_age = settings.limits.rebalance_seconds if settings.is_replica else None
         if seconds := settings.limits.connection_seconds:  # Running requests keep the old one.
             options.append(("grpc.max_connection_age_ms", int(max(seconds, 1) * 1000)))
+        options.append(("grpc.server_handshake_timeout_ms", HEADER_SECONDS * 1000))
+        options.append(("grpc.max_allowed_incoming_connections", max_connections()))
         self._server = server = grpc.aio.server(options=options)
         self._calls = CallRpcs(services, max_age)
         self._health = Health(services.readiness, _OURS)

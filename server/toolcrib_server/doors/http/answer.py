@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Awaitable
 
 from starlette.types import Receive, Send
 
+from toolcrib_server.sharing.budget import Lease
+
 _QUICK_SECONDS = 0.05
 """Most requests are over by then, and never cost a task that watches their connection."""
 
@@ -13,6 +15,9 @@ _KEEPALIVE_SECONDS = 15
 """Proxies close a connection that is silent for long."""
 
 _FAREWELL_SECONDS = 1
+
+_PART_BYTES = 256 * 1024
+"""uvicorn copies what it is given, and waits for the client only between one part and the next."""
 
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream"),
@@ -36,6 +41,9 @@ class Answer:
     def __init__(self, receive: Receive, send: Send, *, may_stream: bool) -> None:
         self.headers: list[tuple[bytes, bytes]] = []
         self.may_stream = may_stream
+        self.lease: Lease | None = None
+        """Once the caller is known: is charged for what the client has yet to read."""
+        self._writing = asyncio.Lock()
         self._receive = receive
         self._send = send
         self._streaming = False
@@ -81,7 +89,7 @@ class Answer:
             self._ended = True
             size = (b"content-length", b"%d" % len(message))
             await self._start(status, [(b"content-type", b"application/json"), size])
-            await self._send({"type": "http.response.body", "body": message})
+            await self._write(message, last=True)
 
     async def empty(self, status: int) -> None:
         self._ended = True
@@ -99,7 +107,22 @@ class Answer:
         if not self._streaming:
             self._streaming = True
             await self._start(200, _STREAM_HEADERS)
-        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+        await self._write(data, last=last)
+
+    async def _write(self, data: bytes, *, last: bool) -> None:
+        if self.lease:
+            self.lease.charge(len(data))
+        try:
+            async with self._writing:  # Or a keep-alive could land between an event's parts.
+                for start in range(0, len(data) or 1, _PART_BYTES):
+                    more = not last or start + _PART_BYTES < len(data)
+                    part = data[start : start + _PART_BYTES]
+                    await self._send(
+                        {"type": "http.response.body", "body": part, "more_body": more}
+                    )
+        finally:
+            if self.lease:
+                self.lease.give_back(len(data))
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         headers = headers + self.headers

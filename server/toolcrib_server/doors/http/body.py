@@ -6,8 +6,10 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from toolcrib._protocol.limits import describe_size
+from toolcrib_server.doors.admission import RECEIVE_SECONDS
+from toolcrib_server.sharing.budget import Lease
 
-_BODY_SECONDS = 60
+NO_ROOM = "The gateway holds too much of your data (limits.buffer_mib). Send less at once."
 
 
 class BodyError(Exception):
@@ -16,20 +18,22 @@ class BodyError(Exception):
         self.status = status
 
 
-async def read_body(receive: Receive, declared_size: str, limit: int) -> bytes:
-    """Raises `BodyError` or `ClientDisconnect`."""
+async def read_body(receive: Receive, declared_size: str, limit: int, lease: Lease) -> bytes:
+    """The body's size stays on the lease. Raises `BodyError` or `ClientDisconnect`."""
     body, more = bytearray(), True
     declared = int(declared_size) if declared_size.isdigit() else 0
     try:
-        async with asyncio.timeout(_BODY_SECONDS):
+        async with asyncio.timeout(RECEIVE_SECONDS):
             while more and max(declared, len(body)) <= limit:
                 event = await receive()
                 if event["type"] == "http.disconnect":
                     raise ClientDisconnect
-                body += event.get("body", b"")
+                if not lease.take(len(part := event.get("body", b""))):
+                    raise BodyError(NO_ROOM, 429)
+                body += part
                 more = event.get("more_body", False)
     except TimeoutError:
-        message = f"The message took more than {_BODY_SECONDS} s to arrive. Send it again."
+        message = f"The message took more than {RECEIVE_SECONDS} s to arrive. Send it again."
         raise BodyError(message, 408) from None
     if max(declared, len(body)) > limit:
         raise BodyError(f"A message may take {describe_size(limit)}. Send less at a time.", 413)

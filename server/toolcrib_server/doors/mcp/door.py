@@ -18,9 +18,11 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
+from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib._protocol.worker import AS_USER_HEADER
 from toolcrib_server.doors.admission import end_user_id, internal_error
 from toolcrib_server.doors.http.answer import farewell
+from toolcrib_server.doors.http.body import NO_ROOM, BodyError, read_body
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.doors.mcp import messages
 from toolcrib_server.doors.mcp.errors import RpcError
@@ -33,7 +35,14 @@ from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.services import Services
+from toolcrib_server.sharing.budget import Lease
 from toolcrib_server.tasks import Tasks
+
+_REQUEST_BYTES = 32 * 1024
+"""Counted for each request, so that the budget also bounds how many one user keeps open."""
+
+_INLINE_BYTES = 128 * 1024
+_DECODE_SECONDS = 60
 
 _SESSION_HEADER = "toolcrib-session"
 _STOPPED = "The gateway stopped. A write may have run: check before you repeat it."
@@ -86,12 +95,22 @@ class McpDoor:
                 version,
                 stateless=version not in HANDSHAKE_PROTOCOL_VERSIONS,
             )
-            with self._services.watch.over(caller, recheck):
-                return await self._route(exchange, scope["method"], receive)
+            shares = self._services.shares
+            with (
+                self._services.watch.over(caller, recheck),
+                Lease(shares.memory, caller.id) as lease,
+            ):
+                if not lease.take(_REQUEST_BYTES):
+                    raise RpcError(INVALID_REQUEST, NO_ROOM, status=429)
+                reply.lease = lease
+                routing = self._route(exchange, scope["method"], receive)
+                return await shares.loop.run(caller.name, routing)
         except ClientDisconnect:
             return await reply.empty(400)
         except asyncio.CancelledError:  # The drain is over. Raising would only log a traceback.
             return await farewell(reply.error(RpcError(INTERNAL_ERROR, _STOPPED)))
+        except BodyError as error:
+            failure = RpcError(INVALID_REQUEST, str(error), status=error.status)
         except RpcError as error:
             failure = error
         except ToolcribError as error:
@@ -121,7 +140,7 @@ class McpDoor:
             if headers.get("content-type", "").split(";")[0].strip().lower() != "application/json":
                 text = "Send `Content-Type: application/json`."
                 raise RpcError(INVALID_REQUEST, text, status=415)
-            message = await messages.read(receive, headers.get("content-length", ""))
+            message = await self._read(exchange, receive)
             return await self._take(exchange, message)
         self._join_session(exchange)
         if exchange.mcp_session and verb == "GET":
@@ -135,6 +154,14 @@ class McpDoor:
             text = "Use POST. Only a session of the 2025 revisions takes GET and DELETE."
             raise RpcError(INVALID_REQUEST, text, status=405)
         return None
+
+    async def _read(self, exchange: Exchange, receive: Receive) -> Message:
+        shares, size = self._services.shares, exchange.headers.get("content-length", "")
+        with Lease(shares.memory, exchange.caller.id) as lease:
+            body = await read_body(receive, size, MAX_MESSAGE_BYTES, lease)
+            if len(body) <= _INLINE_BYTES:
+                return messages.decode(body)
+            return await shares.processes.run(_DECODE_SECONDS, messages.decode, body)
 
     def _join_session(self, exchange: Exchange) -> None:
         if not exchange.stateless and (session_id := exchange.headers.get("mcp-session-id")):

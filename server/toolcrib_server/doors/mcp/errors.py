@@ -41,3 +41,7 @@ class RpcError(Exception):
     @classmethod
     def rejecting(cls, rejection: InboundLadderRejection) -> Self:
         return cls(rejection.code, rejection.message, rejection.data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that one can come back from another process."""
+        return type(self), (self.body["code"], str(self)), self.__dict__

@@ -1,25 +1,22 @@
 """Reading a JSON-RPC message. A call's arguments stay the text that was sent."""
 
-import asyncio
 import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
-from starlette.types import Receive
 
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
-from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
-from toolcrib_server.doors.http.body import BodyError, read_body
+from toolcrib._protocol.limits import MIB
 from toolcrib_server.doors.mcp.errors import RpcError
-from toolcrib_server.pipeline.validation import INLINE_BYTES
 
 RequestId = int | str
 
 _MAX_ID_CHARS = 256
 _MAX_MEMBERS = 1000
+_MAX_PARSED_CHARS = 2 * MIB
 
 _OPENING = re.compile(r"[ \t\n\r]*\{[ \t\n\r]*(\})?")
 _COLON = re.compile(r"[ \t\n\r]*:[ \t\n\r]*")
@@ -76,7 +73,7 @@ def decode(body: bytes) -> Message:
 
 def _message(parts: dict[str, str]) -> Message:
     params_json = parts.pop("params", "null")
-    head = {key: json_text.parse(text) for key, text in parts.items()}
+    head = _parsed(parts)
     request_id, method = head.get("id"), head.get("method")
     if "id" in head and (type(request_id) not in (int, str) or len(parts["id"]) > _MAX_ID_CHARS):
         message = f"The id must be an integer or a string, of up to {_MAX_ID_CHARS} characters."
@@ -88,16 +85,14 @@ def _message(parts: dict[str, str]) -> Message:
         if method and isinstance(method, str) and params_json.startswith(("{", "null")):
             given = {} if params_json == "null" else members(params_json)
             arguments = given.pop("arguments", "") if method == "tools/call" else ""
-            params = {key: json_text.parse(text) for key, text in given.items()}
+            params = _parsed(given)
             return Message(request_id, method, params, "" if arguments == "null" else arguments)
     message = 'A message needs "jsonrpc": "2.0" and a "method". Its "params" must be an object.'
     raise RpcError(INVALID_REQUEST, message)
 
 
-async def read(receive: Receive, declared_size: str) -> Message:
-    """Raises `RpcError` or `ClientDisconnect`."""
-    try:
-        body = await read_body(receive, declared_size, MAX_MESSAGE_BYTES)
-    except BodyError as error:
-        raise RpcError(INVALID_REQUEST, str(error), status=error.status) from None
-    return await asyncio.to_thread(decode, body) if len(body) > INLINE_BYTES else decode(body)
+def _parsed(parts: dict[str, str]) -> dict[str, Any]:
+    if sum(map(len, parts.values())) > _MAX_PARSED_CHARS:
+        message = "But for a tool's arguments, a message may take 2 MiB. Send less."
+        raise RpcError(INVALID_REQUEST, message, status=413)
+    return {key: json_text.parse(text) for key, text in parts.items()}

@@ -8,7 +8,7 @@ from typing import Any
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.postgres import _catalog_sql
-from toolcrib_worker.toolkits.postgres._database import Database
+from toolcrib_worker.toolkits.postgres._database import Call, Database
 from toolcrib_worker.toolkits.postgres._settings import MAX_RESULT_BYTES
 from toolcrib_worker.toolkits.postgres._statement import Statement
 
@@ -23,9 +23,9 @@ _ALWAYS_SHOWN = ("column_default", "comment", "row_estimate")
 class Catalog:
     """One call's view of the catalog. The limits on a caller's own results do not apply to it."""
 
-    def __init__(self, database: Database, time_remaining: float) -> None:
+    def __init__(self, database: Database, call: Call) -> None:
         self._database = database
-        self._time_remaining = time_remaining
+        self._call = call
 
     async def list_tables(self, text: str, limit: int, offset: int) -> dict[str, Any]:
         (found,) = await self._select(_catalog_sql.LIST, text, limit, offset)
@@ -86,7 +86,7 @@ class Catalog:
     async def _select(self, sql: str, *params: Any) -> list[dict[str, Any]]:
         statement = Statement(sql, params)
         found = await self._database.query(
-            statement, self._time_remaining, _MAX_NAMES, MAX_RESULT_BYTES, own=True
+            statement, self._call, _MAX_NAMES, MAX_RESULT_BYTES, own=True
         )
         return [json.loads(row) for row in found.rows]
 

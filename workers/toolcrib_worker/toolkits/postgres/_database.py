@@ -2,12 +2,13 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
-from toolcrib_worker import ToolError
+from toolcrib_worker import FairSemaphore, ToolError
 from toolcrib_worker.toolkits.postgres._connection import Connection
 from toolcrib_worker.toolkits.postgres._errors import ConnectionLostError, ServerError
 from toolcrib_worker.toolkits.postgres._guard import check_read
@@ -25,6 +26,20 @@ _CHUNK_ROWS = 1000
 _CHUNK_BYTES = MIB // 4
 _CHUNK_SECONDS = 0.1
 """How long rows that have arrived may wait for others to fill their chunk."""
+
+
+_RESERVE = 3
+"""Connections past the default `pool_size`, for users whom others' long queries keep waiting."""
+
+
+class Call(Protocol):
+    """What the database needs to know of the call that it serves. A `Context` is one."""
+
+    @property
+    def user_id(self) -> str: ...
+
+    @property
+    def time_remaining(self) -> float: ...
 
 
 @dataclass(slots=True)
@@ -57,25 +72,28 @@ class Database:
     def __init__(self, config: PostgresConfig, target: Target) -> None:
         self.config = config
         self.types = Types()
-        self.pool = Pool(self._connect, config.pool_size, config.idle_timeout)
+        reserve = 0 if "pool_size" in config.model_fields_set else _RESERVE
+        self.pool = Pool(
+            self._connect, FairSemaphore(config.pool_size, reserve=reserve), config.idle_timeout
+        )
         self._target = target
-        # A stream holds its connection for as long as its reader likes, so one is kept back.
+        # A stream holds its connection for as long as its reader likes, so one is left to others.
         self._max_streams = max(1, config.pool_size - 1)
-        self._streams = 0
+        self._streams: Counter[str] = Counter()
 
     async def _connect(self) -> Connection:
         connection = await Connection.open(self._target, self.config.timezone)
         self.types.forget()  # After a restore from a dump, the same numbers mean other types.
         return connection
 
-    def time_limit(self, time_remaining: float) -> float:
+    def time_limit(self, call: Call) -> float:
         """Just short of the call's own, so that the server can say that nothing was done."""
-        margin = min(0.1, time_remaining / 20)
-        return min(time_remaining - margin, self.config.statement_timeout or math.inf)
+        left = call.time_remaining
+        return min(left - min(0.1, left / 20), self.config.statement_timeout or math.inf)
 
     @asynccontextmanager
     async def borrow(
-        self, opening: Callable[[Connection], Awaitable[T]]
+        self, call: Call, opening: Callable[[Connection], Awaitable[T]]
     ) -> AsyncIterator[tuple[Connection, T]]:
         """Lend a connection on which `opening` has run.
 
@@ -84,7 +102,7 @@ class Database:
         """
         may_retry = True
         while True:
-            connection = await self.pool.acquire()
+            connection = await self.pool.acquire(call.user_id)
             try:
                 try:
                     opened = await opening(connection)
@@ -97,21 +115,21 @@ class Database:
                 yield connection, opened
                 return
             finally:
-                await self.pool.release(connection)
+                await self.pool.release(call.user_id, connection)
 
     async def query(
         self,
         statement: Statement,
-        time_remaining: float,
+        call: Call,
         max_rows: int,
         max_bytes: int,
         *,
         own: bool = False,
     ) -> Rows:
         """Past a limit, the statement is cancelled. The toolkit's `own` SQL skips the guard."""
-        seconds = self.time_limit(time_remaining)
 
         async def start(connection: Connection) -> None:
+            seconds = self.time_limit(call)
             if own:
                 await connection.begin(seconds, read_only=True)
             else:
@@ -123,14 +141,14 @@ class Database:
 
         batch = Batch()
         try:
-            async with self.borrow(start) as (connection, _):
+            async with self.borrow(call, start) as (connection, _):
                 await batch.read(connection.wire, max_rows, max_bytes)
                 if batch.ended:
                     await connection.conclude()
         except ServerError as error:
             statement.explain(error)
             raise
-        layout = self.types.known_layout(batch.fields) or await self._learn(batch, seconds)
+        layout = self.types.known_layout(batch.fields) or await self._learn(batch, call)
         rows = Rows.of(batch, layout, max_rows, max_bytes)
         if rows.truncated and not rows.rows:
             raise ToolError(
@@ -149,24 +167,22 @@ class Database:
         )
         await check_read(connection.wire, statement.text.decode(), allowed)
 
-    async def _learn(self, batch: Batch, seconds: float) -> Layout:
+    async def _learn(self, batch: Batch, call: Call) -> Layout:
         async def look_up(connection: Connection) -> Layout:
-            await connection.begin(seconds, read_only=True)
+            await connection.begin(self.time_limit(call), read_only=True)
             layout = await self.types.layout(connection.wire, batch.fields)
             await connection.wire.run(b"ROLLBACK")
             connection.clean = True
             return layout
 
-        async with self.borrow(look_up) as (_, layout):
+        async with self.borrow(call, look_up) as (_, layout):
             return layout
 
-    async def stream(
-        self, statement: Statement, time_remaining: float
-    ) -> AsyncGenerator[bytes, None]:
+    async def stream(self, statement: Statement, call: Call) -> AsyncGenerator[bytes, None]:
         """Yield rows, joined by commas. While this is suspended, the server waits."""
-        if self._streams >= self._max_streams:
+        if self._streams[call.user_id] >= self._max_streams:
             raise ToolError(
-                f"{self._streams} streams are open, which is all that pool_size allows. "
+                f"You have {self._max_streams} streams open, which is all that pool_size allows. "
                 "Try again when one has ended.",
                 code="OVERLOADED",
                 retryable=True,
@@ -174,16 +190,16 @@ class Database:
 
         async def start(connection: Connection) -> Layout:
             wire = connection.wire
-            await self._begin_checked(connection, statement, self.time_limit(time_remaining))
+            await self._begin_checked(connection, statement, self.time_limit(call))
             bound = await statement.bind(wire, self.types)
             # Once rows are flowing, the connection cannot be asked about their types.
             layout = await self.types.layout(wire, fields_of(await wire.describe(bound)))
             await wire.start(bound, then=(b"ROLLBACK", *connection.reset))
             return layout
 
-        self._streams += 1
+        self._streams[call.user_id] += 1
         try:
-            async with self.borrow(start) as (connection, layout):
+            async with self.borrow(call, start) as (connection, layout):
                 batch = Batch()
                 while not batch.ended:
                     batch = Batch()
@@ -200,4 +216,4 @@ class Database:
             statement.explain(error)
             raise
         finally:
-            self._streams -= 1
+            self._streams -= Counter([call.user_id])

@@ -4,15 +4,19 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from toolcrib_worker import FairSemaphore
 from toolcrib_worker.toolkits.postgres._connection import Connection
 
 
 class Pool:
     def __init__(
-        self, connect: Callable[[], Awaitable[Connection]], size: int, idle_seconds: float
+        self,
+        connect: Callable[[], Awaitable[Connection]],
+        slots: FairSemaphore,
+        idle_seconds: float,
     ) -> None:
         self._connect = connect
-        self._places = asyncio.Semaphore(size)
+        self._slots = slots
         self._idle_seconds = idle_seconds
         self._idle: deque[tuple[float, Connection]] = deque()
         """Each with the time at which it closes, the soonest first."""
@@ -21,21 +25,21 @@ class Pool:
         self._recovering: set[asyncio.Task[None]] = set()
         self._closed = False
 
-    async def acquire(self) -> Connection:
+    async def acquire(self, user: str) -> Connection:
         """Waits its turn when all are busy. The call's deadline bounds that wait."""
-        await self._places.acquire()
+        await self._slots.acquire(user)
         try:
             # The newest, so that those which a burst opened grow old and close.
             return self._idle.pop()[1] if self._idle else await self._connect()
         except BaseException:
-            self._places.release()
+            self._slots.release(user)
             raise
 
-    async def release(self, connection: Connection) -> None:
+    async def release(self, user: str, connection: Connection) -> None:
         if connection.clean:
-            return self._put_back(connection)
+            return self._put_back(user, connection)
         # In a task of its own: a call that is cancelled again must not leave its query running.
-        recovery = asyncio.create_task(self._recover(connection))
+        recovery = asyncio.create_task(self._recover(user, connection))
         self._recovering.add(recovery)
         recovery.add_done_callback(self._recovering.discard)
         return await asyncio.shield(recovery)
@@ -51,20 +55,20 @@ class Pool:
             self._timer.cancel()
         await asyncio.gather(*self._recovering)
 
-    async def _recover(self, connection: Connection) -> None:
+    async def _recover(self, user: str, connection: Connection) -> None:
         try:
             await connection.recover()
         finally:
-            self._put_back(connection)
+            self._put_back(user, connection)
 
-    def _put_back(self, connection: Connection) -> None:
+    def _put_back(self, user: str, connection: Connection) -> None:
         if connection.clean and not self._closed:
             connection.reused = True
             self._idle.append((self._loop.time() + self._idle_seconds, connection))
             self._schedule()
         else:
             connection.wire.close()
-        self._places.release()
+        self._slots.release(user)
 
     def _schedule(self) -> None:
         if self._timer is None and self._idle:

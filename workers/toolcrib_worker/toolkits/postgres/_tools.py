@@ -55,10 +55,10 @@ async def connect(setup: SetupContext[PostgresConfig]) -> AsyncIterator[Database
         database = Database(setup.config, target)
         async with aclosing(database.pool):
             try:
-                connection = await database.pool.acquire()
+                connection = await database.pool.acquire("")
             except ToolError as error:
                 raise ConfigError(str(error), field=_setting_at_fault(error)) from None
-            await database.pool.release(connection)
+            await database.pool.release("", connection)
             if connection.superuser and not setup.config.read_only:
                 setup.warn(
                     "The role is a superuser, so a write can also reach the server's files and "
@@ -90,9 +90,7 @@ async def db_query(ctx: Ctx, sql: str, params: Params = None) -> RawJson:
     """
     config = ctx.config
     try:
-        rows = await ctx.state.query(
-            Statement(sql, params), ctx.time_remaining, config.max_rows, config.max_bytes
-        )
+        rows = await ctx.state.query(Statement(sql, params), ctx, config.max_rows, config.max_bytes)
     except ServerError as error:
         raise await _advised(ctx, error) from None
     return _json(b"{%b}" % rows.members())
@@ -118,7 +116,7 @@ async def db_execute(
     """
     change = _writes.Change(Statement(sql, params), max_affected)
     try:
-        outcome = await _writes.execute(ctx.state, change, ctx.time_remaining, dry_run=dry_run)
+        outcome = await _writes.execute(ctx.state, change, ctx, dry_run=dry_run)
     except ServerError as error:
         raise await _advised(ctx, error) from None
     return _written(outcome.members(), dry_run)
@@ -154,7 +152,7 @@ async def db_transaction(
             _writes.name_statement(error, number)
             raise
     try:
-        outcomes = await _writes.transact(ctx.state, changes, ctx.time_remaining, dry_run=dry_run)
+        outcomes = await _writes.transact(ctx.state, changes, ctx, dry_run=dry_run)
     except ServerError as error:
         raise await _advised(ctx, error) from None
     results = b",".join(b"{%b}" % outcome.members() for outcome in outcomes)
@@ -170,7 +168,7 @@ async def db_stream(ctx: Ctx, sql: str, params: Params = None) -> AsyncIterator[
         params: Values for $1, $2, ... (or %s).
     """
     try:
-        async with aclosing(ctx.state.stream(Statement(sql, params), ctx.time_remaining)) as chunks:
+        async with aclosing(ctx.state.stream(Statement(sql, params), ctx)) as chunks:
             async for rows in chunks:
                 yield _json(b'{"rows":[%b]}' % rows)
     except ServerError as error:
@@ -190,7 +188,7 @@ async def db_list_tables(
     Args:
         filter: Only names that contain this text.
     """
-    return await Catalog(ctx.state, ctx.time_remaining).list_tables(filter, limit, offset)
+    return await Catalog(ctx.state, ctx).list_tables(filter, limit, offset)
 
 
 @postgres.tool(side_effects="read", title="Describe a table", output_schema=_outputs.TABLE)
@@ -203,7 +201,7 @@ async def db_describe_table(
     Args:
         table_name: A name from db_list_tables.
     """
-    return await Catalog(ctx.state, ctx.time_remaining).describe(table_name)
+    return await Catalog(ctx.state, ctx).describe(table_name)
 
 
 @postgres.tool(side_effects="read", title="Explain", output_schema=_outputs.PLAN)
@@ -219,9 +217,7 @@ async def db_explain(
     prefix = b"EXPLAIN (ANALYZE, BUFFERS) " if analyze else b"EXPLAIN (ANALYZE false) "
     statement = Statement(sql, params, prefix=prefix)
     try:
-        found = await ctx.state.query(
-            statement, ctx.time_remaining, _MAX_PLAN_LINES, ctx.config.max_bytes
-        )
+        found = await ctx.state.query(statement, ctx, _MAX_PLAN_LINES, ctx.config.max_bytes)
     except ServerError as error:
         raise await _advised(ctx, error) from None
     plan = "\n".join(json.loads(row)["QUERY PLAN"] for row in found.rows)
@@ -235,7 +231,7 @@ async def _advised(ctx: Ctx, error: ServerError) -> ServerError:
     missing = _QUOTED.search(message) if error.sqlstate == UNDEFINED_TABLE else None
     if missing and not about_alias and not error.data["hint"]:
         with suppress(ToolError):
-            error.data["hint"] = await Catalog(ctx.state, ctx.time_remaining).advice(missing[1])
+            error.data["hint"] = await Catalog(ctx.state, ctx).advice(missing[1])
     return error
 
 

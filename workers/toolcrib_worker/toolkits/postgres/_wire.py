@@ -199,10 +199,9 @@ class Wire:
 
     async def _until_ready(self) -> None:
         self._waiter = self._loop.create_future()
-        # The socket stays watched between calls, which saves two system calls each time.
-        if not self._watching:
-            self._watching = True
-            self._loop.add_reader(self._socket, self._wake)
+        # Each time: after reporting an error on a socket once, uvloop stops watching it unasked.
+        self._watching = True
+        self._loop.add_reader(self._socket, self._wake)
         if self._unsent:
             self._loop.add_writer(self._socket, self._wake)
         recheck = self._loop.call_later(_TLS_RECHECK_SECONDS, self._wake) if self._tls else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from toolcrib_worker import ToolError, to_json
 from toolcrib_worker.toolkits.postgres._connection import Connection
-from toolcrib_worker.toolkits.postgres._database import Database, Rows
+from toolcrib_worker.toolkits.postgres._database import Call, Database, Rows
 from toolcrib_worker.toolkits.postgres._errors import (
     NEEDS_NO_TRANSACTION,
     ConnectionLostError,
@@ -47,14 +47,12 @@ class Outcome:
         return b"%b,%b" % (text, self.returned.members()) if self.returned else text
 
 
-async def execute(
-    database: Database, change: Change, time_remaining: float, *, dry_run: bool
-) -> Outcome:
+async def execute(database: Database, change: Change, call: Call, *, dry_run: bool) -> Outcome:
     """Run one statement, outside a transaction if it needs that and no guard forbids it."""
     guarded = dry_run or change.max_affected is not None
     if guarded or change.statement.verb not in _MAY_COMMIT:
         try:
-            return (await transact(database, [change], time_remaining, dry_run=dry_run))[0]
+            return (await transact(database, [change], call, dry_run=dry_run))[0]
         except ServerError as error:
             # The server says this before it does anything. With a context, it comes from within a
             # function, and would come again.
@@ -63,17 +61,17 @@ async def execute(
             if guarded:
                 error.data["hint"] = "It cannot be undone, so leave out dry_run and max_affected."
                 raise
-    return await _execute_alone(database, change.statement, time_remaining)
+    return await _execute_alone(database, change.statement, call)
 
 
 async def transact(
-    database: Database, changes: Sequence[Change], time_remaining: float, *, dry_run: bool
+    database: Database, changes: Sequence[Change], call: Call, *, dry_run: bool
 ) -> list[Outcome]:
     outcomes: list[Outcome] = []
     room = database.config.max_bytes
     last_counted = None
     statements = [change.statement for change in changes]
-    async with _transaction(database, statements, time_remaining) as connection:
+    async with _transaction(database, statements, call) as connection:
         wire = connection.wire
         for number, change in enumerate(changes, 1):
             # No query may come before SET TRANSACTION.
@@ -120,17 +118,15 @@ def name_statement(error: ToolError, number: int) -> None:
         error.args = (f"{error} {note}",)
 
 
-async def _execute_alone(
-    database: Database, statement: Statement, time_remaining: float
-) -> Outcome:
+async def _execute_alone(database: Database, statement: Statement, call: Call) -> Outcome:
     sent = False
     try:
-        async with _transaction(database, [statement], time_remaining) as connection:
+        async with _transaction(database, [statement], call) as connection:
             wire = connection.wire
             bound = await statement.bind(wire, database.types)
             # Afterwards there will be no transaction in which to ask about the columns' types.
             layout = await database.types.layout(wire, fields_of(await wire.describe(bound)))
-            connection.leave_transaction(database.time_limit(time_remaining))
+            connection.leave_transaction(database.time_limit(call))
             sent = True
             await wire.start(bound, regardless=connection.reset)
             outcome = await _outcome(database, connection, database.config.max_bytes, layout)
@@ -146,15 +142,15 @@ async def _execute_alone(
 
 @asynccontextmanager
 async def _transaction(
-    database: Database, statements: Sequence[Statement], time_remaining: float
+    database: Database, statements: Sequence[Statement], call: Call
 ) -> AsyncIterator[Connection]:
     async def begin(connection: Connection) -> None:
         # A round trip of its own, so that a dead connection is found before the write is sent.
-        seconds, text = database.time_limit(time_remaining), " ".join(map(str, statements))
+        seconds, text = database.time_limit(call), " ".join(map(str, statements))
         await connection.begin(seconds, read_only=False, unchecked=text)
         await connection.wire.run()
 
-    async with database.borrow(begin) as (connection, _):
+    async with database.borrow(call, begin) as (connection, _):
         try:
             yield connection
         except ConnectionLostError as error:

@@ -1,0 +1,1 @@
+"""Sharing the gateway's time and memory between its users."""

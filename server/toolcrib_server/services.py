@@ -109,7 +109,6 @@ class Services:
         """Do the background chores, and at the end store what is still only in memory."""
         self._chores.repeat(1, self.sessions.sweep)
         self._chores.repeat(1, self.store.probe)
-        self._chores.repeat(60, self.shares.loop.sweep)
         self._chores.repeat(5, self.views.sweep)
         self._chores.repeat(60, self.pipeline.rates.sweep)
         for keeper in (self.history, self.recordings, self.inbox, self.questions):

@@ -11,6 +11,8 @@ from tests.chaos.noise import LONG_RUN, NOISES, Noisy, make
 from tests.support.postgres import throwaway_postgres
 from tests.support.stores import in_store
 from toolcrib import ToolcribError
+from toolcrib_server.access.keys import new_key
+from toolcrib_server.store.sealing import new_secret_key
 from toolcrib_server.store.tables import audit
 from toolcrib_worker.testing import LocalGateway
 
@@ -60,7 +62,7 @@ def live_beside(gateway, key, noise, noisy):
             for tool, arguments in _NEIGHBOURS_CALLS:
                 began = time.monotonic()
                 try:
-                    result = crib.call(tool, arguments)
+                    result = crib.tools.call(tool, arguments)
                     errors += [] if result.success else [result.error]
                 except ToolcribError as error:
                     errors.append(str(error))
@@ -74,14 +76,16 @@ def run_on(store, database, noises):
     shop = {"toolkit": "postgres", "name": "shop", "config": database.settings}
     config = {"toolkits": [shop, {"toolkit": "shared"}, {"toolkit": "many"}]} | store
     failed = False
-    with LocalGateway(plugins=[PLUGIN], config=config) as gateway:
+    keys = {"TOOLCRIB_SECRET_KEY": new_secret_key(), "TOOLCRIB_ADMIN_KEY": new_key()}
+    with LocalGateway(plugins=[PLUGIN], config=config, env=keys) as gateway:
         fill_log(gateway)
         key = gateway.add_user("neighbour")
         port = int(gateway.http_url.rpartition(":")[2])
         noisy = Noisy(gateway.address, port, gateway.add_user("noisy"))
         with gateway.client(key) as crib:
             for call in _NEIGHBOURS_CALLS:
-                crib.call(*call).unwrap()
+                result = crib.tools.call(*call)
+                assert result.success, result.error
         for noise in noises:
             longest, errors, growth = live_beside(gateway, key, noise, noisy)
             bad = longest >= LONGEST_WAIT or bool(errors) or growth > BUDGET_MIB

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import grpc
 
-from toolcrib import AsyncClient, ToolcribError
+from toolcrib import AsyncClient
 from toolcrib.v1 import gateway_pb2, gateway_pb2_grpc
 
 HOLD_SECONDS = 3
@@ -24,13 +24,13 @@ class Noisy:
     def client(self):
         return AsyncClient(self.address, key=self.key, session=False)
 
-    async def calls(self, count, tool, arguments, rounds=1):
+    async def calls(self, count, tool, arguments, code=None, rounds=1):
         async with self.client() as crib:
 
             async def loop():
                 for _ in range(rounds):
-                    with contextlib.suppress(ToolcribError):
-                        await crib.call(tool, arguments)
+                    result = await crib.tools.call(tool, arguments)
+                    assert result.error_code == code, result
 
             await asyncio.gather(*(loop() for _ in range(count)))
 
@@ -77,19 +77,21 @@ class Noisy:
 
 
 async def a_million_errors(noisy):
-    await noisy.calls(2, "shared.count", {"ids": [""] * 1_000_000})
+    await noisy.calls(2, "shared.count", {"ids": [""] * 1_000_000}, "INVALID_ARGUMENTS")
 
 
 async def many_errors_many_times(noisy):
-    await noisy.calls(200, "shared.count", {"ids": [""] * 3000})
+    await noisy.calls(200, "shared.count", {"ids": [""] * 3000}, "INVALID_ARGUMENTS")
 
 
 async def long_passwords(noisy):
-    await noisy.calls(20, "shared.keep", {"password": "ab1" * 2666, "size": "x"}, rounds=5)
+    await noisy.calls(
+        20, "shared.keep", {"password": "ab1" * 2666, "size": "x"}, "INVALID_ARGUMENTS", rounds=5
+    )
 
 
 async def misspelt_tools(noisy):
-    await noisy.calls(100, "many.get_custmer_recrod_77", {})
+    await noisy.calls(100, "many.get_custmer_recrod_77", {}, "UNKNOWN_TOOL")
 
 
 async def unread_streams(noisy):
@@ -121,7 +123,7 @@ async def large_storage_writes(noisy):
 
 
 async def backtracking_pattern(noisy):
-    await noisy.calls(3, "many.match", {"words": ["a" * 40] * 300})
+    await noisy.calls(3, "many.match", {"words": ["a" * 22] * 600}, "TOO_LARGE")
 
 
 async def large_requests_with_no_key(noisy):

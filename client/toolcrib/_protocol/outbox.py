@@ -1,14 +1,18 @@
 """The queue in front of a gRPC stream's one writer."""
 
 import asyncio
+import operator
 from collections import deque
 from collections.abc import AsyncIterator, Callable
+from itertools import takewhile
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 FULL_BYTES = 128 * 1024
 """A batch takes no further item past this size, at which a message's own cost no longer shows."""
+
+_LONG_BACKLOG = 8 * FULL_BYTES
 
 _FULL_ITEMS = 16
 """Of more, a batch takes half: the reader works on those while the writer works on the rest."""
@@ -30,18 +34,26 @@ class Outbox(Generic[T]):
 
     def __init__(self, more_to_come: Callable[[], object] = lambda: False) -> None:
         self._more_to_come = more_to_come
-        self._items: deque[tuple[T, int]] = deque()
+        self._items: deque[tuple[T, int, str | None]] = deque()
         self._filled = asyncio.Event()
         self._written = asyncio.Event()
         self._closed = False
         self.backlog = 0
         """Bytes that were put and are not yet written."""
 
-    def put(self, item: T, size: int = 0) -> None:
-        """Queue an item whose payload has `size` bytes. After `close` it is dropped."""
+    def put(self, item: T, size: int = 0, user: str | None = None) -> None:
+        """Queue an item whose payload has `size` bytes. After `close` it is dropped.
+
+        In a long backlog, one user's item passes those of others. Nothing passes an item of nobody.
+        """
         if not self._closed:
             size += _ITEM_OVERHEAD
-            self._items.append((item, size))
+            if user is None or self.backlog < _LONG_BACKLOG:
+                self._items.append((item, size, user))
+            else:
+                behind = (each[2] in (user, None) for each in reversed(self._items))
+                passed = sum(1 for _ in takewhile(operator.not_, behind))
+                self._items.insert(len(self._items) - passed, (item, size, user))
             self.backlog += size
             if len(self._items) == 1:
                 self._filled.set()
@@ -86,7 +98,7 @@ class Outbox(Generic[T]):
         for _ in range(min(len(items), max(_FULL_ITEMS, len(items) // 2))):
             if batch and taken + items[0][1] > FULL_BYTES:
                 break
-            item, size = items.popleft()
+            item, size, _ = items.popleft()
             batch.append(item)
             taken += size
         return batch, taken

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from toolcrib import ErrorCode, LimitError, ToolcribError
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
+from toolcrib._process.loop_share import LoopShare
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.refusal import Refusal
-from toolcrib_server.sharing.loop import LoopShare
 
 if TYPE_CHECKING:
     from toolcrib_server.call.call import Call
@@ -31,7 +31,7 @@ class Callbacks:
 
     async def answer(self, call: "Call", ask: worker_pb2.Ask) -> worker_pb2.Answer:
         try:
-            result = await self._loop.run(call.caller.name, self._result(call, ask))
+            result = await self._loop.run(call.caller.name, self._result, call, ask)
             return worker_pb2.Answer(id=ask.id, result_json=result)
         except Refusal as refusal:
             code, message = refusal.result.error_code or "", str(refusal)

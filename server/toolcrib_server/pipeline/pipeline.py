@@ -128,7 +128,7 @@ class Pipeline:
         self._deadlines.watch(call)
         try:
             result = call.interruption or await self._shares.loop.run(
-                call.caller.name, self._steps(call)
+                call.caller.name, self._steps, call
             )
             # Playing a recording's events can interrupt a call that never waits again.
             if result.replayed and call.interruption:

@@ -142,7 +142,7 @@ class Worker:
         self.calls += 1
         flight = InFlightCall(self.calls, self.outbox, recipient, movable=movable)
         self.flights[flight.number] = flight
-        self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize())
+        self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize(), call.user_id)
         return flight
 
     def abandon(self, flight: InFlightCall) -> None:
@@ -258,7 +258,7 @@ class Worker:
     # How it ends.
 
     def _ping(self) -> None:
-        self.outbox.put(GatewayFrame(ping=worker_pb2.Ping()))
+        self.outbox.put(GatewayFrame(ping=worker_pb2.Ping()), user="")
         self._pings.append(self._loop.call_later(self._limits.cancel_grace_seconds, self._silent))
 
     def _overstayed(self, flight: InFlightCall) -> None:

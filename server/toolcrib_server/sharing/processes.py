@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from toolcrib import UnavailableError
 from toolcrib._process.fair import FairSemaphore
-from toolcrib_server.sharing.loop import current_user
+from toolcrib._process.loop_share import current_user
 from toolcrib_server.tasks import Tasks
 
 T = TypeVar("T")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from toolcrib._process.fair import FairSemaphore
+from toolcrib._process.loop_share import LoopShare
 from toolcrib_server.sharing.budget import Budget
-from toolcrib_server.sharing.loop import LoopShare
 from toolcrib_server.sharing.processes import ProcessPool
 
 

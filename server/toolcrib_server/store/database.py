@@ -15,8 +15,8 @@ from sqlalchemy.dialects import sqlite
 
 from toolcrib import UnavailableError
 from toolcrib._process.fair import FairSemaphore
+from toolcrib._process.loop_share import current_user
 from toolcrib._protocol.errors import StartupError
-from toolcrib_server.sharing.loop import current_user
 from toolcrib_server.store import migrations, tables
 from toolcrib_server.store.changes import CUT_OFF, Change, Changes
 from toolcrib_server.store.engines import Backend, cause_of

@@ -5,7 +5,7 @@ from typing import Any
 
 from toolcrib_worker import Context, Toolkit
 
-shared = Toolkit("shared", "Is used by everybody.")
+shared = Toolkit("shared", description="Is used by everybody.")
 
 
 @shared.tool(side_effects="read")
@@ -27,14 +27,14 @@ async def endless() -> AsyncIterator[str]:
         yield "x" * 50_000
 
 
-@shared.tool(side_effects="write")
+@shared.tool(side_effects="write", destructive=False)
 async def keep(ctx: Context, size: int = 1, password: str = "") -> None:
     """Store so many characters."""
     await ctx.storage.set("kept", "x" * size)
 
 
-many = Toolkit("many", "Has 10,000 tools.")
-_WORD = {"type": "string", "pattern": r"^(a|aa)+\1b$"}
+many = Toolkit("many", description="Has 10,000 tools.")
+_WORD = {"type": "string", "pattern": r"^(?:(a|aa)+\1b|a*)$"}
 _WORDS = {"type": "object", "properties": {"words": {"type": "array", "items": _WORD}}}
 
 

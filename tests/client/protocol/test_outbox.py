@@ -71,3 +71,12 @@ async def test_closing_frees_producers_and_drops_later_items():
     await producer
     outbox.put("dropped")
     assert [batch async for batch in outbox.batches()] == [["kept"]]
+
+
+async def test_in_a_long_backlog_an_item_passes_those_of_other_users_alone():
+    outbox = Outbox()
+    for item, user in [("hello", None), ("a1", "a"), ("a2", "a"), ("b1", "b"), ("b2", "b")]:
+        outbox.put(item, 2**20, user)
+    outbox.close()
+    order = [item async for batch in outbox.batches() for item in batch]
+    assert order == ["hello", "b1", "b2", "a1", "a2"]

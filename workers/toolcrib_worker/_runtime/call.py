@@ -75,7 +75,9 @@ class RunningCall:
         elif not self._finished and self._spans < MAX_SPANS_A_CALL:
             self._spans += 1
             if (size := span.ByteSize()) <= MAX_SPAN_BYTES:
-                self._outbox.put(WorkerFrame(call=self._number, span=span), size)
+                self._outbox.put(
+                    WorkerFrame(call=self._number, span=span), size, self.facts.user_id
+                )
 
     async def send_chunk(self, data_json: str) -> None:
         if not self.facts.cancelled:
@@ -99,7 +101,7 @@ class RunningCall:
         self._asked += 1
         waiting = self._asks[self._asked] = self._loop.create_future()
         ask = Ask(id=self._asked, method=method, params_json=params_json)
-        self._outbox.put(WorkerFrame(call=self._number, ask=ask), size)
+        self._outbox.put(WorkerFrame(call=self._number, ask=ask), size, self.facts.user_id)
         answer = await waiting
         if answer.error_code:
             code = answer.error_code if answer.error_code in TOOL_CODES else ErrorCode.TOOL_ERROR
@@ -140,7 +142,7 @@ class RunningCall:
         self._finished = True
         self._drop_asks()
         frame = WorkerFrame(call=self._number, result=encode_result(result))
-        self._outbox.put(frame, result_size(result))
+        self._outbox.put(frame, result_size(result), self.facts.user_id)
 
     def _queue(self, event: ToolEvent, cost: int) -> None:
         with self._lock:
@@ -154,7 +156,8 @@ class RunningCall:
                 self._backlog -= cost
             if not self.facts.cancelled:
                 self._credit -= cost
-                self._outbox.put(WorkerFrame(call=self._number, event=encode_event(event)), cost)
+                frame = WorkerFrame(call=self._number, event=encode_event(event))
+                self._outbox.put(frame, cost, self.facts.user_id)
         if self._caught_up and not self._waiting:
             self._caught_up.set()
 

@@ -12,6 +12,7 @@ import grpc
 import uvloop
 
 from toolcrib import ErrorCode, Problem, ToolResult
+from toolcrib._process.loop_share import LoopShare
 from toolcrib._protocol.channel import channel_options
 from toolcrib._protocol.limits import MAX_BATCH_BYTES
 from toolcrib._protocol.outbox import Outbox
@@ -57,6 +58,7 @@ class _Worker:
         self._loop_thread = threading.get_ident()
         self._instance = Instance(toolkit, on_tools_changed=self._tools_changed)
         self._calls: dict[int, RunningCall] = {}
+        self._share = LoopShare()
         self._outbox: Outbox[WorkerFrame] = Outbox(lambda: len(self._calls) > 1)
         self._call_credit = 0
         self._lifespan: asyncio.Task[None] | None = None
@@ -96,7 +98,7 @@ class _Worker:
             case "answer" if frame.call in self._calls:
                 self._calls[frame.call].answer(frame.answer)
             case "ping":
-                self._outbox.put(WorkerFrame(pong=worker_pb2.Pong()))
+                self._outbox.put(WorkerFrame(pong=worker_pb2.Pong()), user="")
             case "configure" if self._lifespan is None:
                 self._call_credit = frame.configure.call_credit
                 self._lifespan = asyncio.create_task(self._live(frame.configure))
@@ -152,21 +154,20 @@ class _Worker:
         call = self._calls[number] = RunningCall(
             number, facts, self._outbox, credit=self._call_credit, wants_events=start.wants_events
         )
-        if start.traceparent and API_MODULE in sys.modules:
-            call.task = self._loop.create_task(self._run_traced(call, start))
-        else:
-            call.task = self._loop.create_task(self._run(call, start.tool, start.arguments_json))
+        run = self._run_traced if start.traceparent and API_MODULE in sys.modules else self._run
+        call.task = self._loop.create_task(self._share.run(start.user_id, run, call, start))
         # A callback, because a task that is cancelled before its first step never runs at all.
         call.task.add_done_callback(lambda task: self._ended(number, task))
 
-    async def _run(self, call: RunningCall, tool: str, arguments_json: str) -> None:
-        await call.finish(await self._instance.call(tool, arguments_json, call.facts, call))
+    async def _run(self, call: RunningCall, start: worker_pb2.Call) -> None:
+        result = await self._instance.call(start.tool, start.arguments_json, call.facts, call)
+        await call.finish(result)
 
     async def _run_traced(self, call: RunningCall, start: worker_pb2.Call) -> None:
         from toolcrib_worker._runtime.spans import within
 
         with within(start.traceparent, start.tracestate, call.send_span):
-            await self._run(call, start.tool, start.arguments_json)
+            await self._run(call, start)
 
     def _ended(self, number: int, task: asyncio.Task[None]) -> None:
         call = self._calls.pop(number)

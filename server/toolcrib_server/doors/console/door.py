@@ -97,9 +97,9 @@ class ConsoleDoor:
         shares = self._services.shares
         with self._services.watch.over(caller, recheck), Lease(shares.memory, caller.id) as lease:
             answer.lease = lease
-            fields = await shares.loop.run(caller.name, _read(request, MAX_MESSAGE_BYTES, lease))
+            fields = await shares.loop.run(caller.name, _read, request, MAX_MESSAGE_BYTES, lease)
             async with answer.while_wanted():
-                await shares.loop.run(caller.name, action(caller, fields, answer))
+                await shares.loop.run(caller.name, action, caller, fields, answer)
 
     async def _sign_in(self, request: Request, answer: Answer) -> None:
         with Lease(self._services.shares.memory, "") as lease:

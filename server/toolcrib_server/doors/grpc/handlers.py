@@ -106,7 +106,7 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
                 caller = await identities.end_user(caller, as_user)
             check = partial(identities.authenticate, authorization, as_user, again=True)
             with services.watch.over(caller, check):
-                return await services.shares.loop.run(caller.name, serve(caller, context))
+                return await services.shares.loop.run(caller.name, serve, caller, context)
         except ToolcribError as error:
             failure = error
             if isinstance(error, AuthenticationError | PermissionDeniedError):

@@ -103,8 +103,8 @@ class McpDoor:
                 if not lease.take(_REQUEST_BYTES):
                     raise RpcError(INVALID_REQUEST, NO_ROOM, status=429)
                 reply.lease = lease
-                routing = self._route(exchange, scope["method"], receive)
-                return await shares.loop.run(caller.name, routing)
+                verb = scope["method"]
+                return await shares.loop.run(caller.name, self._route, exchange, verb, receive)
         except ClientDisconnect:
             return await reply.empty(400)
         except asyncio.CancelledError:  # The drain is over. Raising would only log a traceback.

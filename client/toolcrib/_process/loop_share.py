@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 current_user: ContextVar[str] = ContextVar("current_user", default="")
-"""Whom the running task works for, which decides its place in a queue. Empty for the gateway."""
+"""Whom the running task works for, which decides its place in a queue. Empty for nobody."""
 
 _SLICE_SECONDS = 0.02
 _COMPANY_SECONDS = 5.0
@@ -31,26 +31,30 @@ class LoopShare:
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
         self._clock = clock
         self._accounts: dict[str, _Account] = {}
+        self._sweep_at = 1000
         self._latest_user = ""
         self._company_until = 0.0
 
-    async def run(self, user: str, work: Coroutine[Any, Any, T]) -> T:
-        """Await `work` on the user's behalf, and charge the user for its steps."""
+    async def run(self, user: str, work: Callable[..., Coroutine[Any, Any, T]], *values: Any) -> T:
+        """Await `work(*values)` on the user's behalf, and charge the user for its steps."""
         if user != self._latest_user:
             if self._latest_user:
                 self._company_until = self._clock() + _COMPANY_SECONDS
             self._latest_user = user
-        if (account := self._accounts.get(user)) is None:
-            account = self._accounts[user] = _Account()
+        account = self._accounts.get(user) or self._open_account(user)
         account.requests += 1
         current_user.set(user)
         try:
-            return await self._metered(account, work)
+            return await self._metered(account, work(*values))
         finally:
             account.requests -= 1
 
-    async def sweep(self) -> None:
-        self._accounts = {user: each for user, each in self._accounts.items() if each.requests}
+    def _open_account(self, user: str) -> _Account:
+        if len(self._accounts) >= self._sweep_at:
+            self._accounts = {name: each for name, each in self._accounts.items() if each.requests}
+            self._sweep_at = 2 * len(self._accounts) + 1000
+        self._accounts[user] = _Account()
+        return self._accounts[user]
 
     @types.coroutine
     def _metered(self, account: _Account, work: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolResult
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._protocol.outbox import Outbox
+from toolcrib._protocol.wire import result_size
 from toolcrib.v1.worker_pb2 import Ask, Span
 from toolcrib_server.audit.masking import Masked
 from toolcrib_server.audit.rows import Row
@@ -46,6 +47,9 @@ def out_of_memory() -> Refusal:
         "Read your open streams, or try again shortly.",
         retryable=True,
     )
+
+
+_SMALL_RESULT = 4096
 
 
 @dataclass(slots=True)
@@ -107,6 +111,8 @@ class Call:
         self.task: asyncio.Task[Any] | None = None
         """Set while the pipeline runs it."""
         self.interruption: ToolResult | None = None
+        self.out_of_memory = False
+        """Whether its result was dropped, for want of room."""
         self.events: Outbox[tuple[ToolEvent, int]] | None = None
         """Set if somebody follows the events. Each comes with its cost."""
         self.chunks: list[str] | None = []
@@ -172,6 +178,12 @@ class Call:
 
     def release(self, size: int | None = None) -> None:
         self._lease.give_back(size)
+
+    def on_result(self, result: ToolResult) -> None:
+        """Count it as it arrives, since the call's own task may be waiting for its turn."""
+        if (size := result_size(result)) > _SMALL_RESULT and not self.hold(size):
+            result.data_json, result.content, result.error = "", [], None
+            self.out_of_memory = True
 
     def on_event(self, event: ToolEvent, cost: int) -> None:
         if self.interruption:

@@ -20,7 +20,6 @@ _GATEWAY_CODES = frozenset(
 """Callers act on these as the gateway's word, so a worker may not use them."""
 
 _CODE = re.compile(r"[\w.-]{1,64}")
-_SMALL_RESULT = 4096
 
 
 async def dispatch(pool: Pool, call: Call, target: Target) -> ToolResult:
@@ -126,10 +125,10 @@ def _answered(call: Call, target: Target, worker: Worker, result: ToolResult) ->
     elif target.tool.streaming and call.chunks is not None:
         result.data_json = f"[{','.join(call.chunks)}]"
         call.chunks.clear()
-        if not result.content:
+        if not (result.content or call.out_of_memory):
             return result
     size = result_size(result)
-    if size <= _SMALL_RESULT or (size <= MAX_PAYLOAD_BYTES and call.hold(size)):
+    if size <= MAX_PAYLOAD_BYTES and not call.out_of_memory:
         return result
     too_large = Refusal(ErrorCode.TOO_LARGE, "The result is too large. Ask for less at a time.")
     refusal = too_large if size > MAX_PAYLOAD_BYTES else out_of_memory()

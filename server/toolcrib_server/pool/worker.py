@@ -244,7 +244,8 @@ class Worker:
         if flight.grace:
             flight.grace.cancel()
         if not flight.result.done():
-            flight.result.set_result(decode_result(result))
+            flight.recipient.on_result(decoded := decode_result(result))
+            flight.result.set_result(decoded)
         if self.state is State.DRAINING:
             self._stop_if_drained()
         self.supervisor.worker_changed(self)

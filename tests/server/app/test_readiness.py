@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 from toolcrib.v1 import worker_pb2 as pb
 from toolcrib_server.access.host_tokens import HostRights
@@ -11,7 +12,7 @@ from toolcrib_server.store.changes import Changes
 async def test_a_replica_is_ready_once_hosts_have_gathered_and_while_it_hears_its_store():
     settings = Settings(store="postgresql://db/toolcrib", worker_listen="127.0.0.1:7413")
     changes, hosts = Changes(), Hosts()
-    readiness = Readiness(settings, changes, hosts)
+    readiness = Readiness(settings, SimpleNamespace(changes=changes, writable=True), hosts)
     host = hosts.attach("lab", HostRights(name="lab"))
     assert readiness.obstacle() == "no worker host is attached"
     host.receive(pb.HostFrame(registered=pb.Registered()))

@@ -74,19 +74,20 @@ async def test_runs_and_timelines_are_read_in_order_from_indexes(backend, store,
 
     sa.event.listen(backend.engine, "before_cursor_execute", note)
     await history.runs(ADMIN, "ana", 10)
+    await history.entries(AGENT, 10, run_id="run", after=5)
     for caller in (ADMIN, AGENT):
         await history.runs(caller, "", 10)
         await history.runs(caller, "", 10, "1.5 run")
-        await history.entries(caller, 10, run_id="run", after=5)
         await history.entries(caller, 10, call_id="call")
     sa.event.remove(backend.engine, "before_cursor_execute", note)
 
-    assert len(queries) == 13
+    assert len(queries) == 11
     with backend.engine.connect() as connection:
         for statement, parameters in queries:
             plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters).all()
             assert re.search("INDEX ix_|PRIMARY KEY", plan[0].detail), statement
             assert "TEMP B-TREE" not in str(plan), statement
+            assert "run_id = " not in statement or "run_id=? AND user_id=?" in str(plan)
 
 
 async def test_closing_stores_what_is_waiting(store):

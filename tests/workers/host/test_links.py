@@ -114,6 +114,25 @@ async def test_a_host_gives_up_only_when_every_replica_refuses_its_token(names):
     await asyncio.wait([running])
 
 
+async def test_a_refusal_over_ipv4_counts_though_nobody_listens_on_ipv6(names):
+    class Link:
+        attached = False
+
+        def __init__(self, replica):
+            self.ipv6 = replica.address.startswith("[")
+
+        async def run(self):
+            code = grpc.StatusCode.UNAVAILABLE if self.ipv6 else grpc.StatusCode.UNAUTHENTICATED
+            raise grpc.aio.AioRpcError(code, None, None, details="No.")
+
+    refused = asyncio.Event()
+    running = asyncio.create_task(Links(["crib:1"], Link, on_refused=refused.set).run())
+    await names.answer_with("127.0.0.1", "::1")
+    await asyncio.wait_for(refused.wait(), PATIENCE)
+    running.cancel()
+    await asyncio.wait([running])
+
+
 @pytest.mark.slow
 def test_a_host_whose_token_is_revoked_says_so_and_exits(tmp_path):
     config = {"worker_listen": "127.0.0.1:0", "local_host": False}

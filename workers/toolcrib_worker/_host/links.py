@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import grpc
 
@@ -70,7 +70,7 @@ class Links:
 
     async def _stay_linked(self, replica: Replica) -> None:
         # A replica that has left its name may still be draining, so its link is never cut.
-        last_failure, reached = None, False
+        last_failure = None
         while not self._draining and any(replica in found for found in self._resolved.values()):
             self._open.add(link := self._new_link(replica))
             refusal = ""
@@ -84,14 +84,10 @@ class Links:
                 if error.code() is grpc.StatusCode.UNAUTHENTICATED:
                     refusal = failure or "No reason was given."
             finally:
-                reached = reached or link.attached or bool(refusal)
                 self._open.remove(link)
                 if self._draining and not self._open:
                     self._drained.set()
-            if reached:
-                self._note_outcome(replica, refusal)
-            else:  # Such as the IPv6 address of a name whose gateway listens on IPv4 alone.
-                self._refusing.add(replica.address)
+            self._note_outcome(replica, refusal)
             await asyncio.sleep(_RECONNECT_SECONDS)
         self._refusing.discard(replica.address)
         self._followed.remove(replica.address)
@@ -102,13 +98,17 @@ class Links:
             self._refusing.discard(replica.address)
             return
         self._refusing.add(replica.address)
-        by_all = all(
-            found and all(each.address in self._refusing for each in found)
-            for found in self._resolved.values()
-        )
+        by_all = all(map(self._all_refuse, self._resolved.values()))
         if by_all and not (self._draining or any(link.attached for link in self._open)):
             self.refusal = refusal
             self._on_refused()
+
+    def _all_refuse(self, replicas: Iterable[Replica]) -> bool:
+        """In one address family, since a gateway may listen on only one of its name's two."""
+        families: dict[bool, set[str]] = {}
+        for replica in replicas:
+            families.setdefault(replica.address.startswith("["), set()).add(replica.address)
+        return any(addresses <= self._refusing for addresses in families.values())
 
 
 def _report(address: str, failure: str) -> None:

@@ -47,6 +47,8 @@ class GrpcDoor:
             options.append(("grpc.max_connection_age_ms", int(max(seconds, 1) * 1000)))
         options.append(("grpc.server_handshake_timeout_ms", HEADER_SECONDS * 1000))
         options.append(("grpc.max_allowed_incoming_connections", max_connections()))
+        # Or gRPC takes in megabytes of each request that nobody has asked to read yet.
+        options += [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 256 * 1024)]
         self._server = server = grpc.aio.server(options=options)
         self._calls = CallRpcs(services, max_age)
         self._health = Health(services.readiness, _OURS)

@@ -199,9 +199,7 @@ class Wire:
 
     async def _until_ready(self) -> None:
         self._waiter = self._loop.create_future()
-        # Each time: after reporting an error on a socket once, uvloop stops watching it unasked.
-        self._watching = True
-        self._loop.add_reader(self._socket, self._wake)
+        self._watch()
         if self._unsent:
             self._loop.add_writer(self._socket, self._wake)
         recheck = self._loop.call_later(_TLS_RECHECK_SECONDS, self._wake) if self._tls else None
@@ -240,6 +238,15 @@ class Wire:
             self._unwatch()  # Nobody reads, so the socket fills and the server waits.
         elif not self._waiter.done():
             self._waiter.set_result(None)
+
+    def _watch(self) -> None:
+        """The socket stays watched between calls, and then this costs no system call."""
+        self._watching = True
+        try:
+            self._loop.add_reader(self._socket, self._wake)
+        except RuntimeError:  # After it has reported an error once, uvloop closes its watcher.
+            self._loop.remove_reader(self._socket)
+            self._loop.add_reader(self._socket, self._wake)
 
     def _unwatch(self) -> None:
         if self._watching:

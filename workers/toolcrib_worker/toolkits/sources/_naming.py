@@ -79,7 +79,7 @@ class Filter:
             for pattern in sorted(patterns.unmatched):
                 stem, star, _ = pattern.partition("*")
                 shapes = {name[: len(stem)] + "*" for name in self._names} if star else self._names
-                near = did_you_mean(pattern, shapes, cutoff=0.8)
+                near = did_you_mean(pattern, sorted(shapes), cutoff=0.8)
                 if near or (fixed and field == "exclude" and not star):
                     advice = near or " Correct it, or remove it."
                     raise ConfigError(f'"{pattern}" matches no operation.{advice}', field=field)

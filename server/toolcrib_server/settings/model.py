@@ -51,10 +51,13 @@ def _address_or_off(text: str) -> str:
 
 class Limits(Section):
     max_workers: Count = 256
+    """Past it, the longest idle one is evicted. If none falls idle within 3 s, `OVERLOADED`."""
     workers_per_user: Count = 32
+    """The same, among one user's workers."""
     worker_idle_seconds: Seconds = 600
+    """How long an unused worker lives."""
     worker_start_seconds: Seconds = 30
-    """For importing a plugin, and for setting a configuration up."""
+    """For importing a plugin, or setting a configuration up. Past it, `WORKER_UNAVAILABLE`."""
     cancel_grace_seconds: Seconds = 5
     """How long a tool may run on after it was cancelled before its worker is replaced."""
     call_seconds: Seconds = 300
@@ -62,39 +65,47 @@ class Limits(Section):
     stream_seconds: Seconds = 3600
     """The same, for a call whose chunks are read as they come."""
     queued_calls: Count = 4096
-    """Calls that may wait for one configuration's workers."""
+    """One user's calls that may wait for one configuration's workers. Past it, `OVERLOADED`."""
     buffer_mib: Count = 512
-    """Arguments, events and results in the gateway's memory. One user may fill a quarter."""
+    """Requests and results in memory. One user may fill a quarter. Past it, `OVERLOADED`."""
     session_idle_seconds: Seconds = 1800
+    """The default, and longest, idle time of a session. Past it, `SESSION_EXPIRED`."""
     sessions_per_user: Count = 10_000
+    """Open sessions. Past it, `LIMIT_REACHED`."""
     configurations_per_scope: Count = 200
+    """Configurations of one user, or of one session. Past it, `LIMIT_REACHED`."""
     users_per_origin: Count = 100_000
-    """End users of one backend, and users of the identity provider."""
+    """End users of one backend, or users of the identity provider. Past it, `LIMIT_REACHED`."""
     approval_seconds: Seconds = 3600
     """How long a request may wait to be decided and used."""
     pending_approvals: Count = 1000
-    """For one user."""
+    """One user's undecided requests. Past it, `OVERLOADED`."""
     drain_seconds: Seconds = 30
     """How long running calls may take after SIGTERM."""
     unready_seconds: Annotated[float, Field(ge=0, le=3600)] = 0
-    """How long before that it serves on while it says that it is not ready."""
+    """How long it first serves on after SIGTERM while `/readyz` fails, so a balancer notices."""
     rebalance_seconds: Annotated[float, Field(ge=1, le=7 * 86_400)] = 300
-    """The age at which a replica asks a CallTools stream to move."""
+    """The age at which a replica asks the client of a `CallTools` stream to open another."""
     connection_seconds: Annotated[float, Field(ge=0, le=7 * 86_400)] = 0
     """The same for a gRPC connection. Zero is never, which suits a balancer of requests."""
 
 
 class OperatorToolkit(Section):
     toolkit: str
+    """A toolkit's name or alias."""
     name: str = ""
+    """Starts its tools' paths. By default the toolkit's name."""
     config: dict[str, Any] = Field(default={}, repr=False)
+    """The toolkit's settings. A mistake stops the start; an upstream that is down is retried."""
 
 
 class LibraryFolders(Section):
     """Folders whose files every user may read."""
 
     resources: str = ""
+    """A folder of documents."""
     prompts: str = ""
+    """A folder of prompt templates."""
     encoding: Annotated[str, AfterValidator(check_encoding)] = ""
     """Of text that is not Unicode. Without it, such a file's is guessed, with a warning."""
 
@@ -114,14 +125,18 @@ class Oidc(Section):
     """An identity provider whose access tokens are taken as keys."""
 
     issuer: Annotated[str, AfterValidator(check_url)]
+    """What `iss` must say. A token also needs `sub` and `exp`."""
     audience: str = Field(min_length=1)
+    """What `aud` must say."""
     jwks_url: Annotated[str, AfterValidator(check_url)] = ""
-    """By default the issuer's discovery document says."""
+    """Where its public keys are. By default the issuer's discovery document says."""
     role_claim: str = "role"
-    """With dots for a nested claim."""
+    """The claim that holds a role or a list of them, with dots for a nested claim."""
     role_map: dict[str, str] = {}
-    """From the claim's values to roles. The first entry that a token has counts."""
+    """From the claim's values to roles. The first entry that a token has counts. Without it, the
+    claim must name one role other than `admin`."""
     default_role: str = ""
+    """For a token that names no role; never `admin`. Without it, such a token is refused."""
 
     @field_validator("default_role")
     @classmethod
@@ -135,8 +150,9 @@ class TlsFiles(Section):
     """The PEM files of a listener."""
 
     cert: str = Field(min_length=1)
-    """Its certificate, followed by any intermediate ones."""
+    """Its certificate, which lists every name that callers use, then any intermediate ones."""
     key: str = Field(min_length=1)
+    """Its private key, with no passphrase: RSA, P-256 or P-384. It may be the same file."""
     client_ca: str = ""
     """If it is set, every caller needs a certificate from one of these authorities."""
 
@@ -148,25 +164,35 @@ class TlsFiles(Section):
 
 class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
+    """The gRPC address. Port 0 picks a free one."""
     http: Annotated[str, AfterValidator(_address_or_off)] = "127.0.0.1:7412"
+    """The address of MCP, the console, probes and metrics, or `off`."""
     worker_listen: Annotated[str, AfterValidator(_address_or_off)] = "off"
-    """Where remote worker hosts and their workers dial in."""
+    """The `HOST:PORT` where remote worker hosts and their workers dial in."""
     tls: TlsFiles | None = None
-    """For `listen` and `http`."""
+    """For `listen` and `http`. Without it, an address beyond loopback takes `--allow-plaintext`."""
     worker_tls: TlsFiles | None = None
+    """The same, for `worker_listen`."""
     local_host: bool = True
+    """False runs no plugin beside the gateway, and needs `worker_listen`."""
     store: Annotated[str, AfterValidator(str.strip)] = Field(default="", repr=False)
+    """A PostgreSQL URL, for replicas. By default the store is SQLite, in the data directory."""
     toolkits: list[OperatorToolkit] = []
+    """The operator's configurations."""
     deferred: PathPatterns = []
-    """Tools that are found by search, and left out of plain lists."""
+    """Patterns of tools that are found by search, and left out of plain lists."""
     library: LibraryFolders = LibraryFolders()
+    """Folders whose files every user may read."""
     roles: Annotated[dict[str, RoleSettings], AfterValidator(with_built_ins)] = Field(
         default={}, validate_default=True
     )
+    """What each kind of user may do, by the role's name."""
     oidc: Oidc | None = None
+    """An identity provider whose tokens work as keys."""
     providers: dict[Name, ProviderSettings] = {}
+    """The OAuth and API-key providers that users connect, by name."""
     public_url: Annotated[str, AfterValidator(check_base_url)] = ""
-    """Where browsers reach `http`. By default its own address, if that is on loopback."""
+    """Where browsers and MCP clients reach `http`. By default its address, if on loopback."""
     audit_days: Annotated[float, Field(ge=0)] = 90
     """How long audit rows and recordings are kept. Zero is for ever."""
     log_calls: Annotated[
@@ -174,6 +200,7 @@ class Settings(PluginsFile):
     ] = "auto"
     """Which calls get a line in the log. `auto` is `failed` in a JSON log, and otherwise `none`."""
     limits: Limits = Limits()
+    """Bounds on workers, calls and sessions."""
 
     @property
     def is_replica(self) -> bool:

@@ -40,24 +40,34 @@ Parameters = Annotated[dict[str, str | bool], AfterValidator(_parameters)]
 
 class ProviderSettings(Section):
     kind: Literal["oauth", "api_key"] = "oauth"
+    """`api_key` takes only `toolkits`, `configurations` and `user_settings`."""
     toolkits: list[Name] | None = None
+    """If this or `configurations` is given, only what they list gets tokens."""
     configurations: list[Name] | None = None
-    """The operator's. If this or `toolkits` is given, only what they list gets tokens."""
+    """The same, for the operator's configurations."""
     user_settings: list[Name] = []
     """Toolkits that get a user's token even with settings that the user chose."""
 
     client_id: str = ""
+    """Required for `oauth`."""
     client_secret: str = Field(default="", repr=False)
-    """Empty for a public client."""
+    """Leave it out for a public client."""
     client_auth: Literal["basic", "post"] = "basic"
+    """`post` sends the secret in the form."""
     authorize_url: Endpoint = ""
+    """Required for `oauth`. Each URL is `https://`, or `http://` on loopback."""
     token_url: Endpoint = ""
+    """Required for `oauth`. Redirects are not followed."""
     revoke_url: Endpoint = ""
+    """An RFC 7009 endpoint. Without it, disconnecting only deletes the tokens."""
     scopes: list[Annotated[str, AfterValidator(_scope)]] = []
     """Asked for beside those that toolkits declare."""
     scope_separator: Literal[" ", ","] = " "
+    """What joins the scopes in a request."""
     authorize_params: Parameters = {}
+    """Further parameters of the link, such as `access_type: offline`."""
     token_params: Parameters = Field(default={}, repr=False)
+    """Further parameters of a request for a token."""
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

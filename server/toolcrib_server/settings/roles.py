@@ -59,19 +59,28 @@ PathPatterns = Annotated[list[Annotated[str, AfterValidator(check_path_pattern)]
 
 class RoleSettings(Section):
     allow: PathPatterns = []
+    """Patterns of the tools that it may call."""
     deny: PathPatterns = []
+    """Patterns of tools that it may not call. It wins over `allow`."""
     read_only: bool = False
+    """Only tools whose side effects are `none` or `read`."""
     configure: Annotated[list[Annotated[str, AfterValidator(check_pattern)]], _AsList] = ["*"]
-    """The toolkits that it may configure, of those whose tools it may call."""
+    """The toolkits that it may configure, of those whose tools it may call. A user's saved settings
+    stop working when this right goes."""
     permissions: Annotated[list[str], _AsList] = []
+    """Plain strings, or `*` for all. A tool with `permissions` needs every one that it names."""
     rate_limit: Annotated[str, AfterValidator(_rate)] = ""
+    """Each user's tool calls in a `second`, `minute`, `hour` or `day`, such as `600/minute`."""
     hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], _AsList] = []
     """What its own configurations may reach beside public addresses."""
     public_hosts: bool = True
-    """False limits them to `hosts`."""
+    """False limits its own configurations to `hosts`."""
     approval: Annotated[Literal["self", "other"], BeforeValidator(_lower)] = "other"
+    """Who approves its destructive calls."""
     preapprove: PathPatterns = []
+    """Patterns of destructive tools that need no approval."""
     approve: PathPatterns = []
+    """Patterns of the tools whose requests by other users it may decide."""
     act_as: str = ""
     """The role of the end users that it may call for."""
 

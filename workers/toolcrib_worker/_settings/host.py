@@ -43,13 +43,15 @@ class PluginSettings(Section):
     name: str = ""
     """An installed plugin that the entry is about. Conflicts with `path`."""
     enabled: bool = True
+    """False switches the plugin off."""
     max_calls: int | None = Field(default=None, ge=1, le=1024)
-    """Calls that one worker runs at once. Further calls queue in the gateway."""
+    """Calls that one worker runs at once; more queue. Left unset, 64 and a reserve of 16."""
     workers: int = Field(default=1, ge=1, le=64)
     """Workers that one configuration may have. More than one helps a CPU-bound toolkit."""
     memory_mib: int = Field(default=1024, ge=64)
-    """A worker that holds more is killed."""
+    """A worker whose resident memory passes it is killed."""
     open_files: int = Field(default=1024, ge=64)
+    """Descriptors that a worker may have open."""
     read: Paths = []
     """Files and folders that it may read, and run."""
     write: Paths = []
@@ -81,12 +83,15 @@ class PluginsFile(Section):
     """The keys of toolcrib.yaml that a worker host acts on."""
 
     plugins: list[PluginSettings] = []
+    """Plugin files to load, and settings for installed plugins."""
     sandbox: Annotated[
         Literal["auto", "required", "off"], BeforeValidator(lambda v: str(v).lower())
     ] = "auto"
+    """`required` refuses to start unless the system has the whole sandbox."""
     log_format: Annotated[Literal["text", "json"], BeforeValidator(lambda v: str(v).lower())] = (
         "text"
     )
+    """`json` writes one object a line."""
 
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         """Read relative paths from the file's folder, and add the plugins of the command line."""

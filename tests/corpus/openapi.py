@@ -19,6 +19,8 @@ MAX_SCHEMA_BYTES = 64_000
 _LEVELS = (0, 4)
 """How deep optional members are given."""
 _CALLS_AT_ONCE = 4
+_CHANGING_GETS = {"GET /user/logout"}
+"""Those whose names say that they change something, and which so count as writes."""
 
 
 class _Server(Upstream):
@@ -62,7 +64,8 @@ def _check_document(crib, server, path):
         made = threads.map(partial(_calls, crib), tools.values())
         for (route, tool), calls in zip(tools.items(), made, strict=True):
             faults = export_faults(tool)
-            if tool.destructive == route.startswith(("GET ", "HEAD ", "OPTIONS ")):
+            reads = route.startswith(("GET ", "HEAD ", "OPTIONS ")) and route not in _CHANGING_GETS
+            if tool.destructive == reads:
                 faults.append(f"destructive is {tool.destructive}")
             for arguments, result in calls:
                 if result.success:

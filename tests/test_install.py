@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from uv import find_uv_bin
 
 from tests.support import programs
 from tests.test_docs import blocks
+from toolcrib._cli.installed import GATEWAY_COMMANDS
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +37,26 @@ with toolcrib_worker.testing.LocalGateway() as gateway:
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     for path in ("/", "/console/static/pages/tools.js", "/console/static/styles/theme.css"):
         assert browser.open(gateway.http_url + path).read()
+"""
+
+USE_CLIENT = """
+import importlib, pkgutil, sys
+import toolcrib, toolcrib.providers
+
+assert toolcrib.__file__.startswith(sys.prefix)
+for module in pkgutil.walk_packages(toolcrib.__path__, "toolcrib."):
+    try:
+        if module.name != "toolcrib.__main__":
+            importlib.import_module(module.name)
+    except ModuleNotFoundError as error:
+        assert error.name in ("httpx2", "langchain_core", "pydantic_ai"), error  # The extras.
+with toolcrib.Client() as crib:
+    assert crib.tools.call("probe.pid").success
+    assert toolcrib.providers.AnthropicTools(crib.tools.list())
+    try:
+        crib.admin.reload_plugins("prob")
+    except toolcrib.NotFoundError as error:
+        print(error)
 """
 
 # What depends on how an interpreter was built, as a plugin in the sandbox finds it.
@@ -117,6 +139,11 @@ def ask(bridge, method, **params):
     return next(reply for reply in map(json.loads, bridge.stdout) if "id" in reply)["result"]
 
 
+def initialize(bridge):
+    editor = {"name": "editor", "version": "1"}
+    ask(bridge, "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=editor)
+
+
 @pytest.mark.parametrize("interpreter", ["system", programs.CONDA_PYTHON])
 def test_the_readmes_first_commands_run_from_a_git_install(interpreter, source, tmp_path, database):
     base = sys.executable if interpreter == "system" else programs.require(interpreter)
@@ -139,17 +166,63 @@ def test_the_readmes_first_commands_run_from_a_git_install(interpreter, source, 
         assert confined["data"] == unconfined.splitlines()
 
         with started(toolcrib, "mcp", "--postgres", database.url, **here) as bridge:
-            editor = {"name": "editor", "version": "1"}
-            ask(
-                bridge,
-                "initialize",
-                protocolVersion="2025-06-18",
-                capabilities={},
-                clientInfo=editor,
-            )
+            initialize(bridge)
             [query] = [t for t in ask(bridge, "tools/list")["tools"] if "db_query" in t["name"]]
             answer = ask(bridge, "tools/call", name=query["name"], arguments={"sql": "SELECT 7 n"})
             assert answer["structuredContent"]["rows"] == [{"n": 7}]
+
+
+def test_the_client_installs_alone(source, tmp_path, gateway, new_key):
+    venv.create(tmp_path / "env", symlinks=True)
+    python, toolcrib = (tmp_path / "env" / "bin" / name for name in ("python", "toolcrib"))
+    # The versions that are tested, but for Typer, which the client holds back.
+    pins = (ROOT / "pins" / "dev.txt").read_text()
+    (tmp_path / "pins.txt").write_text(re.sub(r"(?m)^typer==.*$", "", pins))
+    install = [find_uv_bin(), "pip", "install", "--python", python, "--constraint", "pins.txt"]
+    url = f"{git_url(source)}#subdirectory=client"
+    run(*install, url, cwd=tmp_path)
+    here = {"cwd": tmp_path, "TOOLCRIB_URL": gateway.address, "TOOLCRIB_KEY": new_key()}
+
+    listed = run(find_uv_bin(), "pip", "list", "--python", python, "--format=json", cwd=tmp_path)
+    names = {package["name"].lower() for package in json.loads(listed)}
+    assert len(names) <= 15, names
+    assert not names & {"alembic", "mcp", "psycopg", "sqlalchemy", "uvicorn"}
+
+    assert 'Did you mean "probe"' in run(python, "-c", USE_CLIENT, **here)
+    assert run(toolcrib, "--version", **here).startswith("toolcrib ")
+    assert "probe.pid" in run(toolcrib, "tools", **here)
+    assert json.loads(run(toolcrib, "call", "probe.pid", "--json", **here))["success"]
+
+    def refusal(*words):
+        env = environment(TOOLCRIB_KEY=here["TOOLCRIB_KEY"])
+        done = subprocess.run([toolcrib, *words], input="", env=env, capture_output=True, text=True)
+        assert done.returncode == 2
+        return done.stderr
+
+    for words in (["serve", "--reload"], ["--data-dir=data", "store", "--help"], ["mcp"]):
+        assert "needs the gateway package" in refusal(*words)
+    assert "pip install httpx2" in refusal("mcp", "--url", gateway.http_url)
+
+    run(*install, f"toolcrib-client[mcp] @ {url}", cwd=tmp_path)
+    with started(toolcrib, "mcp", "--url", gateway.http_url, **here) as bridge:
+        initialize(bridge)
+        assert any("pid" in tool["name"] for tool in ask(bridge, "tools/list")["tools"])
+
+
+def test_the_client_declares_what_the_root_does():
+    root, client = (
+        tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        for folder in (ROOT, ROOT / "client")
+    )
+
+    def floors(project):
+        groups = [project["dependencies"], *project["optional-dependencies"].values()]
+        return {requirement.partition(",")[0] for group in groups for requirement in group}
+
+    assert floors(client) <= floors(root)
+    for key in ("version", "requires-python", "scripts"):
+        assert client[key] == root[key]
+    assert set(GATEWAY_COMMANDS) == set(root["entry-points"]["toolcrib.commands"])
 
 
 def test_the_cookbook_runs_from_an_installed_wheel(source, tmp_path, database):

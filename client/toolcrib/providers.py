@@ -73,5 +73,6 @@ def _extra(name: str, package: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] != package:
             raise
-        message = f"{package} is not installed. Install Toolcrib with its extra: toolcrib[{name}]."
+        extras = f"toolcrib[{name}], or toolcrib-client[{name}] for the client alone"
+        message = f"{package} is not installed. Install Toolcrib with its extra: {extras}."
         raise ModuleNotFoundError(message, name=package) from None

@@ -17,6 +17,7 @@ from toolcrib._cli import (
     configure,
     connections,
     hosts,
+    installed,
     mcp,
     output,
     plugins,
@@ -61,9 +62,7 @@ _GROUPS = {
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        output.line(f"toolcrib {version('toolcrib')}")
+        output.line(f"toolcrib {installed.version()}")
         raise typer.Exit
 
 
@@ -94,9 +93,21 @@ def _root(
         os.environ.update({each: str(getattr(tls, name) or "") for name, each in VARIABLES.items()})
 
 
+def _add_placeholder(app: typer.Typer, name: str) -> None:
+    """Add a command that says what to install, whatever options it is given."""
+
+    @app.command(name, add_help_option=False, context_settings={"ignore_unknown_options": True})
+    def placeholder(words: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+        """Needs the gateway package, which is not installed."""
+        raise installed.gateway_missing(f"`toolcrib {name}`")
+
+
 def _add_installed_commands(app: typer.Typer, wanted: str) -> None:
     from importlib.metadata import entry_points
 
+    if not installed.has_gateway():
+        for name in installed.GATEWAY_COMMANDS:
+            _add_placeholder(app, name)
     entries = entry_points(group="toolcrib.commands")
     for entry in entries.select(name=wanted) or entries:
         if entry.name in _COMMANDS or entry.name in _GROUPS:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from toolcrib._cli import output
+from toolcrib._cli import installed, output
 from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import DataDir
 from toolcrib._cli.values import read_text
@@ -63,6 +63,8 @@ def mcp(
         url = os.environ.get("TOOLCRIB_URL") or None
     database = _database(postgres, name, read_only=not allow_writes)
     if url is None:
+        if not installed.has_gateway():
+            raise installed.gateway_missing("`toolcrib mcp` without --url")
         gateway, proxied = _local(data_dir, database, allow_writes), False
     elif database or allow_writes:
         raise UsageError(
@@ -72,6 +74,7 @@ def mcp(
     else:
         gateway, proxied = _remote(url)
 
+    installed.require_http_client()
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     import asyncio
 

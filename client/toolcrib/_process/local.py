@@ -5,8 +5,6 @@ import struct
 import sys
 from pathlib import Path
 
-import platformdirs
-
 DEFAULT_ADDRESS = "127.0.0.1:7411"
 
 KEY_FILE = "admin.key"
@@ -32,8 +30,13 @@ READER, WRITER = "mcp-reader", "mcp-writer"
 
 def default_data_dir() -> Path:
     """`TOOLCRIB_DATA_DIR`, else the place that the system has for a user's data."""
-    chosen = os.environ.get("TOOLCRIB_DATA_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("toolcrib")
+    if chosen := os.environ.get("TOOLCRIB_DATA_DIR"):
+        return Path(chosen).expanduser()
+    base = Path(os.environ.get("XDG_DATA_HOME", "").strip())
+    if not base.is_absolute():  # The XDG specification says to ignore a relative path.
+        usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
+        base = Path(os.path.expanduser(usual))  # noqa: PTH111 (`Path` raises for a homeless user)
+    return base / "toolcrib"
 
 
 def gateway_pid(data_dir: Path) -> int | None:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 import grpc
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from google.rpc import error_details_pb2, status_pb2
-from grpc_status import rpc_status
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from toolcrib._protocol.errors import (
     AuthenticationError,
@@ -20,6 +20,9 @@ from toolcrib._protocol.errors import (
 
 _DOMAIN = "toolcrib"
 _DETAILS_KEY = "grpc-status-details-bin"
+_STATUS_DETAILS = 3
+_ANY_TYPE_URL, _ANY_VALUE = 1, 2
+_INFO_REASON, _INFO_DOMAIN = 1, 2
 
 _MAX_MESSAGE_BYTES = 1500
 """A status travels in metadata, twice and once percent-encoded, and metadata may hold 8 KiB."""
@@ -42,6 +45,10 @@ _BY_CODE = {code: kind for kind, code in _CODES.items()} | {
 
 def to_status(error: ToolcribError) -> grpc.Status:
     """The status that tells a caller in any language about `error`."""
+    # Only a gateway sends a status, and the client is installed without these.
+    from google.rpc import error_details_pb2, status_pb2
+    from grpc_status import rpc_status
+
     known = _BY_REASON.get(error.reason)
     code = _CODES[known] if known else grpc.StatusCode.INTERNAL
     message = str(error).encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
@@ -59,12 +66,25 @@ def reason_of(error: grpc.RpcError) -> str | None:
 
 
 def _reason_in(status: bytes) -> str | None:
+    """Read a `google.rpc.Status` by field number, which needs no googleapis-common-protos."""
     with suppress(DecodeError):
-        for detail in status_pb2.Status.FromString(status).details:
-            info = error_details_pb2.ErrorInfo()
-            if detail.Unpack(info) and info.domain == _DOMAIN:
-                return str(info.reason)
+        for detail in _field(status, _STATUS_DETAILS):
+            if _last(detail, _ANY_TYPE_URL).endswith(b"/google.rpc.ErrorInfo"):
+                info = _last(detail, _ANY_VALUE)
+                if _last(info, _INFO_DOMAIN) == _DOMAIN.encode():
+                    return _last(info, _INFO_REASON).decode(errors="replace")
     return None
+
+
+def _field(message: bytes, number: int) -> list[bytes]:
+    """The values of a string or message field."""
+    unknown = UnknownFieldSet(Empty.FromString(message))
+    fields = (unknown[at] for at in range(len(unknown)))
+    return [f.data for f in fields if f.field_number == number and isinstance(f.data, bytes)]
+
+
+def _last(message: bytes, number: int) -> bytes:
+    return (_field(message, number) or [b""])[-1]
 
 
 def from_reason(reason: str, message: str) -> ToolcribError:

@@ -8,9 +8,9 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
-from toolcrib._bridge.messages import Message, member
 from toolcrib._bridge.upstream import Upstream
 from toolcrib._bridge.wire import Deliver, Refused
+from toolcrib._formats.jsonrpc import Message, member
 from toolcrib._protocol.errors import ToolcribError
 
 _LISTS = ("tools", "prompts", "resources")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from toolcrib._bridge.messages import Message, member
+from toolcrib._formats.jsonrpc import Message, member
 from toolcrib._protocol.errors import ToolcribError
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import asyncio
 from dataclasses import dataclass
 
 from toolcrib._bridge.gateway import Route
-from toolcrib._bridge.messages import Message, member
 from toolcrib._bridge.routing import header_value
 from toolcrib._bridge.wire import Deliver, Wire, read_messages
+from toolcrib._formats.jsonrpc import Message, member
 from toolcrib._protocol.errors import UnavailableError
 
 INITIALIZED = "notifications/initialized"

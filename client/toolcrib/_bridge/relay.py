@@ -11,10 +11,10 @@ from toolcrib._bridge.changes import follow_conversation, follow_subscription
 from toolcrib._bridge.database import Database
 from toolcrib._bridge.gateway import Gateway
 from toolcrib._bridge.handshake import INITIALIZED
-from toolcrib._bridge.messages import CANCELLED, Id, Malformed, Message, as_id
 from toolcrib._bridge.stdio import Stdio
 from toolcrib._bridge.upstream import Upstream
 from toolcrib._bridge.wire import Wire
+from toolcrib._formats.jsonrpc import CANCELLED, Id, Malformed, Message, as_id
 from toolcrib._protocol.errors import ToolcribError
 
 log = logging.getLogger(__name__)

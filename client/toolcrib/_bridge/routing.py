@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolcrib._bridge.messages import Message, member
+from toolcrib._formats.jsonrpc import Message, member
 
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _MARK = "x-mcp-header"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from toolcrib._bridge.messages import INVALID_REQUEST, MAX_BYTES, Malformed, Message
+from toolcrib._formats.jsonrpc import INVALID_REQUEST, MAX_BYTES, Malformed, Message
 from toolcrib._protocol.limits import MIB, describe_size
 
 T = TypeVar("T")

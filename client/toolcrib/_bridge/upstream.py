@@ -6,9 +6,9 @@ from http import HTTPStatus
 
 from toolcrib._bridge.gateway import Gateway
 from toolcrib._bridge.handshake import Handshake
-from toolcrib._bridge.messages import Message
 from toolcrib._bridge.routing import RoutingHeaders
 from toolcrib._bridge.wire import Deliver, NotTaken, Refused, Wire, cut_short, read_messages
+from toolcrib._formats.jsonrpc import Message
 from toolcrib._protocol.errors import ToolcribError
 
 

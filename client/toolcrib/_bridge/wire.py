@@ -8,7 +8,7 @@ from http import HTTPStatus
 import httpx2
 
 from toolcrib._bridge.gateway import Route
-from toolcrib._bridge.messages import MAX_BYTES, Malformed, Message, member
+from toolcrib._formats.jsonrpc import MAX_BYTES, Malformed, Message, member
 from toolcrib._process.tls import remedy_for
 from toolcrib._protocol.errors import SessionExpiredError, ToolcribError, UnavailableError
 from toolcrib._protocol.limits import MAX_MESSAGE_BYTES, describe_size

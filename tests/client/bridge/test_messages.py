@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp.shared import inbound
 
-from toolcrib._bridge.messages import Malformed, Message
 from toolcrib._bridge.routing import RoutingHeaders, header_value
+from toolcrib._formats.jsonrpc import Malformed, Message
 
 META = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",

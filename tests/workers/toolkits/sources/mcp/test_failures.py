@@ -15,7 +15,7 @@ from toolcrib_worker.toolkits.sources import mcp
 from toolcrib_worker.toolkits.sources._mcp import _session
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._inbox import Inbox
-from toolcrib_worker.toolkits.sources._mcp._messages import Message
+from toolcrib_worker.toolkits.sources._mcp._transport import Message
 
 
 async def refusal(settings, **options):

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
-from toolcrib_worker.toolkits.sources._mcp._messages import read_messages
 from toolcrib_worker.toolkits.sources._mcp._program import grant_hint
 from toolcrib_worker.toolkits.sources._mcp._session import STATELESS, WITH_HANDSHAKE
 from toolcrib_worker.toolkits.sources._mcp._stdio import Lines
+from toolcrib_worker.toolkits.sources._mcp._transport import read_messages
 
 
 def test_the_revisions_are_those_of_the_official_sdk():

@@ -7,16 +7,16 @@ from typing import Any
 from toolcrib_worker import Context, Output, ToolError, to_json
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._definitions import Operation
-from toolcrib_worker.toolkits.sources._mcp._messages import (
+from toolcrib_worker.toolkits.sources._mcp._results import check_size, output_of
+from toolcrib_worker.toolkits.sources._mcp._session import Session
+from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._transport import (
     Message,
     Stale,
     Transport,
     Unanswered,
     member,
 )
-from toolcrib_worker.toolkits.sources._mcp._results import check_size, output_of
-from toolcrib_worker.toolkits.sources._mcp._session import Session
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
 from toolcrib_worker.toolkits.sources._reading import read_json
 
 MAX_ROUNDS = 32

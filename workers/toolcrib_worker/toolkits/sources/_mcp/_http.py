@@ -10,7 +10,8 @@ import httpx2
 
 from toolcrib_worker import Context, ToolError
 from toolcrib_worker.toolkits.sources._credentials import Stamp
-from toolcrib_worker.toolkits.sources._mcp._messages import (
+from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._transport import (
     MAX_MESSAGE_BYTES,
     Message,
     NotTaken,
@@ -25,7 +26,6 @@ from toolcrib_worker.toolkits.sources._mcp._messages import (
     text_at,
     too_large,
 )
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
 from toolcrib_worker.toolkits.sources._reading import read_up_to
 from toolcrib_worker.toolkits.sources._upstream import (
     CONNECT_SECONDS,

@@ -9,7 +9,7 @@ from typing import Any
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller, write_log
-from toolcrib_worker.toolkits.sources._mcp._messages import Message, as_id, member, text_at
+from toolcrib_worker.toolkits.sources._mcp._transport import Message, as_id, member, text_at
 
 DOUBT_SECONDS = 30
 """How long a call that was given up is taken to be running still, unless it is answered."""

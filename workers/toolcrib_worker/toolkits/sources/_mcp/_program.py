@@ -9,8 +9,8 @@ import subprocess
 import psutil
 
 from toolcrib_worker import grant_for
-from toolcrib_worker.toolkits.sources._mcp._messages import Unreachable
 from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._transport import Unreachable
 
 _PASSED_ON = (
     *("PATH", "HOME", "TMPDIR", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH"),

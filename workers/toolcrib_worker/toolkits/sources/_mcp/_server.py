@@ -11,7 +11,10 @@ from toolcrib_worker.toolkits.sources._importing import Import
 from toolcrib_worker.toolkits.sources._mcp._calls import call_tool
 from toolcrib_worker.toolkits.sources._mcp._definitions import LOADER, Operation, import_tools
 from toolcrib_worker.toolkits.sources._mcp._listing import list_tools
-from toolcrib_worker.toolkits.sources._mcp._messages import (
+from toolcrib_worker.toolkits.sources._mcp._session import STATELESS, Connect, Session
+from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._stdio import StdioTransport
+from toolcrib_worker.toolkits.sources._mcp._transport import (
     NotTaken,
     Receive,
     Stale,
@@ -19,9 +22,6 @@ from toolcrib_worker.toolkits.sources._mcp._messages import (
     Unanswered,
     Unauthorized,
 )
-from toolcrib_worker.toolkits.sources._mcp._session import STATELESS, Connect, Session
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
-from toolcrib_worker.toolkits.sources._mcp._stdio import StdioTransport
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 30.0
 

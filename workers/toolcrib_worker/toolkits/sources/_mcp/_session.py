@@ -14,7 +14,7 @@ from typing import Any
 from toolcrib_worker import Context, ToolError
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._inbox import Inbox
-from toolcrib_worker.toolkits.sources._mcp._messages import (
+from toolcrib_worker.toolkits.sources._mcp._transport import (
     Message,
     NotTaken,
     Receive,

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from toolcrib_worker import Context
 from toolcrib_worker.toolkits.sources._mcp import _program
-from toolcrib_worker.toolkits.sources._mcp._messages import (
+from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._transport import (
     MAX_MESSAGE_BYTES,
     Message,
     NotTaken,
@@ -19,7 +20,6 @@ from toolcrib_worker.toolkits.sources._mcp._messages import (
     read_messages,
     too_large,
 )
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
 
 _EDGE_BYTES = 200
 _VERSION = rb'\s*"jsonrpc"\s*:\s*"2\.0"\s*'

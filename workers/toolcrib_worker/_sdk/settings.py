@@ -11,13 +11,12 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from toolcrib import Problem
-from toolcrib._formats.schema import field_name, not_expected, subschemas
+from toolcrib._formats.schema import not_expected, subschemas
+from toolcrib._formats.settings import Path, SettingsReader
+from toolcrib._formats.shape import fold
 from toolcrib_worker._sdk.errors import InvalidSettingsError
 from toolcrib_worker._sdk.marks import OperatorOnly, ServerPath
 from toolcrib_worker._settings.problems import problems_of
-
-Path = tuple[str | int, ...]
 
 
 class NoSettings(BaseModel):
@@ -51,7 +50,7 @@ def settings_schema(model: type[BaseModel]) -> dict[str, Any]:
 
 def read_settings(model: type[BaseModel], given: dict[str, Any], *, trusted: bool) -> BaseModel:
     """Validate settings. Raises `InvalidSettingsError` with everything that is wrong."""
-    reader = _Reader(trusted)
+    reader = _ModelReader(admin=trusted)
     tidy = reader.members(model, given, ())
     try:
         settings = model.model_validate(tidy)
@@ -62,76 +61,54 @@ def read_settings(model: type[BaseModel], given: dict[str, Any], *, trusted: boo
     return settings
 
 
-class _Reader:
-    """Gives each key its declared spelling, and notes keys that are unknown or not allowed."""
+class _ModelReader(SettingsReader[Any]):
+    """Follows type annotations, which show restricted settings that a schema may leave out."""
 
-    def __init__(self, trusted: bool) -> None:
-        self._trusted = trusted
-        self.problems: list[Problem] = []
-
-    def members(self, model: type[BaseModel], given: dict[str, Any], path: Path) -> dict[str, Any]:
+    def lookup(self, expected: Any, key: str, path: Path) -> tuple[str, Any, bool] | None:
         exact = {
             spelling: (names[0], field)
-            for name, field in model.model_fields.items()
+            for name, field in expected.model_fields.items()
             for names in [_names(name, field)]
             for spelling in names
         }
-        folded = {_fold(spelling): found for spelling, found in exact.items()}
-        tidy: dict[str, Any] = {}
-        for key, value in given.items():
-            name, field = exact.get(key) or folded.get(_fold(key)) or (key, None)
-            if field is None and model.model_config.get("extra") == "allow":
-                tidy[key] = value
-            elif field is None:
-                declared = list(dict.fromkeys(name for name, _ in exact.values()))
-                self._note((*path, key), not_expected(key, declared))
-            elif name in tidy and tidy[name] != value:
-                self._note((*path, name), f'is given again as "{key}", with another value')
-            else:
-                if not self._trusted and value is not None and _is_operator_only(field):
-                    self._note((*path, name), "may be set only by the operator or an admin")
-                tidy[name] = self._value(field.annotation, value, (*path, name))
-        return tidy
+        folded = {fold(spelling): found for spelling, found in exact.items()}
+        if found := exact.get(key) or folded.get(fold(key)):
+            name, field = found
+            return name, field.annotation, not self.admin and _is_operator_only(field)
+        if expected.model_config.get("extra") == "allow":
+            return key, Any, False
+        declared = list(dict.fromkeys(name for name, _ in exact.values()))
+        self.note((*path, key), not_expected(key, declared))
+        return None
 
-    def _value(self, annotation: Any, value: Any, path: Path) -> Any:
+    def read(self, expected: Any, value: Any, path: Path) -> Any:
         if not isinstance(value, dict | list):
             return value
-        if (
-            _is_model(annotation)
-            and isinstance(value, dict)
-            and not annotation.__pydantic_root_model__
-        ):
-            return self.members(annotation, value, path)
-        origin = get_origin(annotation)
-        inner = [arg for arg in get_args(annotation) if arg not in (type(None), Ellipsis)]
+        if _is_model(expected) and isinstance(value, dict) and not expected.__pydantic_root_model__:
+            return self.members(expected, value, path)
+        origin = get_origin(expected)
+        inner = [arg for arg in get_args(expected) if arg not in (type(None), Ellipsis)]
         if origin in (dict, Mapping) and isinstance(value, dict) and inner:
-            return {key: self._value(inner[-1], item, (*path, key)) for key, item in value.items()}
+            return {key: self.read(inner[-1], item, (*path, key)) for key, item in value.items()}
         if (
             origin in (list, set, frozenset, tuple, Sequence)
             and isinstance(value, list)
             and len(inner) == 1
         ):
-            return [self._value(inner[0], item, (*path, at)) for at, item in enumerate(value)]
+            return [self.read(inner[0], item, (*path, at)) for at, item in enumerate(value)]
         if origin is Annotated or (origin in (typing.Union, types.UnionType) and len(inner) == 1):
-            return self._value(inner[0], value, path)
+            return self.read(inner[0], value, path)
         # How any other type is read, such as which branch of a union applies, is for pydantic to
         # say, so a restricted setting anywhere in it restricts the whole value.
-        if not self._trusted and _restricted_keys(annotation, set()) & set(_keys_in(value)):
-            self._note(path, "holds a setting that only the operator or an admin may set")
+        if not self.admin and _restricted_keys(expected, set()) & set(_keys_in(value)):
+            self.note(path, "holds a setting that only the operator or an admin may set")
         return value
-
-    def _note(self, path: Path, message: str) -> None:
-        self.problems.append(Problem(field_name(path), message))
 
 
 def _names(name: str, field: FieldInfo) -> list[str]:
     alias = field.validation_alias
     choices = alias.choices if isinstance(alias, AliasChoices) else [alias]
     return [choice for choice in choices if isinstance(choice, str)] or [name]
-
-
-def _fold(key: str) -> str:
-    return key.strip().lower().replace("-", "_")
 
 
 def _is_model(annotation: Any) -> bool:

@@ -14,7 +14,7 @@ from toolcrib._bridge.handshake import INITIALIZED
 from toolcrib._bridge.stdio import Stdio
 from toolcrib._bridge.upstream import Upstream
 from toolcrib._bridge.wire import Wire
-from toolcrib._formats.jsonrpc import CANCELLED, Id, Malformed, Message, as_id
+from toolcrib._formats.jsonrpc import CANCELLED, Malformed, Message, RequestId, as_id
 from toolcrib._protocol.errors import ToolcribError
 
 log = logging.getLogger(__name__)
@@ -39,11 +39,11 @@ class Relay:
         self._editor = Stdio()
         self._upstream = Upstream(gateway, wire)
         self._tasks: set[Task] = set()
-        self._requests: dict[Id | None, Task] = {}
+        self._requests: dict[RequestId | None, Task] = {}
         self._streams: set[Task] = set()
         """The tasks that never end by themselves."""
         self._conversation_stream: Task | None = None
-        self._questions: dict[Id | None, Id | None] = {}
+        self._questions: dict[RequestId | None, RequestId | None] = {}
         """The gateway's open questions to the editor, each with the request that it is part of."""
         self._in_line: Task | None = None
         """The last message that later ones must not overtake."""

@@ -52,7 +52,7 @@ class Stdio:
 
     async def write(self, message: Message) -> None:
         """Returns once the editor has room for it."""
-        await self._writer.run(lambda: self._write(message.text + b"\n"))
+        await self._writer.run(lambda: self._write(message.encode() + b"\n"))
 
     def _read(self) -> Message | None:
         with contextlib.suppress(OSError):

@@ -81,7 +81,7 @@ class Wire:
         self, verb: str, route: Route, headers: Mapping[str, str], message: Message | None = None
     ) -> AsyncIterator[httpx2.Response]:
         """A successful response. Raises `Refused` or `UnavailableError`."""
-        if message and len(message.text) > MAX_MESSAGE_BYTES:
+        if message and len(message.encode()) > MAX_MESSAGE_BYTES:
             # The gateway would hang up halfway, which looks like a call that was cut short.
             raise Refused(f"A request may take {describe_size(MAX_MESSAGE_BYTES)}. Send less.")
         headers = {**headers, "authorization": f"Bearer {route.key}"}
@@ -95,7 +95,7 @@ class Wire:
                 route.url,
                 params=self._query,
                 headers=headers,
-                content=message.text if message else None,
+                content=message.encode() if message else None,
             ) as response:
                 self._answered = True
                 if not response.is_success:

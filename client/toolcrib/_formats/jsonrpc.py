@@ -1,8 +1,7 @@
-"""JSON-RPC messages that keep the text they came with."""
+"""The JSON-RPC message of the MCP door, the bridge and MCP sources. Numbers keep their digits."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from toolcrib._formats import json_text
@@ -17,7 +16,7 @@ CANCELLED = "notifications/cancelled"
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _LINE_BREAKS_TO_SPACES = bytes.maketrans(b"\r\n", b"  ")
 
-Id = str | int
+RequestId = str | int
 
 
 class Malformed(Exception):
@@ -35,19 +34,28 @@ def member(value: Any, *path: str) -> Any:
     return value
 
 
-def as_id(value: Any) -> Id | None:
+def text_at(value: Any, *path: str) -> str:
+    return found if isinstance(found := member(value, *path), str) else ""
+
+
+def as_id(value: Any) -> RequestId | None:
     return value if type(value) in (str, int) else None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Message:
-    text: bytes
-    """On one line."""
+    """A request, a notification (no `id`), or a response (no `method`)."""
+
     body: dict[str, Any]
+    size: int = 0
+    """The bytes that it came in, for a reader that limits them."""
+    arguments_json: str = field(default="", repr=False)
+    """A call's arguments as they were sent, where the reader left them out of `body`."""
+    _line: bytes = field(default=b"", repr=False)
 
     @classmethod
     def read(cls, text: bytes) -> Self:
-        """Raises `Malformed`."""
+        """Read a message to pass on, keeping its text. Raises `Malformed`."""
         text = text.removeprefix(b"\xef\xbb\xbf").strip()
         try:
             body = json_text.loads(text.decode())
@@ -56,7 +64,7 @@ class Message:
         if not isinstance(body, dict):
             raise Malformed(INVALID_REQUEST, "Send one JSON object a line, and no batches.")
         # Valid JSON has line breaks only between its tokens.
-        message = cls(text.translate(_LINE_BREAKS_TO_SPACES), body)
+        message = cls(body, _line=text.translate(_LINE_BREAKS_TO_SPACES))
         if message.method and "id" in body and message.id is None:
             raise Malformed(INVALID_REQUEST, "A request's id must be a string or an integer.")
         if not (message.method or "result" in body or "error" in body):
@@ -65,27 +73,40 @@ class Message:
 
     @classmethod
     def of(cls, **members: Any) -> Self:
-        body = {"jsonrpc": "2.0", **members}
-        try:
-            return cls(json_text.dumps(body).encode(), body)
-        except json_text.JsonError:  # Half of a surrogate pair, which only an escape can hold.
-            return cls(json.dumps(body).encode(), body)
+        return cls({"jsonrpc": "2.0", **members})
 
     @classmethod
-    def error(cls, request_id: Id | None, reason: str, code: int = INTERNAL_ERROR) -> Self:
+    def error(cls, request_id: RequestId | None, reason: str, code: int = INTERNAL_ERROR) -> Self:
         return cls.of(id=request_id, error={"code": code, "message": reason})
 
     def replace(self, **members: Any) -> Self:
         return self.of(**(self.body | members))
 
-    @cached_property
-    def id(self) -> Id | None:
+    def encode(self) -> bytes:
+        """Its text, on one line."""
+        if not self._line:
+            try:
+                self._line = json_text.dumps(self.body).encode()
+            except json_text.JsonError:  # Half of a surrogate pair, which only an escape can hold.
+                self._line = json.dumps(self.body).encode()
+        return self._line
+
+    @property
+    def id(self) -> RequestId | None:
         return as_id(self.body.get("id"))
 
-    @cached_property
+    @property
     def method(self) -> str:
         """Empty for a response."""
-        return method if isinstance(method := self.body.get("method"), str) else ""
+        return text_at(self.body, "method")
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return params if isinstance(params := self.body.get("params"), dict) else {}
+
+    @property
+    def result(self) -> Any:
+        return self.body.get("result")
 
     @property
     def is_request(self) -> bool:
@@ -94,8 +115,7 @@ class Message:
     @property
     def revision(self) -> str:
         """The revision that a stateless request names. Empty for one that follows `initialize`."""
-        named = self.param("_meta", _VERSION_KEY)
-        return named if isinstance(named, str) and self.method != "initialize" else ""
+        return "" if self.method == "initialize" else text_at(self.params, "_meta", _VERSION_KEY)
 
     def param(self, *path: str) -> Any:
         return member(self.body, "params", *path)

@@ -24,8 +24,8 @@ def test_any_object_is_refused_or_kept_on_one_line(body, indent):
         message = Message.read(json.dumps(body, indent=indent, ensure_ascii=False).encode())
     except Malformed:
         return
-    assert b"\n" not in message.text
-    assert json.loads(message.text) == body
+    assert b"\n" not in message.encode()
+    assert json.loads(message.encode()) == body
     assert all(map(str.isascii, RoutingHeaders().of(message).values()))
 
 
@@ -51,7 +51,7 @@ def test_what_is_no_message_gets_the_code_of_its_fault(text, code):
 def test_a_changed_message_keeps_its_other_numbers():
     numbers = b'"result":[1.10,1e400,123456789012345678901234567890]'
     message = Message.read(b'\xef\xbb\xbf{"id":1,' + numbers + b"}\r\n")
-    assert message.replace(id="b").text == b'{"jsonrpc":"2.0","id":"b",' + numbers + b"}"
+    assert message.replace(id="b").encode() == b'{"jsonrpc":"2.0","id":"b",' + numbers + b"}"
 
 
 @given(st.text() | st.text(" =?a\n").map("=?base64?{}?=".format))

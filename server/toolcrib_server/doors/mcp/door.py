@@ -18,6 +18,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
+from toolcrib._formats.jsonrpc import Message
 from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib._protocol.worker import AS_USER_HEADER
 from toolcrib_server.doors.admission import end_user_id, internal_error
@@ -29,7 +30,6 @@ from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.listening import Listeners
 from toolcrib_server.doors.mcp.loader import METADATA_PATH, PATH
-from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.methods import Methods
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import McpSessions
@@ -195,7 +195,7 @@ class McpDoor:
             raise RpcError.rejecting(rejection)
         self._join_session(exchange)
         if exchange.mcp_session and message.id is not None:
-            exchange.mcp_session.answer(message.id, message.params)
+            exchange.mcp_session.answer(message.id, message.result)
         elif exchange.mcp_session and message.method == "notifications/cancelled":
             exchange.mcp_session.cancel(message.params.get("requestId"))
         await exchange.reply.empty(202)

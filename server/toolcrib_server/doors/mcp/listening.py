@@ -15,10 +15,10 @@ from mcp.shared.subscriptions import SUBSCRIPTION_ID_META_KEY
 from mcp_types import INVALID_REQUEST
 
 from toolcrib import InvalidRequestError, LimitError, UnavailableError
+from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.library import name_at
-from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.names import Names, names_in
 from toolcrib_server.doors.mcp.sessions import McpSession
 from toolcrib_server.library.entries import Entries, normal

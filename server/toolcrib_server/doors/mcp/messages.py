@@ -1,18 +1,14 @@
-"""Reading a JSON-RPC message. A call's arguments stay the text that was sent."""
+"""Reading a JSON-RPC message within limits. A call's arguments stay the text that was sent."""
 
 import json
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
-from mcp_types import INVALID_REQUEST, PARSE_ERROR
-
 from toolcrib._formats import json_text
+from toolcrib._formats.jsonrpc import INVALID_REQUEST, PARSE_ERROR, Message
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MIB
 from toolcrib_server.doors.mcp.errors import RpcError
-
-RequestId = int | str
 
 _MAX_ID_CHARS = 256
 _MAX_MEMBERS = 1000
@@ -23,17 +19,6 @@ _COLON = re.compile(r"[ \t\n\r]*:[ \t\n\r]*")
 _AFTER_VALUE = re.compile(r"[ \t\n\r]*(?:(\})|,[ \t\n\r]*)")
 _next_value = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 """Only finds where a value ends, so it converts no number."""
-
-
-@dataclass(slots=True)
-class Message:
-    """A request, a notification (no `id`), or the answer to one of our requests (no `method`)."""
-
-    id: RequestId | None
-    method: str
-    params: dict[str, Any] = field(default_factory=dict)
-    """Without a call's arguments. Of an answer, its result."""
-    arguments_json: str = field(default="", repr=False)
 
 
 def members(text: str) -> dict[str, str]:
@@ -81,12 +66,12 @@ def _message(parts: dict[str, str]) -> Message:
     if head.get("jsonrpc") == "2.0":
         if method is None and "id" in head and ("result" in head or "error" in head):
             result = head.get("result")
-            return Message(request_id, "", result if isinstance(result, dict) else {})
+            return Message({"id": request_id, "result": result if isinstance(result, dict) else {}})
         if method and isinstance(method, str) and params_json.startswith(("{", "null")):
             given = {} if params_json == "null" else members(params_json)
             arguments = given.pop("arguments", "") if method == "tools/call" else ""
-            params = _parsed(given)
-            return Message(request_id, method, params, "" if arguments == "null" else arguments)
+            body = {"id": request_id, "method": method, "params": _parsed(given)}
+            return Message(body, arguments_json="" if arguments == "null" else arguments)
     message = 'A message needs "jsonrpc": "2.0" and a "method". Its "params" must be an object.'
     raise RpcError(INVALID_REQUEST, message)
 

@@ -20,6 +20,7 @@ from mcp_types.version import (
 )
 from pydantic import ValidationError
 
+from toolcrib._formats.jsonrpc import Message
 from toolcrib._formats.schema import summarise
 from toolcrib._formats.suggest import quote
 from toolcrib_server.doors.mcp.errors import RpcError
@@ -27,7 +28,6 @@ from toolcrib_server.doors.mcp.exchange import SERVER_INFO, Exchange
 from toolcrib_server.doors.mcp.forms import takes_forms
 from toolcrib_server.doors.mcp.library import LibraryMethods
 from toolcrib_server.doors.mcp.listening import Listeners, session_of
-from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.doors.mcp.tools import ToolMethods

@@ -5,9 +5,9 @@ from typing import Any
 import orjson
 
 from toolcrib._formats import json_text
+from toolcrib._formats.jsonrpc import RequestId
 from toolcrib_server.doors.http.answer import Answer
 from toolcrib_server.doors.mcp.errors import RpcError
-from toolcrib_server.doors.mcp.messages import RequestId
 
 
 class Reply(Answer):

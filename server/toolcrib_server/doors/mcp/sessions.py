@@ -12,8 +12,8 @@ from typing import Any
 from mcp_types import INVALID_REQUEST
 
 from toolcrib import LimitError
+from toolcrib._formats.jsonrpc import RequestId
 from toolcrib_server.doors.mcp.errors import RpcError
-from toolcrib_server.doors.mcp.messages import RequestId
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.tokens import seal, unseal
 from toolcrib_server.identity.caller import Caller

@@ -3,6 +3,7 @@
 from mcp.shared.inbound import X_MCP_HEADER_KEY, validate_mcp_param_headers
 
 from toolcrib._formats import json_text
+from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.call.call import CallRequest
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.listing import list_tools
@@ -13,7 +14,6 @@ from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange
-from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.doors.mcp.paging import page
 from toolcrib_server.doors.mcp.results import render

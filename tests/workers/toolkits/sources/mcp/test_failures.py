@@ -10,12 +10,12 @@ from tests.support.waiting import eventually_async
 from tests.workers.toolkits.sources.mcp.scripted import TOOLS, text
 from tests.workers.toolkits.sources.mcp.servers import HttpScript, program
 from toolcrib_worker import ConfigError, Network
+from toolcrib_worker._formats import Message
 from toolcrib_worker.testing import FakeContext, running
 from toolcrib_worker.toolkits.sources import mcp
 from toolcrib_worker.toolkits.sources._mcp import _session
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._inbox import Inbox
-from toolcrib_worker.toolkits.sources._mcp._transport import Message
 
 
 async def refusal(settings, **options):

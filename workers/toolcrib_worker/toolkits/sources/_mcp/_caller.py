@@ -8,7 +8,7 @@ import secrets
 from typing import Any
 
 from toolcrib_worker import Context, ToolError, to_json
-from toolcrib_worker.toolkits.sources._mcp._transport import member, text_at
+from toolcrib_worker._formats import member, text_at
 
 _LEVELS = {
     "debug": logging.DEBUG,

@@ -5,18 +5,13 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from toolcrib_worker import Context, Output, ToolError, to_json
+from toolcrib_worker._formats import Message, member
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._definitions import Operation
 from toolcrib_worker.toolkits.sources._mcp._results import check_size, output_of
 from toolcrib_worker.toolkits.sources._mcp._session import Session
 from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
-from toolcrib_worker.toolkits.sources._mcp._transport import (
-    Message,
-    Stale,
-    Transport,
-    Unanswered,
-    member,
-)
+from toolcrib_worker.toolkits.sources._mcp._transport import Stale, Transport, Unanswered
 from toolcrib_worker.toolkits.sources._reading import read_json
 
 MAX_ROUNDS = 32

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from toolcrib_worker import Context, Output, Tool, to_json
+from toolcrib_worker._formats import member, text_at
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
-from toolcrib_worker.toolkits.sources._mcp._transport import member, text_at
 from toolcrib_worker.toolkits.sources._naming import MAX_SEGMENT_CHARS, segment, settle
 
 LOADER = "load_tools"

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import httpx2
 
 from toolcrib_worker import Context, ToolError
+from toolcrib_worker._formats import Message, member, text_at
 from toolcrib_worker.toolkits.sources._credentials import Stamp
 from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import (
     MAX_MESSAGE_BYTES,
-    Message,
     NotTaken,
     Receive,
     Refused,
@@ -21,9 +21,7 @@ from toolcrib_worker.toolkits.sources._mcp._transport import (
     Unanswered,
     Unauthorized,
     Unreachable,
-    member,
     read_messages,
-    text_at,
     too_large,
 )
 from toolcrib_worker.toolkits.sources._reading import read_up_to

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any
 
 from toolcrib_worker import ToolError
+from toolcrib_worker._formats import Message, as_id, member, text_at
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller, write_log
-from toolcrib_worker.toolkits.sources._mcp._transport import Message, as_id, member, text_at
 
 DOUBT_SECONDS = 30
 """How long a call that was given up is taken to be running still, unless it is answered."""
@@ -100,7 +100,7 @@ class Inbox:
 
     def _answer(self, caller: Caller | None, request: Message) -> None:
         def reply(**outcome: Any) -> None:
-            self.send_soon(Message({"id": request.id, **outcome}))
+            self.send_soon(Message.of(id=request.id, **outcome))
 
         def answered(question: asyncio.Task[Any]) -> None:
             del self._questions[request.id]

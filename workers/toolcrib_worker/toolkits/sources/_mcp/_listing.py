@@ -3,8 +3,9 @@
 from typing import Any
 
 from toolcrib_worker import Context
+from toolcrib_worker._formats import as_id, member, text_at
 from toolcrib_worker.toolkits.sources._mcp._session import Session
-from toolcrib_worker.toolkits.sources._mcp._transport import NotTaken, as_id, member, text_at
+from toolcrib_worker.toolkits.sources._mcp._transport import NotTaken
 from toolcrib_worker.toolkits.sources._settings import MIB
 
 MAX_PAGES = 1000

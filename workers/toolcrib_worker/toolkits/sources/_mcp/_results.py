@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from toolcrib_worker import Audio, File, Image, Link, Output, Text, ToolError, from_json, to_json
-from toolcrib_worker.toolkits.sources._mcp._transport import Message, member, text_at
+from toolcrib_worker._formats import Message, member, text_at
 from toolcrib_worker.toolkits.sources._reading import read_base64
 
 _Content = Text | Image | Audio | File | Link

@@ -12,10 +12,10 @@ from importlib import metadata
 from typing import Any
 
 from toolcrib_worker import Context, ToolError
+from toolcrib_worker._formats import Message, member, text_at
 from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._inbox import Inbox
 from toolcrib_worker.toolkits.sources._mcp._transport import (
-    Message,
     NotTaken,
     Receive,
     Refused,
@@ -24,8 +24,6 @@ from toolcrib_worker.toolkits.sources._mcp._transport import (
     Unanswered,
     Unauthorized,
     Unreachable,
-    member,
-    text_at,
 )
 
 STATELESS = "2026-07-28"
@@ -93,7 +91,7 @@ class Session:
             headers |= {"mcp-protocol-version": STATELESS, "mcp-method": method}
         if meta:
             params["_meta"] = meta
-        request = Message({"id": next(self._ids), "method": method, "params": params})
+        request = Message.of(id=next(self._ids), method=method, params=params)
         try:
             receive = partial(self._inbox.receive_for, caller)
             response = await self.transport.ask(request, ctx, headers, receive)
@@ -105,8 +103,10 @@ class Session:
                 self._inbox.give_up(request)
                 # Over HTTP, the stateless revision takes hanging up for it.
                 if not (stateless and self.transport.is_remote):
-                    cancel = {"method": "notifications/cancelled"}
-                    self._inbox.send_soon(Message(cancel | {"params": {"requestId": request.id}}))
+                    cancel = {"requestId": request.id}
+                    self._inbox.send_soon(
+                        Message.of(method="notifications/cancelled", params=cancel)
+                    )
             raise
         if (error := member(response.body, "error")) is not None:
             refusal = Refused(error)
@@ -132,7 +132,7 @@ class Session:
                 return await ask("tasks/result", {"taskId": task_id})
             except asyncio.CancelledError:
                 cancel = {"id": next(self._ids), "method": "tasks/cancel"}
-                self._inbox.send_soon(Message(cancel | {"params": {"taskId": task_id}}))
+                self._inbox.send_soon(Message.of(**cancel, params={"taskId": task_id}))
                 raise
             except Refused:
                 raise
@@ -191,7 +191,7 @@ class Session:
             known = ", ".join([*WITH_HANDSHAKE, STATELESS])
             raise NotTaken(f'The server speaks MCP "{revision[:40]}", and Toolcrib only {known}.')
         self.transport.revision, self._capabilities = revision, member(result, "capabilities")
-        await self.transport.tell(Message({"method": "notifications/initialized"}), ctx)
+        await self.transport.tell(Message.of(method="notifications/initialized"), ctx)
 
     async def _listen(self) -> None:
         delay = _FIRST_DELAY

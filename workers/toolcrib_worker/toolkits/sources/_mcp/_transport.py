@@ -1,57 +1,16 @@
-"""JSON-RPC messages whose numbers keep their digits, and the ways that a request can fail."""
+"""What a transport to an MCP server does, and the ways that a request can fail."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
 
-from toolcrib_worker import Context, ToolError, to_json
+from toolcrib_worker import Context, ToolError
+from toolcrib_worker._formats import Message, member, text_at
 from toolcrib_worker.toolkits.sources._reading import read_json
 from toolcrib_worker.toolkits.sources._settings import MIB
 
 MAX_MESSAGE_BYTES = 32 * MIB
 
 _INVALID_PARAMS = -32602
-
-
-def member(value: Any, *path: str) -> Any:
-    """What nested objects hold at a path, or None. Any of them may be missing or no object."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def text_at(value: Any, *path: str) -> str:
-    return found if isinstance(found := member(value, *path), str) else ""
-
-
-def as_id(value: Any) -> str | int | None:
-    return value if type(value) in (str, int) else None
-
-
-@dataclass(frozen=True)
-class Message:
-    body: dict[str, Any]
-    size: int = 0
-
-    @property
-    def id(self) -> str | int | None:
-        return as_id(self.body.get("id"))
-
-    @property
-    def method(self) -> str:
-        """Empty for a response."""
-        return text_at(self.body, "method")
-
-    @property
-    def params(self) -> Any:
-        return self.body.get("params")
-
-    @property
-    def result(self) -> Any:
-        return self.body.get("result")
-
-    def encode(self) -> bytes:
-        return to_json({"jsonrpc": "2.0", **self.body}).encode()
 
 
 def read_messages(raw: bytes | bytearray) -> list[Message]:

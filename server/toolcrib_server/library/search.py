@@ -12,6 +12,8 @@ from itertools import islice
 from typing import TypeVar
 
 from toolcrib import ResourceMatch
+from toolcrib._process.fair import FairSemaphore
+from toolcrib._process.loop_share import current_user
 from toolcrib._protocol.limits import MIB
 from toolcrib_server.library.cache import Shelf
 from toolcrib_server.library.entries import Entries, Entry, searchable
@@ -28,6 +30,7 @@ _EXCERPT_BYTES = 16 * MIB
 class Searcher:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "search")
+        self._turns = FairSemaphore(1)
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
@@ -70,7 +73,11 @@ class Searcher:
             return entries
 
     async def _run(self, job: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, job, *arguments)
+        """The thread's own queue is first come, first served, so jobs wait their turn here."""
+        await self._turns.acquire(user := current_user.get())
+        running = asyncio.get_running_loop().run_in_executor(self._thread, job, *arguments)
+        running.add_done_callback(lambda _: self._turns.release(user))
+        return await asyncio.shield(running)  # The thread is taken until it ends, in any case.
 
 
 def _missing(shelf: Shelf, entries: Entries) -> list[Entry]:

@@ -13,15 +13,19 @@ from toolcrib_server.search.ranking import Index, rank, words
 
 MAX_MATCHES = 100
 
+_LONGEST_PATH = 1000
+
 _indexes: WeakKeyDictionary[ToolSet, asyncio.Future[Index[str]]] = WeakKeyDictionary()
 
 
 def list_toolkits(view: View, tags: Sequence[str] = (), category: str = "") -> list[Offer]:
+    wanted = {tag.lower() for tag in tags}
+    category = category.lower()
     return [
         offer
         for offer in view.toolkits()
-        if _has_any(offer.definition.tags, tags)
-        and category.lower() in ("", offer.definition.category.lower())
+        if _has_any(offer.definition.tags, wanted)
+        and category in ("", offer.definition.category.lower())
     ]
 
 
@@ -35,19 +39,20 @@ async def list_tools(
 
 
 def _tagged(targets: Iterable[Target], tags: Sequence[str]) -> Iterator[Target]:
+    wanted = {tag.lower() for tag in tags}
     for target in targets:
-        if _has_any(target.tool.tags, tags) or _has_any(target.entry.offer.definition.tags, tags):
+        if _has_any((*target.tool.tags, *target.entry.offer.definition.tags), wanted):
             yield target
 
 
-def _has_any(have: Iterable[str], wanted: Sequence[str]) -> bool:
-    return not wanted or not {tag.lower() for tag in wanted}.isdisjoint(map(str.lower, have))
+def _has_any(have: Iterable[str], wanted: set[str]) -> bool:
+    return not wanted or not wanted.isdisjoint(map(str.lower, have))
 
 
 async def _search(view: View, query: str) -> Iterator[Target]:
     entries = list(view.entries.values())
     groups = [(await _index(entry.tools), _shared_words(entry)) for entry in entries]
-    exact = query.strip().lower()
+    exact = query.strip()[:_LONGEST_PATH].lower()
     named = [
         (at, name)
         for at, entry in enumerate(entries)

@@ -31,6 +31,7 @@ from toolcrib_server.tasks import Tasks
 
 MAX_CALLS_A_STREAM = 4096
 
+_MAX_IN_A_MESSAGE = 5000
 _MAX_UNREAD_BYTES = 8 * MIB
 """No more calls are taken from a caller who is this far behind with the answers."""
 
@@ -189,6 +190,11 @@ class _PipelinedStream:
             async with asyncio.timeout_at(self._read_until) as self._reading:
                 while (data := await self._context.read()) is not grpc.aio.EOF:
                     message = parse(pb.CallToolsRequest, data)
+                    if max(len(message.calls), len(message.cancel_call_ids)) > _MAX_IN_A_MESSAGE:
+                        raise LimitError(
+                            f"One message may start or cancel {_MAX_IN_A_MESSAGE:,} calls. "
+                            "Send them in several."
+                        )
                     for request in message.calls:
                         await self._start(request)
                     for call_id in message.cancel_call_ids:

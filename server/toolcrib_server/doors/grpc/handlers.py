@@ -16,10 +16,16 @@ from typing import Any, cast
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from toolcrib import AuthenticationError, InvalidRequestError, PermissionDeniedError, ToolcribError
+from toolcrib import (
+    AuthenticationError,
+    InvalidRequestError,
+    LimitError,
+    PermissionDeniedError,
+    ToolcribError,
+)
 from toolcrib._process.fair import FairSemaphore
 from toolcrib._protocol.status import to_status
 from toolcrib._protocol.worker import AS_USER_HEADER
@@ -29,6 +35,9 @@ from toolcrib_server.services import Services
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Method = Callable[..., Awaitable[Any]]
+
+_MAX_LISTED = 20_000
+"""Items in all of a request's lists together."""
 
 _KINDS: dict[bool, Callable[..., Any]] = {
     False: grpc.stream_unary_rpc_method_handler,
@@ -42,6 +51,17 @@ def parse(kind: Any, data: bytes) -> Any:
     except DecodeError:
         message = f"The request is not a {kind.DESCRIPTOR.full_name}. Regenerate your client."
         raise InvalidRequestError(message) from None
+
+
+def _count_listed(message: Message) -> int:
+    """It stops counting past the limit."""
+    count = 0
+    for field, items in message.ListFields():
+        if isinstance(items, Sequence) and not isinstance(items, str | bytes):
+            count += len(items)
+            if field.message_type and count <= _MAX_LISTED:
+                count += sum(map(_count_listed, items))
+    return count
 
 
 def method_for(rpc: MethodDescriptor, parts: Sequence[object]) -> Method:
@@ -91,7 +111,11 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
     async def serve(caller: Caller, context: Context) -> Any:
         if reads_for_itself:
             return await method(caller, context)
-        request = parse(kind, await _receive(caller, context, services.shares.receiving))
+        data = await _receive(caller, context, services.shares.receiving)
+        request, large = parse(kind, data), len(data) > _MAX_LISTED
+        del data  # Or it would stay for as long as the call runs.
+        if large and _count_listed(request) > _MAX_LISTED:
+            raise LimitError(f"A request's lists may hold {_MAX_LISTED:,} items. Send fewer.")
         answering = method(caller, request, context) if wants_context else method(caller, request)
         return await answering
 

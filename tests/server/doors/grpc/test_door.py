@@ -1,5 +1,6 @@
 import json
 import queue
+import re
 import urllib.request
 
 import grpc
@@ -39,6 +40,22 @@ def test_every_rpc_but_health_needs_a_key(gateway, metadata):
             assert (error.code(), reason_of(error)) == (grpc.StatusCode.UNAUTHENTICATED, "BAD_KEY")
         health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
     assert health.status == health_pb2.HealthCheckResponse.SERVING
+
+
+@pytest.mark.parametrize(
+    ("rpc", "request_"),
+    [
+        ("ListTools", pb.ListToolsRequest(tags=[""] * 20_001)),
+        ("OpenSession", pb.OpenSessionRequest(toolkits=[{"tools": [""] * 10_000}] * 2)),
+        ("CallTools", pb.CallToolsRequest(cancel_call_ids=[""] * 5001)),
+    ],
+    ids=["a list", "lists in a list", "a stream's message"],
+)
+def test_long_lists_are_refused_before_their_items_are_read(gateway, key, rpc, request_):
+    with raw_channel(gateway.address) as channel:
+        path = f"/{SERVICES[0]}/{rpc}"
+        error = failure_of(channel, path, bearer(key), request_.SerializeToString())
+    assert re.search("20,000 items|5,000 calls", error.details())
 
 
 def test_the_worker_service_is_not_on_the_public_port(gateway, key):

@@ -81,14 +81,19 @@ class Services:
         self.configurer = Configurer(self.views, drafts, self.scopes, retirer)
         self.editor = Editor(self.views, drafts, self.scopes, pool, retirer, self.audit)
         self.opener = Opener(
-            self.views, drafts, self.sessions, self.recordings, limits.configurations_per_scope
+            self.views,
+            drafts,
+            self.sessions,
+            self.recordings,
+            self.shares.loop,
+            limits.configurations_per_scope,
         )
         self.states = States(store, self.views, self.scopes, drafts)
         self.library = Library(store, self.sessions, settings.library)
         self.vault = Vault(settings, store, self.views, self.audit)
 
         self.inbox = Inbox(store, self.audit)
-        self.questions = Questions(store)
+        self.questions = Questions(store, self.shares.processes)
         asks = Callbacks(self.shares.loop)
         asks.methods |= self.questions.methods
         asks.methods |= Storage(store).methods

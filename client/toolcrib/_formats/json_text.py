@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from enum import Enum
+from itertools import islice
 from typing import Any, NoReturn, Self
 
 import orjson
@@ -20,6 +21,14 @@ from toolcrib._protocol.limits import MAX_DEPTH
 MAX_INTEGER_DIGITS = 4300
 """Python's own limit, past which reading an integer takes quadratic time."""
 
+MAX_VALUES = 10_000
+"""Keys and values in a text that is read on the event loop. They decide its cost, not its bytes."""
+
+MAX_PROMPT_VALUES = 100_000
+
+_KEY_OR_VALUE = re.compile(
+    r'(?:"(?:[^"\\]++|\\.)*+"?|[^\s",:\[\]{}]++|.)[\s,:\]}]*+', re.DOTALL | re.ASCII
+)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 _REMEDIES = {
@@ -105,6 +114,13 @@ def loads(text: str) -> Any:
         raise
     except ValueError:  # An integer past Python's limit on digits.
         return _TRUSTING_LONG.decode(text)
+
+
+def check_count(text: str, limit: int = MAX_VALUES) -> str:
+    """Return `text`, unless it has more than `limit` keys and values. None of them is built."""
+    if len(text) > limit and next(islice(_KEY_OR_VALUE.finditer(text), limit, None), None):
+        raise JsonError(f"it has more than {limit:,} keys and values; send fewer")
+    return text
 
 
 def parse(text: str, *, decimals: bool = False) -> Any:

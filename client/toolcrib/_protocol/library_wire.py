@@ -1,13 +1,12 @@
 """Resources and prompts to protobuf and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
-from toolcrib._protocol.errors import InvalidRequestError, LimitError
+from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib._protocol.library import (
-    MAX_ADDED_AT_ONCE,
     Prompt,
     PromptInfo,
     Resource,
@@ -33,9 +32,9 @@ def encode_object(value: Mapping[str, Any], what: str) -> str:
         raise InvalidRequestError(f"{what} must be a JSON object: {error}.") from None
 
 
-def decode_object(text: str, what: str) -> dict[str, Any]:
+def decode_object(text: str, what: str, limit: int = json_text.MAX_VALUES) -> dict[str, Any]:
     try:
-        return json_text.parse_object(text) if text else {}
+        return json_text.parse_object(json_text.check_count(text, limit)) if text else {}
     except json_text.JsonError as error:
         raise InvalidRequestError(f"{what} must be a JSON object: {error}.") from None
 
@@ -87,12 +86,6 @@ def decode_resource(message: pb.Resource) -> Resource:
     if (which := message.WhichOneof("content")) is None:
         raise InvalidRequestError(f"The resource {quote(message.name)} needs `text` or `data`.")
     return Resource(**vars(decode_resource_info(message)), content=getattr(message, which))
-
-
-def decode_resources(messages: Sequence[pb.Resource]) -> list[Resource]:
-    if len(messages) > MAX_ADDED_AT_ONCE:
-        raise LimitError(f"One request may add {MAX_ADDED_AT_ONCE:,}. Send them in batches.")
-    return [decode_resource(message) for message in messages]
 
 
 def encode_match(match: ResourceMatch) -> pb.ResourceMatch:

@@ -14,10 +14,12 @@ from toolcrib._formats import json_text
 from toolcrib._formats.schema import SchemaError, summarise, validator_for
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MIB, describe_size, utf8_size
+from toolcrib_server.call.arguments import problems_in
 from toolcrib_server.call.call import Call
 from toolcrib_server.callbacks.dispatch import Method
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.sharing.processes import INLINE_CHARS, ProcessPool
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import questions, users
 from toolcrib_server.store.text import storable
@@ -28,6 +30,7 @@ ACTIONS = ("accept", "decline", "cancel")
 
 _MAX_QUESTION_BYTES = 64 * 1024
 _MAX_ANSWER_BYTES = MIB
+_CHECK_SECONDS = 5
 
 
 class UnfitAnswerError(InvalidRequestError):
@@ -39,7 +42,8 @@ class UnfitAnswerError(InvalidRequestError):
 class Questions:
     """A row's `sealed` holds the question, and once it is answered the answer."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, processes: ProcessPool) -> None:
+        self._processes = processes
         self._store = store
         self._waiting = Waiting(store.changes, TOPIC)
         self.methods: dict[str, Method] = {"elicit": self._elicit}
@@ -49,23 +53,57 @@ class Questions:
         rows = await self._store.read(lambda connection: connection.execute(query).all())
         return [self._question(row) for row in rows]
 
+    async def find(self, caller: Caller, question_id: str) -> Elicitation | None:
+        """If it still waits for this caller's answer."""
+        this = _open_for(caller) & (questions.c.id == storable(question_id))
+        query = sa.select(questions).where(this)
+        row = await self._store.read(lambda connection: connection.execute(query).first())
+        return self._question(row) if row else None
+
     async def answer(
         self, caller: Caller, question_id: str, action: str, content_json: str
     ) -> None:
         if action not in ACTIONS:
             raise InvalidRequestError(f"The action must be one of: {', '.join(ACTIONS)}.")
-        this = _open_for(caller) & (questions.c.id == storable(question_id))
+        gone = NotFoundError(f"No call of yours waits on {quote(question_id)}.")
+        if (question := await self.find(caller, question_id)) is None:
+            raise gone
+        content = None
+        if action == "accept":
+            content = await self.check(question.schema_json, content_json)
+        sealed = self._seal(question.id, {"action": action, "content": content})
 
         def update(transaction: Transaction) -> None:
-            row = transaction.execute(sa.select(questions).where(this)).first()
-            if row is None:
-                raise NotFoundError(f"No call of yours waits on {quote(question_id)}.")
-            content = checked(self._question(row), content_json) if action == "accept" else None
-            sealed = self._seal(row.id, {"action": action, "content": content})
-            transaction.execute(questions.update().where(this).values(answered=True, sealed=sealed))
-            transaction.changed(TOPIC, row.id)
+            this = questions.update().where(_open_for(caller), questions.c.id == question.id)
+            if not transaction.execute(this.values(answered=True, sealed=sealed)).rowcount:
+                raise gone
+            transaction.changed(TOPIC, question.id)
 
         await self._store.write(update, durable=False)
+
+    async def check(self, schema_json: str, content_json: str) -> dict[str, Any] | None:
+        """An answer's values. Raises `InvalidRequestError`."""
+        if not schema_json:
+            return None
+        if utf8_size(content_json) > _MAX_ANSWER_BYTES:
+            raise InvalidRequestError(f"An answer may take {describe_size(_MAX_ANSWER_BYTES)}.")
+        try:
+            given = json_text.parse_object(json_text.check_count(content_json), decimals=True)
+        except json_text.JsonError as error:
+            raise InvalidRequestError(f"The answer is not valid JSON: {error}.") from None
+        if len(content_json) <= INLINE_CHARS and not validator_for(schema_json).backtracks:
+            problems = problems_in(given, schema_json)
+        else:
+            try:
+                problems = await self._processes.run(
+                    _CHECK_SECONDS, problems_in, given, schema_json
+                )
+            except TimeoutError:
+                message = f"The answer could not be checked in {_CHECK_SECONDS} s. Send less."
+                raise InvalidRequestError(message) from None
+        if problems:
+            raise UnfitAnswerError(problems)
+        return json_text.parse_object(content_json)
 
     async def leave_sequel(
         self, caller: Caller, question_id: str, sequel: bytes, seconds: float
@@ -174,18 +212,3 @@ def _read_question(call: Call, params: dict[str, Any]) -> dict[str, Any]:
     except SchemaError as error:
         raise InvalidRequestError(f"The question's schema is not valid: {error}.") from None
     return question
-
-
-def checked(question: Elicitation, content_json: str) -> dict[str, Any] | None:
-    """An answer's values. Raises `InvalidRequestError`."""
-    if not question.schema_json:
-        return None
-    if utf8_size(content_json) > _MAX_ANSWER_BYTES:
-        raise InvalidRequestError(f"An answer may take {describe_size(_MAX_ANSWER_BYTES)}.")
-    try:
-        given = json_text.parse_object(content_json, decimals=True)
-    except json_text.JsonError as error:
-        raise InvalidRequestError(f"The answer is not valid JSON: {error}.") from None
-    if problems := validator_for(question.schema_json).problems(given):
-        raise UnfitAnswerError(problems)
-    return json_text.parse_object(content_json)

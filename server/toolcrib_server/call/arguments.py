@@ -45,6 +45,11 @@ def read_arguments(
     return Arguments(masked, problems=problems)
 
 
+def problems_in(value: object, schema_json: str) -> Sequence[Problem]:
+    """A validator cannot be sent to another process, but this function can."""
+    return validator_for(schema_json).problems(value)
+
+
 def mask_unchecked(text: str, schema_json: str | None, redact: Redactor) -> Masked:
     """For the audit row of a call that ended before its arguments were checked."""
     if len(text) > _MAX_UNCHECKED_CHARS:

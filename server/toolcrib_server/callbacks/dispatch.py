@@ -49,7 +49,8 @@ class Callbacks:
         if (method := self.methods.get(ask.method)) is None:
             message = f"This gateway does not offer {quote(ask.method)}. Upgrade it."
             raise Refusal(ErrorCode.TOOL_ERROR, message)
-        text = json_text.dumps(await method(call, json_text.parse_object(ask.params_json)))
+        params_json = json_text.check_count(ask.params_json, json_text.MAX_PROMPT_VALUES)
+        text = json_text.dumps(await method(call, json_text.parse_object(params_json)))
         if utf8_size(text) > MAX_PAYLOAD_BYTES:
             raise LimitError(f"The answer to {ask.method} is too large. Ask for less at a time.")
         return text

@@ -19,7 +19,7 @@ from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.secrets import split_secrets
 from toolcrib_server.catalog.token_rights import token_objection
 from toolcrib_server.catalog.view import View
-from toolcrib_server.identity.redaction import MASK
+from toolcrib_server.identity.redaction import MASK, secrets_in
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import Offer
@@ -27,6 +27,8 @@ from toolcrib_server.pool.pool import Pool
 from toolcrib_server.settings.providers import ProviderSettings
 
 MAX_SETTINGS_BYTES = MIB
+_MAX_SECRET_LINES = 1000
+"""Each is looked for in every call's arguments, and in all that the worker says."""
 
 
 class Rejected(Exception):
@@ -69,7 +71,7 @@ def parse_settings(text: str) -> dict[str, Any]:
     if utf8_size(text) > MAX_SETTINGS_BYTES:
         raise Rejected(f"Settings may take {describe_size(MAX_SETTINGS_BYTES)} at most.")
     try:
-        return json_text.parse_object(text)
+        return json_text.parse_object(json_text.check_count(text))
     except json_text.JsonError as error:
         raise Rejected(f"The settings are not valid JSON: {error}.") from None
 
@@ -114,6 +116,9 @@ class Drafts:
         if taken and taken.scope == "operator" and not (scope == "operator" and taken.stored):
             raise Rejected(f'The name "{name}" is the operator\'s. Give yours another name.')
         settings = parse_settings(config_json)
+        secrets = secrets_in(offer.shape, settings)
+        if sum(len(secret.splitlines()) for secret in secrets) > _MAX_SECRET_LINES:
+            raise Rejected(f"Settings may hold {_MAX_SECRET_LINES:,} lines of secrets. Give fewer.")
         scope_ids = {"operator": OPERATOR, "user": view.caller.id, "session": session_id}
         configuration = Configuration(
             name=name,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from toolcrib import InvalidRequestError, LimitError, NotFoundError
 from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._process.loop_share import LoopShare
 from toolcrib_server.catalog.configuration import Configuration, Pick
 from toolcrib_server.catalog.drafts import Drafts, Rejected
 from toolcrib_server.catalog.entry import Entry
@@ -34,8 +35,10 @@ class Opener:
         drafts: Drafts,
         sessions: Sessions,
         recordings: Recordings,
+        loop: LoopShare,
         max_entries: int,
     ) -> None:
+        self._loop = loop
         self._recordings = recordings
         self._views = views
         self._drafts = drafts
@@ -70,8 +73,10 @@ class Opener:
             record=record,
             replay=replay,
         )
+        # Each becomes a task, whose time would otherwise be charged to nobody.
         outcomes = await asyncio.gather(
-            *(self._item(view, session, choice) for choice in choices), return_exceptions=True
+            *(self._loop.run(caller.name, self._item, view, session, each) for each in choices),
+            return_exceptions=True,
         )
         items: dict[str, Configuration | Pick] = {}
         for at, (choice, outcome) in enumerate(zip(choices, outcomes, strict=True)):

@@ -15,13 +15,15 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
-from toolcrib import UnavailableError
+from toolcrib import LimitError, UnavailableError
 from toolcrib._process.fair import FairSemaphore
 from toolcrib._process.loop_share import current_user
 from toolcrib_server.tasks import Tasks
 
 T = TypeVar("T")
 
+INLINE_CHARS = 16 * 1024
+_READ_SECONDS = 30
 _IDLE_SECONDS = 60
 _START_SECONDS = 30
 _RESERVE = 3
@@ -51,6 +53,17 @@ class ProcessPool:
         if isinstance(outcome, Exception):
             raise outcome
         return outcome  # type: ignore[no-any-return]
+
+    async def read(self, function: Callable[..., T], text: str, *arguments: Any) -> T:
+        """`function(text, *arguments)`, whose cost grows with the text: a short one stays here."""
+        if len(text) <= INLINE_CHARS:
+            return function(text, *arguments)
+        try:
+            return await self.run(_READ_SECONDS, function, text, *arguments)
+        except TimeoutError:
+            raise LimitError(
+                f"The request took over {_READ_SECONDS} s to read. Send less."
+            ) from None
 
     async def close(self) -> None:
         for process in list(self._idle):

@@ -12,7 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.client.strategies import almost_json, number_texts, scalars, texts, values
-from toolcrib._formats.json_text import JsonError, canonical, dumps, loads, parse, parse_object
+from toolcrib._formats.json_text import (
+    JsonError,
+    canonical,
+    check_count,
+    dumps,
+    loads,
+    parse,
+    parse_object,
+)
 from toolcrib._protocol.limits import MAX_DEPTH
 
 
@@ -146,3 +154,17 @@ def test_a_list_that_contains_itself_is_refused():
     loop.append(loop)
     with pytest.raises(JsonError, match="contains itself"):
         dumps(loop)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ('{"a": [1.5, true, {}], "b": null}', 8),
+        (r'["a, [b] {c} \" , ", "\\", ""]', 4),
+        ("[[], [], [[]]]", 5),
+    ],
+)
+def test_keys_and_values_are_counted_without_what_strings_hold(text, count):
+    assert check_count(text, count) == text
+    with pytest.raises(JsonError, match="keys and values"):
+        check_count(text, count - 1)

@@ -85,3 +85,17 @@ def test_a_question_ends_with_its_call(member):
 def test_a_question_does_not_give_away_the_settings(member):
     with member().tools.stream("bank.confirm", {"message": f"Use {BANK_CODE}?"}) as events:
         assert next(events).data["message"] == "Use [redacted]?"
+
+
+def test_a_costly_answer_is_bounded_and_checked_in_another_process(member):
+    word = {"type": "string", "pattern": r"^(?:(a|aa)+\1b|a*)$"}
+    form = {"type": "object", "properties": {"words": {"type": "array", "items": word}}}
+    agent = member()
+    with agent.tools.stream("bank.survey", {"form": form}) as events:
+        question_id = next(events).data["id"]
+        for words, complaint in [([""] * 10_000, "10,000 keys"), (["c"], r"words\[0\]")]:
+            with pytest.raises(InvalidRequestError, match=complaint):
+                agent.approvals.answer(question_id, {"words": words})
+        agent.approvals.answer(question_id, {"words": ["a"]})
+        assert list(events) == []
+    assert events.result.data == {"words": ["a"]}

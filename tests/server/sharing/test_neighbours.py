@@ -15,6 +15,7 @@ import pytest
 from tests.chaos.neighbour import PLUGIN
 from tests.chaos.noise import Noisy
 from tests.support.waiting import eventually
+from toolcrib import InvalidRequestError
 from toolcrib_server.datadir import STORE_FILE
 from toolcrib_worker.testing import LocalGateway
 
@@ -23,7 +24,10 @@ from toolcrib_worker.testing import LocalGateway
 def gateway(postgres_server):
     with postgres_server.new_database() as shop:
         toolkits = [{"toolkit": "postgres", "name": "shop", "config": shop.settings}]
-        config = {"toolkits": [*toolkits, {"toolkit": "shared"}], "limits": {"buffer_mib": 32}}
+        config = {
+            "toolkits": [*toolkits, {"toolkit": "shared"}, {"toolkit": "resources"}],
+            "limits": {"buffer_mib": 32},
+        }
         with LocalGateway(plugins=[PLUGIN], config=config) as gateway:
             yield gateway
 
@@ -42,6 +46,24 @@ def neighbour(gateway, new_key):
 def test_a_million_wrong_items_are_refused_by_the_first(neighbour):
     result = neighbour.tools.call("shared.count", {"ids": [1] * 5000 + [""] * 1_000_000})
     assert "ids[5000]: must be of type integer" in result.error
+
+
+def test_json_with_too_many_values_is_refused_before_it_is_parsed(gateway):
+    many = {"a": [0] * 100_000}
+    with gateway.client() as crib:
+        assert "10,000 keys and values" in crib.toolkits.configure("mcp", many).message
+        with pytest.raises(InvalidRequestError, match="100,000 keys and values"):
+            crib.prompts.render("any", many)
+        with pytest.raises(InvalidRequestError, match="10,000 keys and values"):
+            crib.resources.add("any", "", metadata=many)
+        result = crib.tools.call("resources.prompts.render", {"name": "any", "values": many})
+        assert "100,000 keys and values" in result.error
+
+
+def test_settings_hold_only_as_many_secrets_as_every_call_can_be_searched_for(gateway):
+    settings = {"command": "true", "env": {"TOKEN": "a-secret-line\n" * 1001}}
+    with gateway.client() as crib:
+        assert "1,000 lines of secrets" in crib.toolkits.configure("mcp", settings).message
 
 
 @pytest.mark.parametrize("count", [10, 64], ids=["every connection", "every slot"])

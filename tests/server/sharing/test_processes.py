@@ -39,3 +39,10 @@ async def test_another_users_job_does_not_wait_for_an_endless_one(pool):
     assert await pool.run(30, len, "abc") == 3
     endless.cancel()
     await asyncio.wait([endless])
+
+
+async def test_only_a_long_text_is_read_in_another_process(pool):
+    short, long = "x" * 16_384, "x" * 16_385
+    assert await pool.read(str, short) is short
+    copy = await pool.read(str, long)
+    assert copy == long and copy is not long

@@ -17,6 +17,7 @@ from toolcrib import (
     ToolcribError,
     UnavailableError,
 )
+from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib_server.approvals.questions import UnfitAnswerError
@@ -119,8 +120,10 @@ class ConsoleDoor:
 async def _read(request: Request, limit: int, lease: Lease) -> Fields:
     body = await read_body(request.receive, request.headers.get("content-length", ""), limit, lease)
     try:
-        fields = orjson.loads(body)
-    except orjson.JSONDecodeError:
+        fields = orjson.loads(json_text.check_count(body.decode()))
+    except json_text.JsonError as error:
+        raise InvalidRequestError(f"The request is too large: {error}.") from None
+    except (orjson.JSONDecodeError, UnicodeError):
         fields = None
     if not isinstance(fields, dict):
         raise InvalidRequestError("The request is not a JSON object of Unicode text.")

@@ -1,12 +1,30 @@
 """The RPCs for resources and prompts."""
 
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from toolcrib import LimitError
+from toolcrib._formats.json_text import MAX_PROMPT_VALUES
 from toolcrib._protocol import library_wire as wire
+from toolcrib._protocol.library import MAX_ADDED_AT_ONCE
 from toolcrib.v1 import library_pb2 as pb
 from toolcrib_server.doors.grpc.paging import page
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.library.library import Library
 
+T = TypeVar("T")
+
 _DEFAULT_MATCHES = 10
+
+
+async def _one_by_one(convert: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Other requests run in between, since a batch's metadata can take seconds to convert."""
+    converted = []
+    for item in items:
+        converted.append(convert(item))
+        await asyncio.sleep(0)
+    return converted
 
 
 class LibraryRpcs:
@@ -17,12 +35,14 @@ class LibraryRpcs:
     async def add_resources(
         self, caller: Caller, request: pb.AddResourcesRequest
     ) -> pb.AddResourcesResponse:
-        resources = wire.decode_resources(request.resources)
+        if len(request.resources) > MAX_ADDED_AT_ONCE:
+            raise LimitError(f"One request may add {MAX_ADDED_AT_ONCE:,}. Send them in batches.")
+        resources = await _one_by_one(wire.decode_resource, request.resources)
         scope = wire.decode_scope(request.scope)
         added = await self._resources.add(
             caller, request.session_id, resources, scope, replace=request.replace
         )
-        return pb.AddResourcesResponse(resources=map(wire.encode_resource, added))
+        return pb.AddResourcesResponse(resources=await _one_by_one(wire.encode_resource, added))
 
     async def list_resources(
         self, caller: Caller, request: pb.ListResourcesRequest
@@ -78,7 +98,7 @@ class LibraryRpcs:
     async def render_prompt(
         self, caller: Caller, request: pb.RenderPromptRequest
     ) -> pb.RenderPromptResponse:
-        values = wire.decode_object(request.values_json, "The values")
+        values = wire.decode_object(request.values_json, "The values", MAX_PROMPT_VALUES)
         text = await self._prompts.render(caller, request.session_id, request.name, values)
         return pb.RenderPromptResponse(text=text)
 

@@ -14,6 +14,7 @@ from toolcrib import (
     ToolEvent,
     ToolResult,
 )
+from toolcrib._formats import json_text
 from toolcrib_server.call.call import Call, CallRequest
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, Result
@@ -83,6 +84,16 @@ class Attempt:
             if action == "decline":
                 self.refusal = Refusal(ErrorCode.APPROVAL_DENIED, f"{caller.name} denied the call.")
         return True
+
+    async def problem_with(self, question: Question, response: dict[str, Any]) -> str:
+        """Why the answer would be refused, if it would."""
+        schema_json = json_text.dumps(question.schema) if question.schema else ""
+        try:
+            if action_in(response) == "accept":
+                await self.services.questions.check(schema_json, question.content_json(response))
+        except InvalidRequestError as error:
+            return str(error)
+        return ""
 
     async def answer(self, question: Question, response: dict[str, Any]) -> None:
         action, content_json = action_in(response), question.content_json(response)

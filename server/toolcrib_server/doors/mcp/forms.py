@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import orjson
 
-from toolcrib import Approval, Elicitation, InvalidRequestError, ToolEvent
+from toolcrib import Approval, ToolEvent
 from toolcrib._formats import json_text
 from toolcrib._formats.shape import Shape
-from toolcrib_server.approvals.questions import ACTIONS, checked
+from toolcrib_server.approvals.questions import ACTIONS
 
 METHOD = "elicitation/create"
 
@@ -82,17 +82,6 @@ class Question:
         requests = {self.key: {"method": METHOD, "params": params}}
         return {"resultType": "input_required", "inputRequests": requests}
 
-    def problem_with(self, response: dict[str, Any]) -> str:
-        """Why the answer would be refused, if it would."""
-        schema_json = json_text.dumps(self.schema) if self.schema else ""
-        asked = Elicitation(id=self.id, tool="", message=self.message, schema_json=schema_json)
-        try:
-            if action_in(response) == "accept":
-                checked(asked, self.content_json(response))
-        except InvalidRequestError as error:
-            return str(error)
-        return ""
-
     def content_json(self, response: dict[str, Any]) -> str:
         given = response.get("content")
         content = dict(given) if isinstance(given, dict) else {}
@@ -101,7 +90,7 @@ class Question:
                 with contextlib.suppress(
                     json_text.JsonError
                 ):  # Then it is meant as the text it is.
-                    content[name] = json_text.parse(content[name])
+                    content[name] = json_text.parse(json_text.check_count(content[name]))
         return json_text.dumps(content)
 
 

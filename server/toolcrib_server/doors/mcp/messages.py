@@ -1,5 +1,7 @@
 """Reading a JSON-RPC message within limits. A call's arguments stay the text that was sent."""
 
+import contextlib
+import hashlib
 import json
 import re
 from typing import Any
@@ -43,6 +45,23 @@ def members(text: str) -> dict[str, str]:
     raise json_text.JsonError(f"it must be an object of up to {_MAX_MEMBERS:,} members")
 
 
+def digest(arguments_json: str) -> str:
+    with contextlib.suppress(json_text.JsonError):  # A client need not send them in the same order.
+        arguments_json = json_text.canonical(json_text.parse_object(arguments_json))
+    return hashlib.sha256(arguments_json.encode()).hexdigest()
+
+
+def header_mismatch(arguments_json: str, schema_json: str, headers: dict[str, str]) -> Any:
+    """The SDK's rejection, if an `Mcp-Param-*` header differs from its argument."""
+    from mcp.shared.inbound import validate_mcp_param_headers  # Slow, and `decode` needs none.
+
+    try:
+        schema, arguments = map(json_text.parse_object, (schema_json, arguments_json))
+    except json_text.JsonError:
+        return None  # The pipeline refuses the call, and says why.
+    return validate_mcp_param_headers(schema, arguments, headers)
+
+
 def decode(body: bytes) -> Message:
     """Raises `RpcError`."""
     try:
@@ -80,4 +99,5 @@ def _parsed(parts: dict[str, str]) -> dict[str, Any]:
     if sum(map(len, parts.values())) > _MAX_PARSED_CHARS:
         message = "But for a tool's arguments, a message may take 2 MiB. Send less."
         raise RpcError(INVALID_REQUEST, message, status=413)
+    json_text.check_count(",".join(parts.values()))
     return {key: json_text.parse(text) for key, text in parts.items()}

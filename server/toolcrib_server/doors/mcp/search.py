@@ -16,6 +16,7 @@ from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.messages import members
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.sharing.processes import ProcessPool
 
 _DEFAULT_MATCHES = 10
 _MAX_QUERY_CHARS = 1000
@@ -95,10 +96,10 @@ def unknown_tool(view: View, name: str) -> Refusal:
     return Refusal(ErrorCode.UNKNOWN_TOOL, f"No tool {quote(name)}.{hint}")
 
 
-def unwrap_call(arguments_json: str) -> tuple[str, str]:
+async def unwrap_call(arguments_json: str, processes: ProcessPool) -> tuple[str, str]:
     """The name and the arguments that `call_tool` was given. Raises `Refusal`."""
     try:
-        given = members(arguments_json or "{}")
+        given = await processes.read(members, arguments_json or "{}")
     except json_text.JsonError as error:
         raise _not_json(error) from None
     inner = given.pop("arguments", "null")
@@ -133,7 +134,7 @@ def _summary(name: str, tool: ToolDefinition) -> dict[str, Any]:
 
 def _checked(tool: str, arguments_json: str) -> dict[str, Any]:
     try:
-        arguments = json_text.parse_object(arguments_json, decimals=True)
+        arguments = json_text.parse_object(json_text.check_count(arguments_json), decimals=True)
     except json_text.JsonError as error:
         raise _not_json(error) from None
     if problems := validator_for(_TOOLS[tool].input_schema_json).problems(arguments):

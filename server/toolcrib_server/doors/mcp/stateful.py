@@ -45,7 +45,7 @@ async def _put(attempt: Attempt, question: Question) -> None:
     problem = ""
     for _ in range(_MAX_TRIES):
         response = await _ask(attempt.exchange, question.params(problem))
-        if not (problem := question.problem_with(response)):
+        if not (problem := await attempt.problem_with(question, response)):
             return await attempt.answer(question, response)
     return await attempt.answer(question, {"action": "cancel"})
 

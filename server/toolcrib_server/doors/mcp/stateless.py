@@ -7,7 +7,6 @@ the answer reaches another replica, what the call comes to next goes there throu
 
 import asyncio
 import contextlib
-import hashlib
 import time
 from typing import Any, Literal
 
@@ -22,6 +21,7 @@ from toolcrib import (
 from toolcrib._formats import json_text
 from toolcrib_server.call.call import Call
 from toolcrib_server.doors.admission import internal_error
+from toolcrib_server.doors.mcp import messages
 from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.exchange import Result
 from toolcrib_server.doors.mcp.forms import Question
@@ -39,15 +39,10 @@ _NOT_THIS_CALLS = (
 )
 
 
-def _digest(arguments_json: str) -> str:
-    with contextlib.suppress(json_text.JsonError):  # A client need not send them in the same order.
-        arguments_json = json_text.canonical(json_text.parse_object(arguments_json))
-    return hashlib.sha256(arguments_json.encode()).hexdigest()
-
-
 async def _binding(attempt: Attempt) -> str:
     """Request state is good for one user's call of one tool with one set of arguments."""
-    exchange, digest = attempt.exchange, await asyncio.to_thread(_digest, attempt.arguments_json)
+    exchange, processes = attempt.exchange, attempt.services.shares.processes
+    digest = await processes.read(messages.digest, attempt.arguments_json)
     return json_text.dumps(["state", exchange.caller.id, exchange.session_id, attempt.path, digest])
 
 
@@ -110,7 +105,7 @@ class _LastingCall:
             return
         question = Question.in_event(event)
         early = self._unasked.pop(question.key, None)
-        if early is not None and not question.problem_with(early):
+        if early is not None and not await self.attempt.problem_with(question, early):
             await self.attempt.answer(question, early)
         else:
             step = await _input_required(self.attempt, "question", question, self.call.time_left)
@@ -186,7 +181,7 @@ class Rounds:
         self, attempt: Attempt, question_id: str, response: dict[str, Any] | None, deadline: float
     ) -> None:
         question = await self._open_question(attempt, question_id)
-        problem = question.problem_with(response) if question and response else ""
+        problem = await attempt.problem_with(question, response) if question and response else ""
         if question and (problem or not response):
             state = {"requestState": attempt.params["requestState"]}
             return await attempt.exchange.finish(question.input_required(problem) | state)
@@ -216,7 +211,5 @@ class Rounds:
         return await exchange.finish(attempt.render(lost))
 
     async def _open_question(self, attempt: Attempt, question_id: str) -> Question | None:
-        for asked in await self._services.questions.pending(attempt.exchange.caller):
-            if asked.id == question_id:
-                return Question(asked.id, asked.message, asked.schema or {})
-        return None
+        asked = await self._services.questions.find(attempt.exchange.caller, question_id)
+        return Question(asked.id, asked.message, asked.schema or {}) if asked else None

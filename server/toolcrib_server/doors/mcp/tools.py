@@ -1,8 +1,7 @@
 """`tools/list` and `tools/call`."""
 
-from mcp.shared.inbound import X_MCP_HEADER_KEY, validate_mcp_param_headers
+from mcp.shared.inbound import X_MCP_HEADER_KEY
 
-from toolcrib._formats import json_text
 from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.call.call import CallRequest
 from toolcrib_server.catalog.entry import Target
@@ -14,6 +13,7 @@ from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange
+from toolcrib_server.doors.mcp.messages import header_mismatch
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.doors.mcp.paging import page
 from toolcrib_server.doors.mcp.results import render
@@ -26,6 +26,7 @@ from toolcrib_server.services import Services
 class ToolMethods:
     def __init__(self, services: Services, rounds: Rounds) -> None:
         self._services = services
+        self._processes = services.shares.processes
         self._rounds = rounds
 
     async def list_tools(self, exchange: Exchange, message: Message) -> None:
@@ -50,13 +51,13 @@ class ToolMethods:
                 found = await search.look_up(view, name, arguments_json)
                 return await exchange.finish(render(found, None, exchange.version))
             if not direct:
-                name, arguments_json = search.unwrap_call(arguments_json)
+                name, arguments_json = await search.unwrap_call(arguments_json, self._processes)
         except Refusal as refusal:
             return await exchange.finish(render(refusal.result, None, exchange.version))
         if (target := names_in(view).find(name)) is None:
             return await self._refuse_unknown(exchange, message, view, name, arguments_json)
         if direct and exchange.stateless:
-            _check_headers(exchange, target, arguments_json)
+            await self._check_headers(exchange, target, arguments_json)
         params, path, listed = message.params, target.path, target.tool if direct else None
         relay = Relay(exchange, params, path)
         attempt = Attempt(self._services, exchange, params, path, arguments_json, listed, relay)
@@ -80,15 +81,11 @@ class ToolMethods:
                 call.interrupt(search.unknown_tool(view, name))
             await exchange.finish(render(await pipeline.run(call), None, exchange.version))
 
-
-def _check_headers(exchange: Exchange, target: Target, arguments_json: str) -> None:
-    """A proxy may have routed by the `Mcp-Param-*` headers, so they must tell the truth."""
-    if X_MCP_HEADER_KEY not in target.tool.input_schema_json or target.entry.objection(target.tool):
-        return
-    try:
-        schema = json_text.parse_object(target.tool.input_schema_json)
-        arguments = json_text.parse_object(arguments_json)
-    except json_text.JsonError:
-        return  # The pipeline refuses the call, and says why.
-    if rejection := validate_mcp_param_headers(schema, arguments, exchange.headers):
-        raise RpcError.rejecting(rejection)
+    async def _check_headers(self, exchange: Exchange, target: Target, arguments_json: str) -> None:
+        """A proxy may have routed by the `Mcp-Param-*` headers, so they must tell the truth."""
+        schema_json = target.tool.input_schema_json
+        if X_MCP_HEADER_KEY not in schema_json or target.entry.objection(target.tool):
+            return
+        job = (header_mismatch, arguments_json, schema_json, exchange.headers)
+        if rejection := await self._processes.read(*job):
+            raise RpcError.rejecting(rejection)

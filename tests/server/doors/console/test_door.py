@@ -27,6 +27,12 @@ def test_the_page_and_its_files_come_with_a_strict_policy(visitor):
     assert visitor.get("/console/static/%2e%2e/door.py").status_code == 404
 
 
+def test_a_request_with_too_many_values_is_refused_before_it_is_parsed(visitor, console):
+    visitor.sign_in(key=console.admin_key)
+    refusal = visitor.ask("ListTools", tags=[""] * 10_000).json()["refusal"]
+    assert "10,000 keys and values" in refusal["message"]
+
+
 def test_the_cookie_is_http_only_and_neither_half_holds_the_key(visitor, person):
     user = person("agent")
     response = visitor.sign_in(key=f" {user.key}\n")

@@ -43,6 +43,8 @@ def test_search_shows_nothing_that_the_role_may_not_call(wire, user):
 def test_bad_arguments_to_the_three_are_results_that_name_the_fault(wire):
     for tool, arguments, fault in [
         ("search_tools", {"limit": 0}, "limit"),
+        ("search_tools", {"query": [0] * 10_000}, "10,000 keys and values"),
+        ("call_tool", {"name": "studio__add", "arguments": {"a": "x" * 20_000}}, "studio.add"),
         ("read_tool", {}, "name"),
         ("call_tool", {"name": "studio__add", "args": {}}, "args"),
         ("call_tool", {"name": "studio__add", "arguments": "a=1"}, "must be an object"),

@@ -3,6 +3,8 @@
 import asyncio
 import base64
 
+import pytest
+
 from tests.server.doors.mcp.clients import HANDSHAKE, STATELESS, events_in, text_of
 from tests.support.waiting import eventually, eventually_async
 
@@ -169,9 +171,11 @@ async def test_the_session_header_limits_a_client_to_that_sessions_tools(connect
     assert text_of(other).startswith("UNKNOWN_TOOL")
 
 
-def test_a_parameters_header_must_agree_with_the_argument(wire):
-    def call(header):
-        return wire().call("studio__route", {"region": "eu"}, headers={"Mcp-Param-Region": header})
+@pytest.mark.parametrize("region", ["eu", "é" * 20_000], ids=["short", "long"])
+def test_a_parameters_header_must_agree_with_the_argument(wire, region):
+    def call(header, region=region):
+        headers = {"Mcp-Param-Region": header}
+        return wire().call("studio__route", {"region": region}, headers=headers)
 
-    assert call("eu")["isError"] is False
+    assert call("eu", "eu")["isError"] is False
     assert call("us")["code"] == -32020

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toolcrib._bridge.database import Database
 from toolcrib._bridge.gateway import Route
-from toolcrib._bridge.launching import Serving, find_or_start, serving
+from toolcrib._bridge.launcher import Serving, find_or_start, serving
 from toolcrib._protocol.errors import SessionExpiredError, ToolcribError, UnavailableError
 
 if TYPE_CHECKING:

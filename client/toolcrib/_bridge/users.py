@@ -7,7 +7,7 @@ from pathlib import Path
 import grpc
 
 from toolcrib import AsyncClient, AuthenticationError, NotFoundError, PermissionDeniedError
-from toolcrib._bridge.launching import ADMIN_KEY_VARIABLE, our_turn, read_line
+from toolcrib._bridge.launcher import ADMIN_KEY_VARIABLE, our_turn, read_line
 from toolcrib._client.rpc import path_of
 from toolcrib._process.local import KEY_FILE
 from toolcrib._protocol.channel import channel_options

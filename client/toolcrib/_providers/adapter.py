@@ -11,9 +11,9 @@ from toolcrib._protocol.errors import InvalidRequestError, LimitError
 from toolcrib._protocol.models import ToolDefinition, ToolResult
 from toolcrib._providers import schemas
 from toolcrib._providers.answers import MAX_RESULT_CHARS, Answer
+from toolcrib._providers.batch import Batch, check_session
 from toolcrib._providers.keywords import Schema
 from toolcrib._providers.outline import Outline
-from toolcrib._providers.running import Batch, check_session
 from toolcrib._providers.table import Export, ModelCall, Table, checked
 
 Media = Collection[Literal["image", "pdf", "audio"]]

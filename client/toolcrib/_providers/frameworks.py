@@ -12,7 +12,7 @@ from toolcrib._protocol.models import ToolDefinition
 from toolcrib._providers import schemas
 from toolcrib._providers.adapter import Media
 from toolcrib._providers.answers import Answer
-from toolcrib._providers.running import Batch, check_session
+from toolcrib._providers.batch import Batch, check_session
 from toolcrib._providers.table import ModelCall, Table
 
 

@@ -11,8 +11,8 @@ from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._host.link import Link
 from toolcrib_worker._host.links import Links
 from toolcrib_worker._host.plugins import Plugins
-from toolcrib_worker._host.site import Site
-from toolcrib_worker._host.watching import changes
+from toolcrib_worker._host.resources import Site
+from toolcrib_worker._host.watcher import changes
 from toolcrib_worker._sandbox.support import Support
 from toolcrib_worker._settings.host import HOST_TOKEN_VARIABLE, HostSettings
 

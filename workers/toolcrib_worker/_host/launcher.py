@@ -16,7 +16,7 @@ from toolcrib.v1 import worker_pb2
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.origins import Forker, OnOutput, Origin, Process
-from toolcrib_worker._host.site import Site
+from toolcrib_worker._host.resources import Site
 from toolcrib_worker._runtime.orders import CAN_FORK, LENGTH, Order
 from toolcrib_worker._sandbox.landlock import Rule
 from toolcrib_worker._sdk.errors import PluginError

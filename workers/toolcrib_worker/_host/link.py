@@ -22,7 +22,7 @@ from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.replicas import Replica
-from toolcrib_worker._host.site import Site
+from toolcrib_worker._host.resources import Site
 
 log = logging.getLogger(__name__)
 

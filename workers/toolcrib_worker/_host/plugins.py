@@ -10,7 +10,7 @@ from toolcrib.v1 import worker_pb2
 from toolcrib_worker._host.discovery import Candidate, discover, trace
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.manifest import MANIFEST_FILE
-from toolcrib_worker._host.site import Site
+from toolcrib_worker._host.resources import Site
 from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)

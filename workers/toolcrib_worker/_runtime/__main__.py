@@ -5,7 +5,7 @@ import socket
 import sys
 import traceback
 
-from toolcrib_worker._runtime import forking, loading, worker
+from toolcrib_worker._runtime import fork_server, loader, worker
 from toolcrib_worker._runtime.confinement import settle_in
 from toolcrib_worker._runtime.orders import (
     CAN_FORK,
@@ -31,22 +31,22 @@ def main() -> None:
             os.close(listener)  # Whoever holds it decides on the calls that it reports.
         if order.role == "worker":
             channel.close()
-            return worker.run((toolkits or loading.load(order))[order.toolkit], order)
+            return worker.run((toolkits or loader.load(order))[order.toolkit], order)
         if order.role == "template" and not (toolkits := _describe(order, channel)):
             return None
-        channel = forking.serve_forks(channel)
+        channel = fork_server.serve_forks(channel)
 
 
 def _describe(order: Order, channel: socket.socket) -> dict[str, Toolkit]:
     """Import the plugin and tell the host of it. Returns its toolkits, if they can be forked."""
-    before = forking.resources()
+    before = fork_server.resources()
     try:
-        toolkits = loading.load(order)
-        description = loading.describe(toolkits)
+        toolkits = loader.load(order)
+        description = loader.describe(toolkits)
     except BaseException as error:
         traceback.print_exc()
-        toolkits, description = {}, loading.describe_failure(error, order)
-    if forking.resources() != before:
+        toolkits, description = {}, loader.describe_failure(error, order)
+    if fork_server.resources() != before:
         toolkits = {}
     verdict = CAN_FORK if toolkits else CANNOT_FORK
     channel.sendall(frame(verdict + description.SerializeToString()))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolcrib._protocol.names import is_name, is_tool_name
-from toolcrib_worker.toolkits.sources._naming import Filter, segment, settle
+from toolcrib_worker.toolkits.sources._names import Filter, segment, settle
 from toolcrib_worker.toolkits.sources._settings import SourceSettings
 
 

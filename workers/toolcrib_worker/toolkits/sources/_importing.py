@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolcrib_worker import PluginError, SetupContext, Tool
-from toolcrib_worker.toolkits.sources._naming import Filter
+from toolcrib_worker.toolkits.sources._names import Filter
 
 MAX_REPORTED = 20
 

@@ -22,7 +22,7 @@ from tests.workers.toolkits.sources.openapi.documents import (
 from toolcrib_worker import ConfigError
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi import _tools
-from toolcrib_worker.toolkits.sources._openapi._parsing import parse
+from toolcrib_worker.toolkits.sources._openapi._parser import parse
 
 YAML = """\
 openapi: 3.0

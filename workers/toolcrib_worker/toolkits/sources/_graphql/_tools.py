@@ -20,7 +20,7 @@ from toolcrib_worker.toolkits.sources._graphql._selection import (
 )
 from toolcrib_worker.toolkits.sources._graphql._settings import GraphqlSettings
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
-from toolcrib_worker.toolkits.sources._naming import segment, settle
+from toolcrib_worker.toolkits.sources._names import segment, settle
 from toolcrib_worker.toolkits.sources._reading import read_json
 from toolcrib_worker.toolkits.sources._upstream import Upstream
 

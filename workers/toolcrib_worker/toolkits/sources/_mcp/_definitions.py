@@ -8,7 +8,7 @@ from typing import Any, Literal
 from toolcrib_worker import Context, Output, Tool, to_json
 from toolcrib_worker._formats import member, text_at
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
-from toolcrib_worker.toolkits.sources._naming import MAX_SEGMENT_CHARS, segment, settle
+from toolcrib_worker.toolkits.sources._names import MAX_SEGMENT_CHARS, segment, settle
 
 LOADER = "load_tools"
 

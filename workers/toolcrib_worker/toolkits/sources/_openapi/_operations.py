@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
-from toolcrib_worker.toolkits.sources._naming import segment, settle, words
+from toolcrib_worker.toolkits.sources._names import segment, settle, words
 from toolcrib_worker.toolkits.sources._openapi._document import Document
 from toolcrib_worker.toolkits.sources._openapi._values import listed, mapping, text, word
 

@@ -10,10 +10,10 @@ import httpx2
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool
 from toolcrib_worker.toolkits.sources._documents import Found, Unreachable, read_document
 from toolcrib_worker.toolkits.sources._importing import MAX_REPORTED, Import, Unimportable
-from toolcrib_worker.toolkits.sources._naming import Patterns
+from toolcrib_worker.toolkits.sources._names import Patterns
 from toolcrib_worker.toolkits.sources._openapi._bodies import body_of
 from toolcrib_worker.toolkits.sources._openapi._document import Document
-from toolcrib_worker.toolkits.sources._openapi._fitting import write_schema
+from toolcrib_worker.toolkits.sources._openapi._input_schema import write_schema
 from toolcrib_worker.toolkits.sources._openapi._operations import (
     SAFE_METHODS,
     Operation,

@@ -15,9 +15,9 @@ from toolcrib_worker._sandbox.hints import PLUGIN_VARIABLE
 from toolcrib_worker._settings.host import PluginSettings, PluginsFile
 from toolcrib_worker.toolkits.files._settings import FilesConfig
 from toolcrib_worker.toolkits.postgres._settings import PostgresConfig
-from toolcrib_worker.toolkits.sources._graphql._settings import GraphqlSettings
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
-from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
+from toolcrib_worker.toolkits.sources._graphql._toolkit import GraphqlSettings
+from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
+from toolcrib_worker.toolkits.sources._openapi._toolkit import OpenapiSettings
 from toolcrib_worker.toolkits.sources._settings import Auth, SourceSettings
 
 ROOT = Path(__file__).parents[1]

@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from toolcrib._process.tls import Tls
-from toolcrib._protocol.connections import ConnectionInfo, ConnectionLink, DisconnectResult
 from toolcrib._protocol.errors import (
     AuthenticationError,
     InvalidRequestError,
@@ -34,7 +33,17 @@ from toolcrib._protocol.models import (
     ToolResult,
     WorkerInfo,
 )
-from toolcrib._protocol.oversight import Approval, AuditEntry, Elicitation, KeyInfo, Run, UserInfo
+from toolcrib._protocol.oversight import (
+    Approval,
+    AuditEntry,
+    ConnectionInfo,
+    ConnectionLink,
+    DisconnectResult,
+    Elicitation,
+    KeyInfo,
+    Run,
+    UserInfo,
+)
 
 if TYPE_CHECKING:
     from toolcrib._client.aio.client import AsyncClient, AsyncSession

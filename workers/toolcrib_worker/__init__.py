@@ -5,8 +5,8 @@ from toolcrib._formats.suggest import did_you_mean
 from toolcrib._formats.text import TextEncoding, detect_encoding
 from toolcrib._process.fair import FairSemaphore
 from toolcrib_worker._sandbox.hints import grant_for
+from toolcrib_worker._sdk.callbacks import Elicited
 from toolcrib_worker._sdk.context import Context
-from toolcrib_worker._sdk.elicit import Elicited
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
 from toolcrib_worker._sdk.marks import OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.network import Network

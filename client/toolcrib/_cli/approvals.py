@@ -5,9 +5,8 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output
-from toolcrib._cli.groups import group
-from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._cli.times import moment
+from toolcrib._cli.options import AsJson, DataDir, Url, connect, group
+from toolcrib._cli.values import moment
 from toolcrib._protocol.oversight import Approval
 
 app = group("Decide calls that wait for approval.")

@@ -6,8 +6,7 @@ import typer
 
 from toolcrib._cli import output, values
 from toolcrib._cli.configure import report
-from toolcrib._cli.groups import group
-from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._cli.options import AsJson, DataDir, Url, connect, group
 from toolcrib._formats.shape import Shape
 from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._protocol.errors import NotFoundError

@@ -6,8 +6,7 @@ import typer
 
 from toolcrib._cli import output
 from toolcrib._cli.exits import Exit
-from toolcrib._cli.groups import group
-from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._cli.options import AsJson, DataDir, Url, connect, group
 from toolcrib._protocol.models import PluginInfo
 
 app = group("List and reload plugins. For admins.")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output, values
-from toolcrib._cli.groups import group
 from toolcrib._cli.library import (
     Description,
     Encoding,
@@ -20,7 +19,7 @@ from toolcrib._cli.library import (
     read_item,
     report_removal,
 )
-from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
+from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect, group
 from toolcrib._formats import library_files as files
 from toolcrib._formats.shape import Shape
 

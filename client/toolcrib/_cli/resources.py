@@ -9,7 +9,6 @@ import typer
 
 from toolcrib._cli import output
 from toolcrib._cli.exits import UsageError
-from toolcrib._cli.groups import group
 from toolcrib._cli.library import (
     Description,
     Encoding,
@@ -23,7 +22,7 @@ from toolcrib._cli.library import (
     read_item,
     report_removal,
 )
-from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
+from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect, group
 from toolcrib._formats import library_files as files
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import describe_size

@@ -7,7 +7,7 @@ import typer
 
 from toolcrib._cli import output
 from toolcrib._cli.options import AsJson, DataDir, Url, connect
-from toolcrib._cli.times import moment, seconds_in
+from toolcrib._cli.values import moment, seconds_in
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.errors import NotFoundError
 from toolcrib._protocol.oversight import AuditEntry

@@ -13,8 +13,7 @@ from toolcrib._cli import output, values
 from toolcrib._cli.configurations import state_of, unconfigure
 from toolcrib._cli.configure import SettingsFile, gather_settings, report
 from toolcrib._cli.exits import UsageError
-from toolcrib._cli.groups import group
-from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect
+from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect, group
 from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._process.command_words import anchored
 from toolcrib._protocol.errors import NotFoundError, PermissionDeniedError

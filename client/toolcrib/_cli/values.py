@@ -1,10 +1,12 @@
-"""Reading arguments and settings from the command line, from files and from standard input.
+"""Reading arguments, settings and times from the command line, files and standard input.
 
 Any of it may be a secret, so an error names a key or a position and never repeats a value.
 """
 
 import codecs
+import re
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,9 @@ from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size
 
 _MAX_FILE_BYTES = 2 * MAX_PAYLOAD_BYTES + len(codecs.BOM_UTF16)
 """The largest payload, saved as UTF-16."""
+
+_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) *([smhdw])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def decode(raw: bytes) -> str:
@@ -142,3 +147,16 @@ def _expand(key: str, text: str, trim: bool) -> str:
     except UsageError as error:
         raise UsageError(f"{error} For a value that starts with @, write @@.") from None
     return content.removesuffix("\n").removesuffix("\r") if trim else content
+
+
+def seconds_in(text: str | None, flag: str) -> float | None:
+    if text is None:
+        return None
+    found = _DURATION.fullmatch(text.strip().lower())
+    if not found or not float(found[1]):
+        raise UsageError(f"{flag} must be a number and a unit of s, m, h, d or w, such as 30d.")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def moment(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))

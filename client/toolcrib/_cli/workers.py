@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from toolcrib._cli import output
-from toolcrib._cli.groups import group
-from toolcrib._cli.options import AsJson, DataDir, Url, connect
+from toolcrib._cli.options import AsJson, DataDir, Url, connect, group
 from toolcrib._protocol.limits import describe_size
 from toolcrib._protocol.models import WorkerInfo
 

@@ -3,9 +3,18 @@
 from collections.abc import Iterable
 
 from toolcrib._client.encoding import listed
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, as_model, pages, send
+from toolcrib._client.rpc import (
+    SET_UP_TIMEOUT,
+    AsyncGroup,
+    Group,
+    Operation,
+    as_model,
+    awaits,
+    blocks,
+    pages,
+    send,
+)
 from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib._protocol.models import (
     HostInfo,

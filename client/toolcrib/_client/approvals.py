@@ -6,9 +6,8 @@ from typing import Any
 
 from toolcrib._client.calls import Call
 from toolcrib._client.encoding import to_json
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import Operation, as_model, pages, send
+from toolcrib._client.rpc import AsyncGroup, Group, Operation, as_model, awaits, blocks, pages, send
 from toolcrib._formats import json_text
 from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib._protocol.models import ToolEvent, ToolResult

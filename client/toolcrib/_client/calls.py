@@ -1,19 +1,25 @@
-"""Calling a tool: building the request, and saying how a call ended when the gateway cannot."""
+"""Listing tools, and calling one: building the request, and saying how a cut-short call ended."""
 
 import itertools
 import os
+from collections.abc import Iterable
 from typing import Self
 
 import grpc
 
-from toolcrib._client.encoding import MAX_MILLISECONDS, Arguments, milliseconds, to_json
+from toolcrib._client.encoding import MAX_MILLISECONDS, Arguments, listed, milliseconds, to_json
 from toolcrib._client.link import Link, View, never_sent
-from toolcrib._client.rpc import Operation, exchange, path_of
+from toolcrib._client.rpc import Operation, exchange, pages, path_of
 from toolcrib._formats import json_text
 from toolcrib._protocol import status, wire
 from toolcrib._protocol.errors import InvalidRequestError, ToolcribError, UnavailableError
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
-from toolcrib._protocol.models import ErrorCode, ToolEvent, ToolResult
+from toolcrib._protocol.models import (
+    ErrorCode,
+    ToolDefinition,
+    ToolEvent,
+    ToolResult,
+)
 from toolcrib._protocol.trace_context import current_headers
 from toolcrib.v1 import gateway_pb2 as pb
 
@@ -219,3 +225,24 @@ class StreamedCall:
 
     def abandon(self) -> None:
         self.call.result = self.call.result or self.call.cancelled()
+
+
+def list_tools(
+    view: View,
+    *,
+    tags: Iterable[str] | None = None,
+    query: str | None = None,
+    include_deferred: bool = False,
+) -> Operation[list[ToolDefinition]]:
+    """The tools in view: all, or those with any of these tags.
+
+    A `query` gives the 100 that best match its words, best first, and searches deferred tools too.
+    """
+    request = pb.ListToolsRequest(
+        session_id=view.session_id,
+        tags=listed(tags),
+        query=query or "",
+        include_deferred=include_deferred,
+    )
+    replies = yield from pages(view, request, pb.ListToolsResponse)
+    return [wire.decode_tool(tool) for reply in replies for tool in reply.tools]

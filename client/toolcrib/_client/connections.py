@@ -2,11 +2,20 @@
 
 import math
 
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import DEFAULT_TIMEOUT, Operation, as_model, pages, send
-from toolcrib._protocol.connections import ConnectionInfo, ConnectionLink, DisconnectResult
+from toolcrib._client.rpc import (
+    DEFAULT_TIMEOUT,
+    AsyncGroup,
+    Group,
+    Operation,
+    as_model,
+    awaits,
+    blocks,
+    pages,
+    send,
+)
 from toolcrib._protocol.errors import InvalidRequestError
+from toolcrib._protocol.oversight import ConnectionInfo, ConnectionLink, DisconnectResult
 from toolcrib.v1 import connections_pb2 as pb
 
 _LONGEST_WAIT = 3600.0

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import Operation, pages, send
+from toolcrib._client.rpc import AsyncGroup, Group, Operation, awaits, blocks, pages, send
 from toolcrib._protocol import library_wire as wire
 from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib._protocol.library import (

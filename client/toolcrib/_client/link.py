@@ -1,4 +1,4 @@
-"""What operations share: a client's knowledge of its gateway, and the scope that they run in."""
+"""What operations share: the channel to a gateway, what is known of it, and their scope."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 import grpc
 
 from toolcrib._client.endpoint import Locator
-from toolcrib._process.tls import remedy_for
+from toolcrib._process.pem import ClientFiles
+from toolcrib._process.tls import SCHEME, Tls, remedy_for
 from toolcrib._protocol import status
+from toolcrib._protocol.channel import channel_options
 from toolcrib._protocol.errors import InvalidRequestError, ToolcribError, UnavailableError
 from toolcrib._protocol.models import ToolkitDefinition
 from toolcrib._protocol.oversight import Approval, Elicitation
@@ -103,3 +105,22 @@ def never_sent(error: grpc.RpcError) -> bool:
         and (error.details() or "").startswith(_NO_CONNECTION)
         and status.reason_of(error) is None
     )
+
+
+def dial(address: str, tls: Tls) -> grpc.Channel:
+    if (target := address.removeprefix(SCHEME)) == address:
+        return grpc.insecure_channel(target, channel_options(target))
+    return grpc.secure_channel(target, _credentials(tls), channel_options(target))
+
+
+def dial_async(address: str, tls: Tls) -> grpc.aio.Channel:
+    if (target := address.removeprefix(SCHEME)) == address:
+        return grpc.aio.insecure_channel(target, channel_options(target))
+    return grpc.aio.secure_channel(target, _credentials(tls), channel_options(target))
+
+
+def _credentials(tls: Tls) -> grpc.ChannelCredentials:
+    files = ClientFiles(tls)
+    if files.identity is None:
+        return grpc.ssl_channel_credentials(files.roots)
+    return grpc.ssl_channel_credentials(files.roots, files.identity.key, files.identity.chain)

@@ -1,14 +1,11 @@
-"""What an operation is, and how it sends a request.
+"""What an operation is, how it sends a request, and how it becomes a method of a client."""
 
-An operation is a generator. It yields each `Rpc` that it needs, is sent the response or thrown the
-`grpc.RpcError`, and returns its value. So paging, caching and reconnecting are written once.
-"""
-
-from collections.abc import Generator, MutableSequence
+import inspect
+from collections.abc import Callable, Coroutine, Generator, MutableSequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, get_args
 from urllib.parse import quote
 
 import grpc
@@ -36,6 +33,12 @@ PAGE_SIZE = 1000
 _MAX_PROBES = 50
 _PROBE_SECONDS = 0.25
 _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
+
+if TYPE_CHECKING:
+    from toolcrib._client.aio import connection as aio
+    from toolcrib._client.blocking import connection as blocking
+
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -184,3 +187,46 @@ def as_model(model: type[T], message: Message) -> T:
             for name, value in values
         }
     )
+
+
+class Group:
+    def __init__(self, scope: "blocking.BoundScope") -> None:
+        self._scope = scope
+
+
+class AsyncGroup:
+    def __init__(self, scope: "aio.BoundScope") -> None:
+        self._scope = scope
+
+
+def blocks(
+    operation: Callable[Concatenate[View, P], Operation[T]],
+) -> Callable[Concatenate[Group, P], T]:
+    def method(self: Group, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._scope.connection.run(operation(self._scope.open(), *args, **kwargs))
+
+    _describe(method, operation)
+    return method
+
+
+def awaits(
+    operation: Callable[Concatenate[View, P], Operation[T]],
+) -> Callable[Concatenate[AsyncGroup, P], Coroutine[Any, Any, T]]:
+    async def method(self: AsyncGroup, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        view = await self._scope.open()
+        return await self._scope.connection.run(operation(view, *args, **kwargs))
+
+    _describe(method, operation)
+    return method
+
+
+def _describe(method: Any, operation: Callable[..., Any]) -> None:
+    """Have `help` show the method as it is called: with no view, and returning no generator."""
+    signature = inspect.signature(operation)
+    view, *others = signature.parameters.values()
+    method.__signature__ = signature.replace(
+        parameters=[inspect.Parameter("self", view.kind), *others],
+        return_annotation=get_args(signature.return_annotation)[-1],
+    )
+    method.__name__ = method.__qualname__ = operation.__name__
+    method.__doc__ = operation.__doc__

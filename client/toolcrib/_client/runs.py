@@ -4,9 +4,18 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import PAGE_SIZE, Operation, as_model, pages, send
+from toolcrib._client.rpc import (
+    PAGE_SIZE,
+    AsyncGroup,
+    Group,
+    Operation,
+    as_model,
+    awaits,
+    blocks,
+    pages,
+    send,
+)
 from toolcrib._protocol.oversight import AuditEntry, Run
 from toolcrib.v1 import audit_pb2 as pb
 

@@ -1,9 +1,17 @@
 """`crib.state`."""
 
 from toolcrib._client.encoding import Arguments, settings_json
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, pages, send
+from toolcrib._client.rpc import (
+    SET_UP_TIMEOUT,
+    AsyncGroup,
+    Group,
+    Operation,
+    awaits,
+    blocks,
+    pages,
+    send,
+)
 from toolcrib._protocol.models import RestoreResult
 from toolcrib.v1 import gateway_pb2 as pb
 

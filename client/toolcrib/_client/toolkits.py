@@ -3,9 +3,17 @@
 from collections.abc import Iterable
 
 from toolcrib._client.encoding import Arguments, listed, settings_json, to_json, unusable
-from toolcrib._client.groups import AsyncGroup, Group, awaits, blocks
 from toolcrib._client.link import View
-from toolcrib._client.rpc import SET_UP_TIMEOUT, Operation, pages, send
+from toolcrib._client.rpc import (
+    SET_UP_TIMEOUT,
+    AsyncGroup,
+    Group,
+    Operation,
+    awaits,
+    blocks,
+    pages,
+    send,
+)
 from toolcrib._formats import json_text
 from toolcrib._protocol import wire
 from toolcrib._protocol.errors import NotFoundError, SessionExpiredError

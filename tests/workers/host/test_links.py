@@ -11,8 +11,8 @@ from tests.support.plugins import without_built_ins
 from tests.support.probing import PROBE, data, is_gone, remote_host
 from tests.support.waiting import PATIENCE, eventually, eventually_async
 from toolcrib_worker._host import links as links_module
+from toolcrib_worker._host.link import Replica, resolve
 from toolcrib_worker._host.links import Links
-from toolcrib_worker._host.replicas import Replica, resolve
 from toolcrib_worker.testing import LocalGateway
 
 

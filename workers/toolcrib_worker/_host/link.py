@@ -5,9 +5,10 @@ import contextlib
 import logging
 import os
 import signal
+import socket
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 import psutil
@@ -21,13 +22,30 @@ from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.plugins import Plugins
-from toolcrib_worker._host.replicas import Replica
 from toolcrib_worker._host.resources import Site
 
 log = logging.getLogger(__name__)
 
 _MAX_OUTPUT_BACKLOG = 8 * MIB
 _HOMES_IN_A_FRAME = 1000
+
+
+class Replica(NamedTuple):
+    address: str
+    """Of this replica alone, so that a worker dials the one that ordered it."""
+    name: str
+    """The host that was asked for, which is what a certificate names."""
+
+
+async def resolve(gateway: str) -> set[Replica]:
+    """For NAME:PORT or unix:PATH. Raises `OSError`, or `UnicodeError` for what is no name."""
+    if gateway.startswith(("unix:", "unix-abstract:")):
+        return {Replica(gateway, "")}
+    host, _, port = gateway.rpartition(":")
+    name = host.strip("[]")
+    found = await asyncio.get_running_loop().getaddrinfo(name, port, type=socket.SOCK_STREAM)
+    hosts = {f"[{at[0]}]" if family == socket.AF_INET6 else at[0] for family, *_, at in found}
+    return {Replica(f"{host}:{port}", name) for host in hosts}
 
 
 class _Job:

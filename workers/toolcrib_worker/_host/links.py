@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 import grpc
 
 from toolcrib._process.tls import remedy_for
-from toolcrib_worker._host.link import Link
-from toolcrib_worker._host.replicas import Replica, resolve
+from toolcrib_worker._host.link import Link, Replica, resolve
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,24 @@
-"""`ctx.resources` and `ctx.prompts`. Both see what the call's user sees in the call's session."""
+"""What a running tool asks of the gateway: resources, prompts, tokens, storage and answers.
+
+`ctx.resources` and `ctx.prompts` see what the call's user sees.
+"""
 
 import base64
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
+from pydantic import BaseModel, ValidationError
+
+from toolcrib._formats import json_text
+from toolcrib._formats.schema import summarise
 from toolcrib._protocol.library import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
+from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.link import CallLink
 from toolcrib_worker._sdk.output import to_json
+from toolcrib_worker._settings.problems import problems_of
+
+Form = type[BaseModel] | Mapping[str, Any] | None
 
 
 class _Reader:
@@ -54,3 +66,74 @@ class Prompts(_Reader):
         """Up to 1,000 prompts by name. For the next ones, give the last name as `after`."""
         found = await self._ask("prompts.list", prefix=prefix, after=after, limit=limit)
         return [PromptInfo(**each) for each in found]
+
+
+class Auth:
+    """The calling user's tokens, for the providers that the toolkit or its settings declare."""
+
+    def __init__(self, link: CallLink) -> None:
+        self._link = link
+
+    async def get_token(self, provider: str, *, rejected: str = "") -> str:
+        """A live access token, or the user's API key. Ask in each call, and do not keep it.
+
+        Raises `ToolError`, with the code `NOT_CONNECTED` if the user must connect first.
+
+        Args:
+            rejected: A token that the provider has just refused. Another is fetched in its place.
+        """
+        params = json_text.dumps({"provider": provider, "rejected": rejected})
+        return str(await self._link.ask("auth.token", params))
+
+
+class Storage:
+    """Durable JSON values, private to the calling user and the configuration's name.
+
+    A key has up to 512 bytes and a value up to 1 MiB. Past a limit, `set` raises `ToolError`.
+    """
+
+    def __init__(self, link: CallLink) -> None:
+        self._link = link
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        text = await self._ask("get", key=key)
+        return default if text is None else json_text.loads(text)
+
+    async def set(self, key: str, value: Any) -> None:
+        await self._ask("set", key=key, value_json=to_json(value))
+
+    async def delete(self, key: str) -> bool:
+        """Returns whether the key was there."""
+        return bool(await self._ask("delete", key=key))
+
+    async def keys(self, prefix: str = "") -> list[str]:
+        """In sorted order."""
+        return list(await self._ask("keys", prefix=prefix))
+
+    async def _ask(self, method: str, **params: str) -> Any:
+        return await self._link.ask(f"storage.{method}", json_text.dumps(params))
+
+
+@dataclass(frozen=True)
+class Elicited:
+    """How a question was answered. It is true only if the person accepted."""
+
+    action: Literal["accept", "decline", "cancel"]
+    content: Any = None
+    """An accepted form's values: a model if the form was one, else a dict."""
+
+    def __bool__(self) -> bool:
+        return self.action == "accept"
+
+
+async def elicit(link: CallLink, message: str, form: Form) -> Elicited:
+    schema = form.model_json_schema() if isinstance(form, type) else form
+    answer = await link.ask("elicit", json_text.dumps({"message": message, "schema": schema}))
+    content = answer["content"]
+    if isinstance(form, type) and answer["action"] == "accept":
+        try:
+            content = form.model_validate_json(json_text.dumps(content))
+        except ValidationError as error:
+            problems = summarise(problems_of(error))
+            raise ToolError(f"The answer does not fit the form. {problems}") from None
+    return Elicited(answer["action"], content)

@@ -12,12 +12,9 @@ from typing import Any, Generic
 from typing_extensions import TypeVar
 
 from toolcrib._protocol.models import EventKind
-from toolcrib_worker._sdk.auth import Auth
-from toolcrib_worker._sdk.callbacks import Prompts, Resources
-from toolcrib_worker._sdk.elicit import Elicited, Form, elicit
+from toolcrib_worker._sdk.callbacks import Auth, Elicited, Form, Prompts, Resources, Storage, elicit
 from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.output import guess_mime_type, to_json
-from toolcrib_worker._sdk.storage import Storage
 
 Config = TypeVar("Config", default=Any)
 State = TypeVar("State", default=Any)

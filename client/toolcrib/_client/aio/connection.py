@@ -12,10 +12,9 @@ import grpc
 from toolcrib._client import approvals, sessions
 from toolcrib._client.aio.pipeline import Pipeline
 from toolcrib._client.calls import Call
-from toolcrib._client.dialing import dial_async
-from toolcrib._client.leases import Leases
-from toolcrib._client.link import Link, View
+from toolcrib._client.link import Link, View, dial_async
 from toolcrib._client.rpc import Operation, Rpc, advance
+from toolcrib._client.sessions import Leases
 from toolcrib._protocol.errors import InvalidRequestError, NotFoundError, UnavailableError
 from toolcrib._protocol.models import ErrorCode, ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb

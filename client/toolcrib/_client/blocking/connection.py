@@ -8,10 +8,9 @@ import grpc
 
 from toolcrib._client import approvals, sessions
 from toolcrib._client.calls import Call
-from toolcrib._client.dialing import dial
-from toolcrib._client.leases import Leases
-from toolcrib._client.link import Link, View
+from toolcrib._client.link import Link, View, dial
 from toolcrib._client.rpc import Operation, Rpc, advance
+from toolcrib._client.sessions import Leases
 from toolcrib._protocol.errors import NotFoundError, UnavailableError
 from toolcrib._protocol.models import ErrorCode, ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb

@@ -7,11 +7,9 @@ import grpc
 
 from toolcrib._client import calls
 from toolcrib._client.blocking.connection import BoundScope
-from toolcrib._client.calls import Call, StreamedCall
+from toolcrib._client.calls import Call, StreamedCall, list_tools
 from toolcrib._client.encoding import Arguments
-from toolcrib._client.groups import Group, blocks
-from toolcrib._client.rpc import leave_dead_connection, reconnect
-from toolcrib._client.tools import list_tools
+from toolcrib._client.rpc import Group, blocks, leave_dead_connection, reconnect
 from toolcrib._protocol.models import ToolEvent, ToolResult
 from toolcrib.v1 import gateway_pb2 as pb
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import httpx2
 
 from toolcrib_worker import ConfigError, SetupContext, ToolError, detect_encoding
-from toolcrib_worker.toolkits.sources._reply import Reply
 from toolcrib_worker.toolkits.sources._settings import MIB
-from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
+from toolcrib_worker.toolkits.sources._upstream import Reply, Upstream, same_origin
 
 MAX_DOCUMENT_BYTES = 64 * MIB
 

@@ -8,7 +8,7 @@ from tests.workers.toolkits.sources.mcp.servers import HttpScript
 from toolcrib_worker import ConfigError
 from toolcrib_worker.testing import running
 from toolcrib_worker.toolkits.sources import mcp
-from toolcrib_worker.toolkits.sources._mcp import _listing, _session
+from toolcrib_worker.toolkits.sources._mcp import _server, _session
 
 
 def names(kit):
@@ -41,7 +41,7 @@ async def test_tools_that_come_two_to_a_page_are_all_read(source, loop):
 
 
 async def test_a_list_past_the_limit_is_refused(remote, monkeypatch):
-    monkeypatch.setattr(_listing, "MAX_PAGES", 3)
+    monkeypatch.setattr(_server, "MAX_PAGES", 3)
     remote.page = 1
     with pytest.raises(ConfigError, match="3 pages"):
         async with running(mcp, {"url": remote.url}):

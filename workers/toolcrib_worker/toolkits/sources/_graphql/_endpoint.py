@@ -7,8 +7,7 @@ import httpx2
 
 from toolcrib_worker import Context, ToolError, to_json
 from toolcrib_worker.toolkits.sources._reading import read_json
-from toolcrib_worker.toolkits.sources._reply import Reply
-from toolcrib_worker.toolkits.sources._upstream import Upstream
+from toolcrib_worker.toolkits.sources._upstream import Reply, Upstream
 
 _HEADERS = {
     "content-type": "application/json",

@@ -1,9 +1,24 @@
-"""The toolkit, and its set-up."""
+"""The toolkit, its settings and its set-up."""
 
 from collections.abc import AsyncIterator
 
+from pydantic import Field
+
 from toolcrib_worker import SetupContext, Toolkit
-from toolcrib_worker.toolkits.sources._graphql._settings import GraphqlSettings
+from toolcrib_worker.toolkits.sources._settings import FileOrUrl, SourceSettings, Url
+
+
+class GraphqlSettings(SourceSettings):
+    endpoint: Url = Field(description="The URL that takes queries.")
+    # Pydantic's models have a method called `schema`.
+    document: FileOrUrl | None = Field(
+        None,
+        alias="schema",
+        title="Schema",
+        description="A file or URL with SDL, or with an introspection's JSON. "
+        "By default the endpoint is asked.",
+    )
+
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#c2358f" '

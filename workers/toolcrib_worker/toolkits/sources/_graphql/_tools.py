@@ -18,7 +18,7 @@ from toolcrib_worker.toolkits.sources._graphql._selection import (
     checked_selection,
     offer,
 )
-from toolcrib_worker.toolkits.sources._graphql._settings import GraphqlSettings
+from toolcrib_worker.toolkits.sources._graphql._toolkit import GraphqlSettings
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
 from toolcrib_worker.toolkits.sources._names import segment, settle
 from toolcrib_worker.toolkits.sources._reading import read_json

@@ -10,7 +10,7 @@ from toolcrib_worker.toolkits.sources._mcp._caller import Caller
 from toolcrib_worker.toolkits.sources._mcp._definitions import Operation
 from toolcrib_worker.toolkits.sources._mcp._results import check_size, output_of
 from toolcrib_worker.toolkits.sources._mcp._session import Session
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import Stale, Transport, Unanswered
 from toolcrib_worker.toolkits.sources._reading import read_json
 

@@ -11,7 +11,7 @@ import httpx2
 from toolcrib_worker import Context, ToolError
 from toolcrib_worker._formats import Message, member, text_at
 from toolcrib_worker.toolkits.sources._credentials import Stamp
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import (
     MAX_MESSAGE_BYTES,
     NotTaken,

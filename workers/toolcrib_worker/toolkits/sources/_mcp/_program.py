@@ -9,7 +9,7 @@ import subprocess
 import psutil
 
 from toolcrib_worker import grant_for
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import Unreachable
 
 _PASSED_ON = (

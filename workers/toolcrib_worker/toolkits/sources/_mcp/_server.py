@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool, ToolError
+from toolcrib_worker._formats import as_id, member, text_at
 from toolcrib_worker.toolkits.sources._importing import Import
 from toolcrib_worker.toolkits.sources._mcp._calls import call_tool
 from toolcrib_worker.toolkits.sources._mcp._definitions import LOADER, Operation, import_tools
-from toolcrib_worker.toolkits.sources._mcp._listing import list_tools
 from toolcrib_worker.toolkits.sources._mcp._session import STATELESS, Connect, Session
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._stdio import StdioTransport
+from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import (
     NotTaken,
     Receive,
@@ -22,8 +22,13 @@ from toolcrib_worker.toolkits.sources._mcp._transport import (
     Unanswered,
     Unauthorized,
 )
+from toolcrib_worker.toolkits.sources._settings import MIB
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 30.0
+
+MAX_PAGES = 1000
+MAX_TOOLS = 10_000
+MAX_LIST_BYTES = 64 * MIB
 
 
 @contextlib.asynccontextmanager
@@ -200,3 +205,31 @@ class Server:
                 self._changed.set()
                 delay = min(4 * delay, _LONGEST_DELAY)
             await asyncio.sleep(delay)
+
+
+async def list_tools(session: Session, ctx: Context | None) -> list[Any]:
+    """Their descriptions, each once. Raises `ToolError`."""
+    tools: list[Any] = []
+    by_name: dict[str, Any] = {}
+    cursors: set[object] = {None, ""}
+    params: dict[str, Any] = {}
+    size = 0
+    for _ in range(MAX_PAGES):
+        response = await session.request("tools/list", params, ctx)
+        if not isinstance(page := member(response.result, "tools") or [], list):
+            raise NotTaken("The MCP server's list of tools is not a list.")
+        for tool in page:
+            first = by_name.setdefault(text_at(tool, "name"), tool)
+            if first is tool or first != tool:  # A page may come twice.
+                tools.append(tool)
+        size += response.size
+        if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
+            break
+        if (cursor := as_id(member(response.result, "nextCursor"))) in cursors:
+            return tools
+        cursors.add(cursor)
+        params = {"cursor": cursor}
+    raise NotTaken(
+        f"The MCP server's list is past {MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or "
+        f"{MAX_LIST_BYTES // MIB} MiB. Have it offer fewer tools."
+    )

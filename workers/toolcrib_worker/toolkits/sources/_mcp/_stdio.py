@@ -10,7 +10,7 @@ from typing import Any, Self
 from toolcrib_worker import Context
 from toolcrib_worker._formats import Message
 from toolcrib_worker.toolkits.sources._mcp import _program
-from toolcrib_worker.toolkits.sources._mcp._settings import McpSettings
+from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import (
     MAX_MESSAGE_BYTES,
     NotTaken,

@@ -13,7 +13,7 @@ from toolcrib_worker import ConfigError, follow_ref
 from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES, Found
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi._parser import parse
-from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
+from toolcrib_worker.toolkits.sources._openapi._toolkit import OpenapiSettings
 from toolcrib_worker.toolkits.sources._openapi._values import mapping, text
 from toolcrib_worker.toolkits.sources._settings import MIB
 from toolcrib_worker.toolkits.sources._upstream import same_origin

@@ -23,7 +23,7 @@ from toolcrib_worker.toolkits.sources._openapi._document import Document
 from toolcrib_worker.toolkits.sources._openapi._operations import Operation
 from toolcrib_worker.toolkits.sources._openapi._values import listed, mapping, shortened, text
 from toolcrib_worker.toolkits.sources._reading import with_whole_characters
-from toolcrib_worker.toolkits.sources._reply import Reply
+from toolcrib_worker.toolkits.sources._upstream import Reply
 
 _USEFUL_HEADER = re.compile(
     r"allow|content-range|etag|link|retry-after|(.*-)?location|azure-asyncoperation"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi._document import Document
 from toolcrib_worker.toolkits.sources._openapi._operations import Operation
-from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
+from toolcrib_worker.toolkits.sources._openapi._toolkit import OpenapiSettings
 from toolcrib_worker.toolkits.sources._openapi._values import listed, mapping, text, word
 from toolcrib_worker.toolkits.sources._settings import Auth
 from toolcrib_worker.toolkits.sources._upstream import Upstream

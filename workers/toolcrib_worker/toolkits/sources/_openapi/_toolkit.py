@@ -1,9 +1,27 @@
-"""The toolkit, and its set-up."""
+"""The toolkit, its settings and its set-up."""
 
 from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated
 
-from toolcrib_worker import SetupContext, Toolkit
-from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
+from pydantic import Field
+
+from toolcrib_worker import ServerPath, SetupContext, Toolkit
+from toolcrib_worker.toolkits.sources._settings import FileOrUrl, SourceSettings, Url, Words
+
+
+class OpenapiSettings(SourceSettings):
+    spec: FileOrUrl = Field(description="The document's file or URL. JSON or YAML.")
+    base_url: Url | None = Field(
+        None, description="What every path is added to. It replaces the document's servers."
+    )
+    reads: Words = Field(
+        [], max_length=1000, description="GET operations that only read, whatever their names say."
+    )
+    spec_folder: Annotated[Path | None, ServerPath()] = Field(
+        None, description="For a document in several files: the folder that holds them all."
+    )
+
 
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="#4c8a2b" '

@@ -27,7 +27,7 @@ from toolcrib_worker.toolkits.sources._openapi._routes import Route, Routes
 from toolcrib_worker.toolkits.sources._openapi._schemas import Node, Schemas
 from toolcrib_worker.toolkits.sources._openapi._security import Security
 from toolcrib_worker.toolkits.sources._openapi._servers import Servers
-from toolcrib_worker.toolkits.sources._openapi._settings import OpenapiSettings
+from toolcrib_worker.toolkits.sources._openapi._toolkit import OpenapiSettings
 from toolcrib_worker.toolkits.sources._openapi._values import flag, shortened, text
 from toolcrib_worker.toolkits.sources._settings import MIB
 from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin

@@ -17,9 +17,9 @@ from toolcrib._protocol.limits import MIB
 LOG_FILE = "gateway.log"
 ADMIN_KEY_VARIABLE = "TOOLCRIB_ADMIN_KEY"
 
-_TURN_FILE = "mcp.lock"
+_LOCK_FILE = "mcp.lock"
 _MAX_LOG_BYTES = 10 * MIB
-_PATIENCE_SECONDS = 150
+_TIMEOUT_SECONDS = 150
 """For an old gateway to drain and a new one to load its plugins."""
 
 _POLL_SECONDS = 0.02
@@ -31,7 +31,7 @@ _INHERITED = (
 )
 
 
-class Serving(NamedTuple):
+class RunningGateway(NamedTuple):
     pid: int
     address: str
     http_url: str
@@ -44,21 +44,21 @@ def read_line(path: Path) -> str:
         return ""
 
 
-def serving(folder: Path) -> Serving | None:
+def serving(folder: Path) -> RunningGateway | None:
     """The gateway that is ready for calls. Raises `OSError`."""
     # In this order: a gateway writes the address last, and removes it first.
     pid, address = gateway_pid(folder), read_line(folder / ADDRESS_FILE)
     http_url = read_line(folder / HTTP_FILE)
     if pid is None or not address or not (http_url or (folder / ADDRESS_FILE).exists()):
         return None
-    return Serving(pid, address, http_url)
+    return RunningGateway(pid, address, http_url)
 
 
 @contextlib.asynccontextmanager
-async def our_turn(folder: Path) -> AsyncIterator[None]:
+async def startup_lock(folder: Path) -> AsyncIterator[None]:
     """Keeps other bridges from starting a gateway or making a key meanwhile."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _open_private(folder / _TURN_FILE) as lock:
+    with _open_private(folder / _LOCK_FILE) as lock:
         while True:
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -67,29 +67,29 @@ async def our_turn(folder: Path) -> AsyncIterator[None]:
         yield
 
 
-async def find_or_start(folder: Path) -> Serving:
+async def find_or_start(folder: Path) -> RunningGateway:
     """Raises `UnavailableError` or `OSError`."""
     try:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             if found := await _settled(folder):
                 return found
-            async with our_turn(folder):
+            async with startup_lock(folder):
                 return await _settled(folder) or await _start(folder)
     except TimeoutError:
         raise UnavailableError(
-            f"The gateway of {folder} was not ready after {_PATIENCE_SECONDS} s. "
+            f"The gateway of {folder} was not ready after {_TIMEOUT_SECONDS} s. "
             f"See {LOG_FILE} there, or run `toolcrib stop`."
         ) from None
 
 
-async def _settled(folder: Path) -> Serving | None:
+async def _settled(folder: Path) -> RunningGateway | None:
     """Waits out a gateway that is starting or stopping."""
     while not (found := serving(folder)) and gateway_pid(folder) is not None:
         await asyncio.sleep(_POLL_SECONDS)
     return found
 
 
-async def _start(folder: Path) -> Serving:
+async def _start(folder: Path) -> RunningGateway:
     path = folder / LOG_FILE
     if path.exists() and path.stat().st_size > _MAX_LOG_BYTES:
         path.replace(folder / f"{LOG_FILE}.old")

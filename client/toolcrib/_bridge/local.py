@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toolcrib._bridge.database import Database
 from toolcrib._bridge.gateway import Route
-from toolcrib._bridge.launcher import Serving, find_or_start, serving
+from toolcrib._bridge.launcher import RunningGateway, find_or_start, serving
 from toolcrib._protocol.errors import SessionExpiredError, ToolcribError, UnavailableError
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class _Attached(NamedTuple):
-    gateway: Serving
+    gateway: RunningGateway
     session: "AsyncSession"
     route: Route
 
@@ -69,7 +69,7 @@ class LocalGateway:
             await asyncio.wait([self._attaching])
         await self._exit.aclose()
 
-    def _serving(self) -> Serving | None:
+    def _serving(self) -> RunningGateway | None:
         with suppress(OSError):  # Attaching reports it.
             return serving(self._folder)
         return None
@@ -85,7 +85,7 @@ class LocalGateway:
                 "Choose another with --data-dir."
             ) from None
 
-    async def _open_session(self, gateway: Serving) -> Route:
+    async def _open_session(self, gateway: RunningGateway) -> Route:
         # Not before a gateway is on its way: gRPC is slow to load.
         from toolcrib import AsyncClient
         from toolcrib._bridge.users import close_session, own_key, refuse_admin

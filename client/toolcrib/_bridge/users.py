@@ -7,7 +7,7 @@ from pathlib import Path
 import grpc
 
 from toolcrib import AsyncClient, AuthenticationError, NotFoundError, PermissionDeniedError
-from toolcrib._bridge.launcher import ADMIN_KEY_VARIABLE, our_turn, read_line
+from toolcrib._bridge.launcher import ADMIN_KEY_VARIABLE, read_line, startup_lock
 from toolcrib._client.rpc import path_of
 from toolcrib._process.local import KEY_FILE
 from toolcrib._protocol.channel import channel_options
@@ -22,7 +22,7 @@ async def own_key(folder: Path, address: str, user: str) -> str:
     path = folder / f"{user}.key"
     if await _works(address, key := read_line(path)):
         return key
-    async with our_turn(folder):
+    async with startup_lock(folder):
         if not await _works(address, key := read_line(path)):
             key = await _new_key(folder, address, user)
             path.touch(0o600)

@@ -29,7 +29,7 @@ Word = TypeVar("Word", bound=str)
 Number = TypeVar("Number", bound=int)
 
 
-class _Words(Generic[Word, Number]):
+class _EnumNames(Generic[Word, Number]):
     """The words of a `Literal`, paired with the numbers of the enum that has the same names."""
 
     def __init__(self, literal: object, enum: object, prefix: str) -> None:
@@ -41,17 +41,17 @@ class _Words(Generic[Word, Number]):
 
 
 SCOPE_RULE = 'scope must be "session", "user" or "operator"'
-SCOPES = _Words[Scope, types_pb2.Scope.ValueType](Scope, types_pb2.Scope, "SCOPE_")
-_SIDE_EFFECTS = _Words[SideEffects, types_pb2.SideEffects.ValueType](
+SCOPES = _EnumNames[Scope, types_pb2.Scope.ValueType](Scope, types_pb2.Scope, "SCOPE_")
+_SIDE_EFFECTS = _EnumNames[SideEffects, types_pb2.SideEffects.ValueType](
     SideEffects, types_pb2.SideEffects, "SIDE_EFFECTS_"
 )
-_REPLAY_POLICIES = _Words[ReplayPolicy, types_pb2.ReplayPolicy.ValueType](
+_REPLAY_POLICIES = _EnumNames[ReplayPolicy, types_pb2.ReplayPolicy.ValueType](
     ReplayPolicy, types_pb2.ReplayPolicy, "REPLAY_POLICY_"
 )
-_CONTENT_KINDS = _Words[ContentKind, types_pb2.ContentKind.ValueType](
+_CONTENT_KINDS = _EnumNames[ContentKind, types_pb2.ContentKind.ValueType](
     ContentKind, types_pb2.ContentKind, "CONTENT_KIND_"
 )
-_EVENT_KINDS = _Words[EventKind, types_pb2.EventKind.ValueType](
+_EVENT_KINDS = _EnumNames[EventKind, types_pb2.EventKind.ValueType](
     EventKind, types_pb2.EventKind, "EVENT_KIND_"
 )
 

@@ -57,17 +57,17 @@ def test_what_a_worker_started_dies_with_it_and_not_before(crib, new_client):
     assert not is_gone(theirs)
 
 
-def test_no_process_or_folder_outlives_a_kill_of_the_host_its_keeper_or_the_gateway(tmp_path):
+def test_no_process_or_folder_outlives_a_kill_of_the_host_its_reaper_or_the_gateway(tmp_path):
     config = {"plugins": [{"path": PROBE}]}
     with (
         LocalGateway(config=config, env={"TMPDIR": str(tmp_path)}) as gateway,
         gateway.client(session=False) as crib,
     ):
-        for victim in ("host", "keeper", "gateway"):
+        for victim in ("host", "reaper", "gateway"):
             data(crib, "probe.spawn", {"detached": True})
-            (keeper,) = psutil.Process(gateway.pid).children()
-            family = [keeper, *keeper.children(recursive=True)]
-            pids = {"gateway": gateway.pid, "keeper": keeper.pid, "host": keeper.children()[0].pid}
+            (reaper,) = psutil.Process(gateway.pid).children()
+            family = [reaper, *reaper.children(recursive=True)]
+            pids = {"gateway": gateway.pid, "reaper": reaper.pid, "host": reaper.children()[0].pid}
             psutil.Process(pids[victim]).send_signal(signal.SIGKILL)
             eventually(lambda family=family: all(is_gone(process.pid) for process in family))
         assert list(tmp_path.iterdir()) == []

@@ -11,7 +11,7 @@ from toolcrib._protocol.errors import StartupError
 from toolcrib_worker._host.link import Link
 from toolcrib_worker._host.links import Links
 from toolcrib_worker._host.plugins import Plugins
-from toolcrib_worker._host.resources import Site
+from toolcrib_worker._host.resources import HostResources
 from toolcrib_worker._host.watcher import changes
 from toolcrib_worker._sandbox.support import Support
 from toolcrib_worker._settings.host import HOST_TOKEN_VARIABLE, HostSettings
@@ -28,9 +28,9 @@ async def serve_host(
     Raises `StartupError` once no gateway takes its token.
     """
     loop = asyncio.get_running_loop()
-    site = Site(settings, sandbox, scratch)
+    resources = HostResources(settings, sandbox, scratch)
     stopping = asyncio.Event()
-    serving = asyncio.create_task(_serve(site, stopping))
+    serving = asyncio.create_task(_serve(resources, stopping))
 
     def stop() -> None:
         for lifeline in lifelines:
@@ -38,7 +38,7 @@ async def serve_host(
         if not serving.cancelling():
             serving.cancel()
 
-    # A second signal hurries nothing: one that is sent to the keeper's group arrives twice.
+    # A second signal hurries nothing: one that is sent to the reaper's group arrives twice.
     for stopper in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(stopper, stopping.set)
     for lifeline in lifelines:
@@ -47,21 +47,21 @@ async def serve_host(
         with contextlib.suppress(asyncio.CancelledError):
             await serving
     finally:
-        await site.children.close()
+        await resources.children.close()
 
 
-async def _serve(site: Site, stopping: asyncio.Event) -> None:
-    plugins = Plugins(site)
+async def _serve(resources: HostResources, stopping: asyncio.Event) -> None:
+    plugins = Plugins(resources)
     links: Links = Links(
-        site.settings.gateways,
-        lambda replica: Link(replica, site, plugins, links.register),
+        resources.settings.gateways,
+        lambda replica: Link(replica, resources, plugins, links.register),
         on_refused=stopping.set,
     )
     async with asyncio.TaskGroup() as tasks:
-        working = tasks.create_task(_work(site, plugins, links))
+        working = tasks.create_task(_work(resources, plugins, links))
         await stopping.wait()
         if not links.refusal:
-            await _drain(links, site.settings.drain_seconds)
+            await _drain(links, resources.settings.drain_seconds)
         working.cancel()
     if links.refusal:
         raise StartupError(
@@ -78,11 +78,11 @@ async def _drain(links: Links, seconds: float) -> None:
         log.warning("Calls that still run after %g s (--drain-seconds) are cut short", seconds)
 
 
-async def _work(site: Site, plugins: Plugins, links: Links) -> None:
+async def _work(resources: HostResources, plugins: Plugins, links: Links) -> None:
     await plugins.load()
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(links.run())
-        if site.settings.watch:
+        if resources.settings.watch:
             tasks.create_task(_reload_on_change(plugins, links))
 
 

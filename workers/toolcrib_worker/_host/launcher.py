@@ -16,7 +16,7 @@ from toolcrib.v1 import worker_pb2
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.origins import Forker, OnOutput, Origin, Process
-from toolcrib_worker._host.resources import Site
+from toolcrib_worker._host.resources import HostResources
 from toolcrib_worker._runtime.orders import CAN_FORK, LENGTH, Order
 from toolcrib_worker._sandbox.landlock import Rule
 from toolcrib_worker._sdk.errors import PluginError
@@ -28,20 +28,20 @@ _LINES_A_SECOND = 200
 
 
 class Launcher:
-    def __init__(self, plugin: Candidate, site: Site) -> None:
+    def __init__(self, plugin: Candidate, resources: HostResources) -> None:
         self.plugin = plugin
-        self._site = site
-        self._folder = tempfile.mkdtemp(dir=site.scratch)
+        self._resources = resources
+        self._folder = tempfile.mkdtemp(dir=resources.scratch)
         """Holds the scratch folders of all its processes."""
-        self._template = Forker(self._revive_template, site.children, trusted=False)
-        self._forks = site.children.adopts and plugin.settings.fork
+        self._template = Forker(self._revive_template, resources.children, trusted=False)
+        self._forks = resources.children.adopts and plugin.settings.fork
         self._rules: list[Rule] = []
         self._granted_files: list[int] = []
         self._logged = (0, 0)
 
     async def describe(self) -> worker_pb2.Plugin:
         """Import the plugin in a process of its own and ask what it provides."""
-        self._rules = self._site.grants.for_plugin(self.plugin)
+        self._rules = self._resources.grants.for_plugin(self.plugin)
         self._template.process, description = await self._import()
         if description.error or not self._forks:
             self.close()
@@ -58,7 +58,9 @@ class Launcher:
         if self._forks and self._granted_files != self._file_identities():
             self._template.close()  # A rule holds a file, and does not follow its replacement.
         # A copy can only narrow its template's sandbox, so a worker that needs more is no copy.
-        origin = self._template if self._forks and not extra else self._site.origin(self.plugin)
+        origin = (
+            self._template if self._forks and not extra else self._resources.origin(self.plugin)
+        )
         process = await self._start(origin, order, [*extra, (str(home), "write")], on_output)
         process.channel.close()
         return process.child
@@ -69,8 +71,8 @@ class Launcher:
 
     def _granted(self, grant: worker_pb2.PathGrant) -> list[Rule]:
         if grant.run:
-            return self._site.grants.for_command(grant.path, self.plugin)
-        return [self._site.grants.chosen(grant.path, "write" if grant.write else "read")]
+            return self._resources.grants.for_command(grant.path, self.plugin)
+        return [self._resources.grants.chosen(grant.path, "write" if grant.write else "read")]
 
     async def _revive_template(self) -> Process:
         process, description = await self._import()
@@ -81,13 +83,13 @@ class Launcher:
 
     async def _import(self) -> tuple[Process, worker_pb2.Plugin]:
         self._granted_files = self._file_identities()
-        homes = self._site.homes.folder_of(self.plugin.name)
+        homes = self._resources.homes.folder_of(self.plugin.name)
         everything: list[Rule] = [(self._folder, "write"), (str(homes), "write")]
-        seconds = self._site.settings.load_timeout
+        seconds = self._resources.settings.load_timeout
         process = None
         try:
             async with asyncio.timeout(seconds):
-                origin = self._site.origin(self.plugin)
+                origin = self._resources.origin(self.plugin)
                 process = await self._start(origin, Order(role="template"), everything, self._log)
                 verdict, description = await _receive_description(process)
         except BaseException as error:
@@ -120,7 +122,7 @@ class Launcher:
             module=plugin.module,
             path=plugin.path,
             scratch=scratch.name,
-            rules=rules if self._site.sandbox.confines else None,
+            rules=rules if self._resources.sandbox.confines else None,
             # The host watches resident memory. This stops what would grow faster than it looks.
             address_space=2 * memory + _THREAD_STACK * ((settings.max_calls or 80) + 64),
             open_files=settings.open_files,
@@ -139,7 +141,7 @@ class Launcher:
 
     def _file_identities(self) -> list[int]:
         inodes = []
-        homes = str(self._site.homes.folder_of(self.plugin.name))
+        homes = str(self._resources.homes.folder_of(self.plugin.name))
         for path in [homes, *(path for path, _ in self._rules)]:
             if path != self.plugin.path:  # Its code is read once, and changes only by a reload.
                 with contextlib.suppress(OSError):

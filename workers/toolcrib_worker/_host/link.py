@@ -22,7 +22,7 @@ from toolcrib.v1.worker_pb2 import HostFrame
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.plugins import Plugins
-from toolcrib_worker._host.resources import Site
+from toolcrib_worker._host.resources import HostResources
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ async def resolve(gateway: str) -> set[Replica]:
     return {Replica(f"{host}:{port}", name) for host in hosts}
 
 
-class _Job:
+class _WorkerProcess:
     """One worker, from the order to start it until its exit is reported."""
 
     def __init__(self) -> None:
@@ -65,18 +65,22 @@ class _Job:
 
 class Link:
     def __init__(
-        self, replica: Replica, site: Site, plugins: Plugins, on_reloaded: Callable[["Link"], None]
+        self,
+        replica: Replica,
+        resources: HostResources,
+        plugins: Plugins,
+        on_reloaded: Callable[["Link"], None],
     ) -> None:
         self._on_reloaded = on_reloaded
-        self._way = site.way_to(replica.address, replica.name)
+        self._way = resources.address_for(replica.address, replica.name)
         self._address = ""
-        self._settings = site.settings
-        self._sandbox = site.sandbox
-        self._ready_file = site.ready_file
-        self._homes = site.homes
+        self._settings = resources.settings
+        self._sandbox = resources.sandbox
+        self._ready_file = resources.ready_file
+        self._homes = resources.homes
         self._plugins = plugins
         self._outbox: Outbox[HostFrame] = Outbox()
-        self._jobs: dict[str, _Job] = {}
+        self._jobs: dict[str, _WorkerProcess] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._draining = False
         self._hang_up: Callable[[], object] = lambda: None
@@ -153,7 +157,7 @@ class Link:
                 self.attached = True
                 self._ready_file.attached(self)
             case "start":
-                job = self._jobs[order.start.worker_id] = _Job()
+                job = self._jobs[order.start.worker_id] = _WorkerProcess()
                 self._own(self._run_worker(job, order.start))
             case "stop" if order.stop.worker_id in self._jobs:
                 self._jobs[order.stop.worker_id].stop(order.stop.grace_ms / 1000)
@@ -169,7 +173,7 @@ class Link:
         self._on_reloaded(self)  # The other replicas' next workers get the new code too.
         self.register(reloaded=True)
 
-    async def _run_worker(self, job: _Job, start: worker_pb2.StartWorker) -> None:
+    async def _run_worker(self, job: _WorkerProcess, start: worker_pb2.StartWorker) -> None:
         exited = worker_pb2.WorkerExited(worker_id=start.worker_id)
         try:
             if (launcher := self._plugins.launchers.get(start.plugin)) is None:
@@ -196,7 +200,7 @@ class Link:
                 self._outbox.close()
 
     async def _launch(
-        self, job: _Job, launcher: Launcher, start: worker_pb2.StartWorker, home: Path
+        self, job: _WorkerProcess, launcher: Launcher, start: worker_pb2.StartWorker, home: Path
     ) -> Child:
         def relay(text: str) -> None:
             if self._outbox.backlog < _MAX_OUTPUT_BACKLOG:

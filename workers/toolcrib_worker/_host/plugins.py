@@ -10,15 +10,15 @@ from toolcrib.v1 import worker_pb2
 from toolcrib_worker._host.discovery import Candidate, discover, trace
 from toolcrib_worker._host.launcher import Launcher
 from toolcrib_worker._host.manifest import MANIFEST_FILE
-from toolcrib_worker._host.resources import Site
+from toolcrib_worker._host.resources import HostResources
 from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)
 
 
 class Plugins:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, resources: HostResources) -> None:
+        self._resources = resources
         self._imports = asyncio.Semaphore(2 * (os.cpu_count() or 1))
         self._loading = asyncio.Lock()
         self.candidates: list[Candidate] = []
@@ -30,9 +30,9 @@ class Plugins:
         """Load every plugin, or these. One that served before and fails now keeps its old code."""
         async with self._loading:
             if not only:
-                self._site.forget_bases()
+                self._resources.forget_bases()
             serving = [each for each in self.candidates if not each.error]
-            candidates = await discover(self._site.settings, self._site.children, serving)
+            candidates = await discover(self._resources.settings, self._resources.children, serving)
             claims = _Claims()
             for candidate in candidates:
                 claims.take(candidate, candidate.namespaces)
@@ -73,7 +73,7 @@ class Plugins:
         if candidate.stale and before:
             before.reload_error = candidate.stale
             return serving, before
-        launcher = Launcher(candidate, self._site)
+        launcher = Launcher(candidate, self._resources)
         offer = await self._describe(launcher)
         if candidate.error and serving and before:
             launcher.close()

@@ -10,10 +10,10 @@ import psutil
 from toolcrib_worker._sandbox import kernel
 
 
-def fork_keeper(scratch: str) -> int:
-    """Call it before there are threads. The calling process becomes the keeper, and never returns.
+def fork_reaper(scratch: str) -> int:
+    """Call it before there are threads. The calling process becomes the reaper, and never returns.
 
-    The host goes on in a child, and gets a pipe that closes if the keeper dies.
+    The host goes on in a child, and gets a pipe that closes if the reaper dies.
     """
     kernel.adopt_orphans()
     lifeline, held = os.pipe()

@@ -20,7 +20,7 @@ from toolcrib_worker._settings.host import HostSettings
 log = logging.getLogger(__name__)
 
 
-class Site:
+class HostResources:
     def __init__(self, settings: HostSettings, sandbox: Support, scratch: Path) -> None:
         self.settings = settings
         self.sandbox = sandbox
@@ -37,7 +37,7 @@ class Site:
         self.grants = Grants([*settings.private, settings.homes, str(scratch)], gateway_socket)
         self._bases: dict[str, Forker] = {}
 
-    def way_to(self, address: str, name: str) -> AbstractAsyncContextManager[str]:
+    def address_for(self, address: str, name: str) -> AbstractAsyncContextManager[str]:
         """What this host and its workers dial to reach the gateway `name` at one address."""
         return self._tunnels.to(address, name) if self._tunnels else nullcontext(address)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from toolcrib._process.logs import start_logging
 from toolcrib_worker._host.ready_file import ReadyFile
-from toolcrib_worker._host.reaper import fork_keeper
+from toolcrib_worker._host.reaper import fork_reaper
 from toolcrib_worker._sandbox.support import support_for
 from toolcrib_worker._settings.host import HostSettings
 
@@ -32,13 +32,13 @@ def run_host(settings: HostSettings, lifelines: Sequence[int] = ()) -> None:
             resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
         )
     scratch = tempfile.mkdtemp(prefix="toolcrib-")
-    keeper = fork_keeper(scratch)
+    reaper = fork_reaper(scratch)
 
-    from toolcrib_worker._host.host import serve_host  # Loads gRPC, which the keeper never needs.
+    from toolcrib_worker._host.host import serve_host  # Loads gRPC, which the reaper never needs.
 
     parent = os.getppid()
     try:
-        asyncio.run(serve_host(settings, sandbox, Path(scratch).resolve(), [*lifelines, keeper]))
+        asyncio.run(serve_host(settings, sandbox, Path(scratch).resolve(), [*lifelines, reaper]))
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         if settings.owned_folder and os.getppid() == parent and _closed(lifelines):

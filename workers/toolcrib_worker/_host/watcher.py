@@ -10,29 +10,31 @@ from toolcrib_worker._host.plugins import Plugins
 
 _LOOK_SECONDS = 0.25
 
-Stamps = dict[str, list[tuple[Path, int, int]]]
+FileVersions = dict[str, list[tuple[Path, int, int]]]
 
 
-def _stamps(plugins: Plugins) -> Stamps:
+def _all_versions(plugins: Plugins) -> FileVersions:
     return {
-        each.name: _stamp(each) for each in plugins.candidates if each.origin != OWN_DISTRIBUTION
+        each.name: _file_versions(each)
+        for each in plugins.candidates
+        if each.origin != OWN_DISTRIBUTION
     }
 
 
 async def changes(plugins: Plugins) -> AsyncIterator[list[str]]:
     """The names of changed plugins, each time their files have stopped changing."""
-    loaded = seen = _stamps(plugins)
+    loaded = seen = _all_versions(plugins)
     while True:
         await asyncio.sleep(_LOOK_SECONDS)
-        earlier, seen = seen, await asyncio.to_thread(_stamps, plugins)
+        earlier, seen = seen, await asyncio.to_thread(_all_versions, plugins)
         if seen == earlier != loaded:
-            changed = [name for name, stamp in seen.items() if stamp != loaded.get(name)]
+            changed = [name for name, files in seen.items() if files != loaded.get(name)]
             loaded = seen
             if changed:
                 yield changed
 
 
-def _stamp(plugin: Candidate) -> list[tuple[Path, int, int]]:
+def _file_versions(plugin: Candidate) -> list[tuple[Path, int, int]]:
     files = [Path(plugin.path)] if plugin.path else []
     if plugin.folder:
         files = sorted(f for f in Path(plugin.folder).rglob("*") if f.suffix in (".py", ".toml"))

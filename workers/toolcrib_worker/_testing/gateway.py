@@ -16,7 +16,7 @@ from toolcrib._process.local import ADDRESS_FILE, KEY_FILE
 
 _READY = "Toolcrib is ready"
 _GRPC_LINE, _HTTP_LINE = "gRPC", "HTTP"
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 class LocalGateway:
@@ -112,7 +112,7 @@ class LocalGateway:
         self._reader = threading.Thread(target=self._read, args=(self._process, settled))
         self._reader.daemon = True
         self._reader.start()
-        settled.wait(_PATIENCE_SECONDS)
+        settled.wait(_TIMEOUT_SECONDS)
         if not self._ready:
             self.kill()
             raise toolcrib.UnavailableError(f"The gateway did not start:\n{self.log}")
@@ -132,11 +132,11 @@ class LocalGateway:
             return None
         process.send_signal(how)
         try:
-            process.wait(_PATIENCE_SECONDS)
+            process.wait(_TIMEOUT_SECONDS)
         finally:
             process.kill()
         # The worker host shares the pipe, so its end also means that the host has gone.
-        self._reader.join(_PATIENCE_SECONDS)
+        self._reader.join(_TIMEOUT_SECONDS)
         return process.returncode
 
     def _printed(self, line: str) -> None:

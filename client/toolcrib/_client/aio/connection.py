@@ -51,7 +51,7 @@ class Connection:
         self._channel: grpc.aio.Channel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._leases = Leases()
-        self._keeper: asyncio.Task[None] | None = None
+        self._renewer: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
 
     def channel(self) -> grpc.aio.Channel:
@@ -93,8 +93,8 @@ class Connection:
     def keep(self, view: View) -> None:
         if self._leases.add(view):
             self._changed.set()
-        if self._keeper is None or self._keeper.done():
-            self._keeper = asyncio.create_task(self._keep_alive(), name="toolcrib-keep-alive")
+        if self._renewer is None or self._renewer.done():
+            self._renewer = asyncio.create_task(self._keep_alive(), name="toolcrib-keep-alive")
 
     async def release(self, view: View) -> None:
         self._leases.remove(view)
@@ -115,9 +115,9 @@ class Connection:
     async def close(self) -> None:
         self.link.closed = True
         try:
-            if self._keeper is not None:
-                self._keeper.cancel()
-                await asyncio.wait([self._keeper])
+            if self._renewer is not None:
+                self._renewer.cancel()
+                await asyncio.wait([self._renewer])
             await self.pipeline.close()
             for view in reversed(self._leases.open_views()):
                 await self.release(view)

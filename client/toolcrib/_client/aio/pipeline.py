@@ -24,7 +24,7 @@ from toolcrib.v1 import gateway_pb2 as pb
 _CALL_TOOLS = path_of(pb.CallToolsRequest.DESCRIPTOR)
 
 
-class _Ticket:
+class _PendingCall:
     """A call that awaits its answer."""
 
     __slots__ = ("answer", "call", "moved", "sent", "stream")
@@ -52,19 +52,19 @@ class _Stream:
     """One RPC and the calls that it owes an answer."""
 
     def __init__(self) -> None:
-        self.tickets: dict[str, _Ticket] = {}
+        self.tickets: dict[str, _PendingCall] = {}
         self.outbox: Outbox[str] = Outbox()
         """The ids of calls to send and of calls to cancel. A withdrawn call is skipped."""
         self.retired = False
         """It gets no new calls."""
         self._cancelled: set[str] = set()
 
-    def add(self, ticket: _Ticket) -> None:
+    def add(self, ticket: _PendingCall) -> None:
         call = ticket.call
         self.tickets[call.id] = ticket
         self.outbox.put(call.id, call.size)
 
-    def withdraw(self, ticket: _Ticket) -> None:
+    def withdraw(self, ticket: _PendingCall) -> None:
         """Stop waiting for a call, and stop the call."""
         if self.tickets.pop(ticket.call.id, None) and ticket.sent:
             self._cancelled.add(ticket.call.id)
@@ -76,7 +76,7 @@ class _Stream:
         if self.retired and not self.tickets:
             self.outbox.close()
 
-    def take_unsent(self) -> list[_Ticket]:
+    def take_unsent(self) -> list[_PendingCall]:
         movable = [t for t in self.tickets.values() if not t.sent and not t.moved]
         return [self.tickets.pop(ticket.call.id) for ticket in movable]
 
@@ -124,7 +124,7 @@ class Pipeline:
     async def call(self, call: Call) -> ToolResult:
         loop = asyncio.get_running_loop()
         stream = self._current or self._start()
-        ticket = _Ticket(call, loop.create_future(), stream)
+        ticket = _PendingCall(call, loop.create_future(), stream)
         stream.add(ticket)
         deadline = call.deadline
         timer = None if deadline is None else loop.call_later(deadline, ticket.expire)

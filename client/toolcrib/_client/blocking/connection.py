@@ -25,7 +25,7 @@ class Connection:
         self.link = link
         self._channel: grpc.Channel | None = None
         self._leases = Leases()
-        self._keeper: threading.Thread | None = None
+        self._renewer: threading.Thread | None = None
         self._changed = threading.Condition()
 
     def channel(self) -> grpc.Channel:
@@ -58,11 +58,11 @@ class Connection:
         with self._changed:
             if self._leases.add(view):
                 self._changed.notify()
-            if self._keeper is None:
-                self._keeper = threading.Thread(
+            if self._renewer is None:
+                self._renewer = threading.Thread(
                     target=self._keep_alive, name="toolcrib-keep-alive", daemon=True
                 )
-                self._keeper.start()
+                self._renewer.start()
 
     def release(self, view: View) -> None:
         with self._changed:
@@ -77,7 +77,7 @@ class Connection:
         with self._changed:
             seconds = self._leases.seconds_to_next_round()
             if seconds is None or self.link.closed:
-                self._keeper = None
+                self._renewer = None
                 return False
             self._changed.wait(seconds)
             return True
@@ -93,12 +93,12 @@ class Connection:
         with self._changed:
             self.link.closed = True
             self._changed.notify()
-            keeper, views = self._keeper, self._leases.open_views()
+            renewer, views = self._renewer, self._leases.open_views()
         try:
             for view in reversed(views):
                 self.release(view)
-            if keeper is not None:
-                keeper.join()
+            if renewer is not None:
+                renewer.join()
         finally:
             self.disconnect()
 

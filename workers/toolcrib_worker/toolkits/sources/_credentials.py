@@ -22,7 +22,7 @@ _TOKEN = re.compile(r"[ -~]+")
 
 
 @dataclass(repr=False)
-class Stamp:
+class RequestAuth:
     """The credentials for one request."""
 
     headers: httpx2.Headers = field(default_factory=httpx2.Headers)
@@ -70,27 +70,27 @@ class Credentials:
         self._fetching = asyncio.Lock()
         self._token, self._stale_at = "", 0.0
 
-    async def stamp(self, ctx: Context | None, rejected: str = "") -> Stamp:
+    async def for_request(self, ctx: Context | None, rejected: str = "") -> RequestAuth:
         """Outside a call there is no `ctx`, and so no user's token. Raises `ToolError`."""
-        auth, stamp = self._auth, Stamp(httpx2.Headers(self._headers))
+        auth, applied = self._auth, RequestAuth(httpx2.Headers(self._headers))
         if auth.type == "basic":
-            stamp.secret = _basic(auth.username or "", _text(auth.password))
-            stamp.headers["authorization"] = f"Basic {stamp.secret}"
-            return stamp
+            applied.secret = _basic(auth.username or "", _text(auth.password))
+            applied.headers["authorization"] = f"Basic {applied.secret}"
+            return applied
         if auth.type == "client_credentials":
-            stamp.secret, stamp.renewable = await self._client_token(rejected), True
+            applied.secret, applied.renewable = await self._client_token(rejected), True
         elif auth.provider and ctx:
-            stamp.secret = await ctx.auth.get_token(auth.provider, rejected=rejected)
-            stamp.renewable = True
+            applied.secret = await ctx.auth.get_token(auth.provider, rejected=rejected)
+            applied.renewable = True
         else:
-            stamp.secret = _text(auth.token or auth.key)
-        if stamp.secret and auth.place:
+            applied.secret = _text(auth.token or auth.key)
+        if applied.secret and auth.place:
             location, name = auth.place
-            places = {"query": stamp.query, "cookie": stamp.cookies}
-            places.get(location, stamp.headers)[name] = stamp.secret
-        elif stamp.secret:
-            stamp.headers["authorization"] = f"Bearer {stamp.secret}"
-        return stamp
+            places = {"query": applied.query, "cookie": applied.cookies}
+            places.get(location, applied.headers)[name] = applied.secret
+        elif applied.secret:
+            applied.headers["authorization"] = f"Bearer {applied.secret}"
+        return applied
 
     async def _client_token(self, rejected: str) -> str:
         async with self._fetching:

@@ -18,7 +18,7 @@ class Unreachable(ConfigError):
     """The document's host did not serve it this time, and may the next."""
 
 
-class Found(NamedTuple):
+class SourceText(NamedTuple):
     text: str
     address: str
     """The URL that relative references start from: the file's, or where redirects ended."""
@@ -26,7 +26,7 @@ class Found(NamedTuple):
 
 async def read_document(
     setup: SetupContext[Any], upstream: Upstream, field: str, *, api_url: str = "", place: str = ""
-) -> Found:
+) -> SourceText:
     """The text that the setting `field` names, or the further part of it that is at `place`.
 
     Credentials go only to the host of `api_url`.
@@ -43,7 +43,7 @@ async def read_document(
     if len(raw) > MAX_DOCUMENT_BYTES:
         limit = f"{MAX_DOCUMENT_BYTES // MIB} MiB"
         raise ConfigError(f"The document is larger than {limit}. Split it.", field=field)
-    return Found(_text(setup, raw, field), address)
+    return SourceText(_text(setup, raw, field), address)
 
 
 def _text(setup: SetupContext[Any], raw: bytes, field: str) -> str:

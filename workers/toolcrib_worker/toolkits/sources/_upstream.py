@@ -15,7 +15,7 @@ from typing import Any
 import httpx2
 
 from toolcrib_worker import Context, SetupContext, TextEncoding, ToolError, detect_encoding
-from toolcrib_worker.toolkits.sources._credentials import Credentials, Stamp
+from toolcrib_worker.toolkits.sources._credentials import Credentials, RequestAuth
 from toolcrib_worker.toolkits.sources._reading import read_up_to
 from toolcrib_worker.toolkits.sources._settings import SourceSettings
 
@@ -45,7 +45,7 @@ class Reply:
     headers: httpx2.Headers
     body: bytes
     truncated: bool
-    stamp: Stamp
+    auth: RequestAuth
     """What the request carried. Pass an error's text through its `scrub`."""
 
     @property
@@ -118,11 +118,11 @@ class Upstream:
         try:
             async with asyncio.timeout(seconds):
                 await request.aread()
-                stamp = await self.credentials.stamp(ctx) if signed else Stamp()
-                reply = await exchange.run(request, stamp)
-                if reply.status == 401 and reply.stamp.renewable:
-                    fresh = await self.credentials.stamp(ctx, stamp.secret)
-                    if fresh.secret != stamp.secret:
+                auth = await self.credentials.for_request(ctx) if signed else RequestAuth()
+                reply = await exchange.run(request, auth)
+                if reply.status == 401 and reply.auth.renewable:
+                    fresh = await self.credentials.for_request(ctx, auth.secret)
+                    if fresh.secret != auth.secret:
                         reply = await exchange.run(request, fresh)
                 return reply
         except NEVER_SENT as error:
@@ -144,12 +144,12 @@ class _Exchange:
         self._max_bytes = max_bytes
         self.began = False
 
-    async def run(self, request: httpx2.Request, stamp: Stamp) -> Reply:
+    async def run(self, request: httpx2.Request, auth: RequestAuth) -> Reply:
         redirects = retries = 0
         while True:
             may_retry = self._safe and retries < MAX_RETRIES
             try:
-                reply = await self._once(request, stamp)
+                reply = await self._once(request, auth)
             except (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError):
                 if not may_retry:  # Else most likely a kept connection that the server had closed.
                     raise
@@ -160,23 +160,23 @@ class _Exchange:
                 await asyncio.sleep(wait)
             elif redirects < MAX_REDIRECTS and (moved := self._redirected(request, reply)):
                 redirects += 1
-                stamp = stamp if same_origin(request.url, moved.url) else Stamp()
+                auth = auth if same_origin(request.url, moved.url) else RequestAuth()
                 request = moved
             else:
                 return reply
 
-    async def _once(self, request: httpx2.Request, stamp: Stamp) -> Reply:
+    async def _once(self, request: httpx2.Request, auth: RequestAuth) -> Reply:
         headers = httpx2.Headers(_HEADERS)
         headers.update(request.headers)
         sent = httpx2.Request(request.method, request.url, headers=headers, content=request.content)
-        stamp.apply(sent)
+        auth.apply(sent)
         self.began = True
         response = await self._client.send(sent, stream=True)
         async with contextlib.aclosing(response):
             body = await read_up_to(response.aiter_bytes(), self._max_bytes)
         truncated = len(body) > self._max_bytes
         kept = bytes(body[: self._max_bytes])
-        return Reply(request.url, response.status_code, response.headers, kept, truncated, stamp)
+        return Reply(request.url, response.status_code, response.headers, kept, truncated, auth)
 
     def _redirected(self, request: httpx2.Request, reply: Reply) -> httpx2.Request | None:
         """A write follows only a redirect that keeps its method, its body and its host."""

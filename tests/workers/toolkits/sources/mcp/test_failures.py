@@ -76,7 +76,7 @@ async def test_a_silent_call_times_out_and_is_cancelled_at_the_server(remote):
 
 async def test_progress_keeps_a_call_from_timing_out():
     caller = Caller(FakeContext(), 60)
-    async with asyncio.timeout(0) as caller.patience:
+    async with asyncio.timeout(0) as caller.idle_timeout:
         caller.progress({"progress": 1})
         await asyncio.sleep(0)
     assert caller.ctx.events[0].data["progress"] == 1

@@ -20,7 +20,7 @@ _FIRST = {
 
 
 @dataclass(frozen=True)
-class _Room:
+class _Budget:
     fields: int = MAX_FIELDS
     nesting: int = MAX_NESTING
     hops: int = 1
@@ -34,18 +34,18 @@ def default_selection(schema: Schema, result: Type, *, is_payload: bool) -> str:
 
     It leaves out relations that take arguments: they are pages or searches, of any size and cost.
     """
-    return _select(schema, result, _Room(is_payload=is_payload)) or "__typename"
+    return _select(schema, result, _Budget(is_payload=is_payload)) or "__typename"
 
 
-def _select(schema: Schema, of: Type, room: _Room) -> str:
+def _select(schema: Schema, of: Type, budget: _Budget) -> str:
     """Empty if there is nothing worth selecting."""
     members = _candidates(schema, of)
     if of.kind == "OBJECT":
-        return " ".join(_fields(schema, of, members, room).values())
+        return " ".join(_fields(schema, of, members, budget).values())
     # A few of very many, as of Relay's `Node`, would be an arbitrary choice.
     cases = [] if members and len(of.options) > MAX_CASES else of.options[:MAX_CASES]
-    left = room.fields - 1
-    shared = _fields(schema, of, members, replace(room, fields=left // 2 if cases else left))
+    left = budget.fields - 1
+    shared = _fields(schema, of, members, replace(budget, fields=left // 2 if cases else left))
     left -= left // 2 if shared else 0
     cases = cases[: left // _FEWEST_FIELDS]
     parts = ["__typename", *shared.values()]
@@ -55,7 +55,7 @@ def _select(schema: Schema, of: Type, room: _Room) -> str:
         own = [member for member in _candidates(schema, case) if member.name not in shared]
         texts = []
         for name, text in _fields(
-            schema, case, own, replace(room, fields=left // len(cases))
+            schema, case, own, replace(budget, fields=left // len(cases))
         ).items():
             key, shape = name, (case.members[name].type, text)
             while shapes.setdefault(key, shape) != shape:
@@ -66,27 +66,29 @@ def _select(schema: Schema, of: Type, room: _Room) -> str:
     return " ".join(parts) if parts[1:] else ""
 
 
-def _fields(schema: Schema, of: Type, members: list[Member], room: _Room) -> dict[str, str]:
+def _fields(schema: Schema, of: Type, members: list[Member], budget: _Budget) -> dict[str, str]:
     """The text of each chosen field by its name, in the schema's order."""
     ranked = sorted(members, key=lambda member: member.name not in _FIRST)
     leaves = [member for member in ranked if schema.types[member.type_name].is_leaf]
-    is_shell = not (leaves or room.is_payload)
+    is_shell = not (leaves or budget.is_payload)
     inner = [
         (member, hops)
         for member in ranked
-        if room.nesting > 1 and schema.types[member.type_name].is_composite and not member.arguments
-        if (hops := room.hops - _distance(of, member, is_shell=is_shell)) >= 0
+        if budget.nesting > 1
+        and schema.types[member.type_name].is_composite
+        and not member.arguments
+        if (hops := budget.hops - _distance(of, member, is_shell=is_shell)) >= 0
     ]
-    reserved = min(len(inner) * (_FEWEST_FIELDS + 1), room.fields // 3)
-    chosen = {member.name: member.name for member in leaves[: max(room.fields - reserved, 0)]}
-    left = room.fields - len(chosen)
+    reserved = min(len(inner) * (_FEWEST_FIELDS + 1), budget.fields // 3)
+    chosen = {member.name: member.name for member in leaves[: max(budget.fields - reserved, 0)]}
+    left = budget.fields - len(chosen)
     # A page's own facts are few, and what they leave goes to its items.
     inner = sorted(inner[: left // _FEWEST_FIELDS], key=lambda pair: pair[0].name in _WRAPPERS)
     for at, (member, hops) in enumerate(inner):
         share = left // (len(inner) - at) - 1
-        if hops < room.hops and not room.is_payload:
+        if hops < budget.hops and not budget.is_payload:
             share = min(share, _NEIGHBOUR_FIELDS)
-        below = _Room(share, room.nesting - 1, hops)
+        below = _Budget(share, budget.nesting - 1, hops)
         if text := _select(schema, schema.types[member.type_name], below):
             chosen[member.name] = f"{member.name} {{ {text} }}"
             left -= 1 + _count(text)

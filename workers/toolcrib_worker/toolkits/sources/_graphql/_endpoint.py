@@ -50,7 +50,7 @@ class Response:
         return (f"{path}: " if path else "") + text + ("" if text.endswith((".", "?")) else ".")
 
     def _short(self, text: str) -> str:
-        return self._reply.stamp.scrub(text).strip()[:_MAX_QUOTE_CHARS]
+        return self._reply.auth.scrub(text).strip()[:_MAX_QUOTE_CHARS]
 
     def result(self, *, safe: bool) -> Any:
         """The response's `data`. Raises `ToolError` if there is anything else to tell."""
@@ -69,7 +69,7 @@ class Response:
             message += " The mutation ran, and the data has its result: do not just repeat it."
         elif not safe and self._may_have_run:
             message, unknown = f"{message} {_UNKNOWN}", True
-        text = self._reply.stamp.scrub(self._text)
+        text = self._reply.auth.scrub(self._text)
         body = read_json(text)
         data = body if self.is_graphql else {"status": self.status, "body": body or text[:2000]}
         raise ToolError(

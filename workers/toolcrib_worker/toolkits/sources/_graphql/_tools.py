@@ -49,10 +49,10 @@ async def import_tools(setup: SetupContext[GraphqlSettings], upstream: Upstream)
         known_as = [names[key], names[key].partition(".")[2], key, field.name]
         if found.filter.keeps(known_as, changes_nothing=verb == "query"):
             kept[key] = verb, field
-    maker = _Maker(schema, endpoint, len(kept))
+    builder = _ToolBuilder(schema, endpoint, len(kept))
     for key, (verb, field) in kept.items():
         with found.operation(key):
-            found.tools.append(maker.tool(names[key], verb, field))
+            found.tools.append(builder.tool(names[key], verb, field))
     found.finish()
 
 
@@ -63,7 +63,7 @@ async def _read_schema(setup: SetupContext[GraphqlSettings], upstream: Upstream)
     return read_sdl(text)
 
 
-class _Maker:
+class _ToolBuilder:
     def __init__(self, schema: Schema, endpoint: Endpoint, tool_count: int) -> None:
         self._schema = schema
         self._endpoint = endpoint

@@ -27,7 +27,7 @@ def write_log(logger: logging.Logger, params: Any) -> None:
 
 
 class Caller:
-    """One call. Its `patience` runs only while the server owes it a word."""
+    """One call. Its `idle_timeout` is paused while the caller is being asked a question."""
 
     def __init__(self, ctx: Context, seconds: float) -> None:
         self.ctx = ctx
@@ -35,12 +35,12 @@ class Caller:
         """What the server's progress for this call is known by."""
         self.declined = ""
         """Why a question was declined without being asked."""
-        self.patience: asyncio.Timeout | None = None
+        self.idle_timeout: asyncio.Timeout | None = None
         self._seconds = seconds
         self._open_questions = 0
 
     def progress(self, params: Any) -> None:
-        self.wait_afresh()
+        self.restart_timeout()
         done, total = (_number(member(params, key)) for key in ("progress", "total"))
         if done is not None:
             self.ctx.progress(done, total, text_at(params, "message")[:_MAX_TEXT_CHARS])
@@ -52,7 +52,7 @@ class Caller:
             return {"action": "decline"}
         form = member(params, "requestedSchema")
         self._open_questions += 1
-        self.wait_afresh()
+        self.restart_timeout()
         try:
             answer = await self.ctx.elicit(
                 text_at(params, "message"), form if member(form, "properties") else None
@@ -62,13 +62,13 @@ class Caller:
             return {"action": "decline"}
         finally:
             self._open_questions -= 1
-            self.wait_afresh()
+            self.restart_timeout()
         return {"action": answer.action} | ({"content": answer.content or {}} if answer else {})
 
-    def wait_afresh(self) -> None:
-        if self.patience and not self.patience.expired():
+    def restart_timeout(self) -> None:
+        if self.idle_timeout and not self.idle_timeout.expired():
             deadline = asyncio.get_running_loop().time() + self._seconds
-            self.patience.reschedule(None if self._open_questions else deadline)
+            self.idle_timeout.reschedule(None if self._open_questions else deadline)
 
 
 def _number(value: Any) -> float | None:

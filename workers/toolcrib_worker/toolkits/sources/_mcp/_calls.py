@@ -125,10 +125,10 @@ class _Call:
         self._transport = session.transport
         headers = operation.headers_for(self._arguments)
         try:
-            async with asyncio.timeout(self._seconds) as caller.patience:
+            async with asyncio.timeout(self._seconds) as caller.idle_timeout:
                 return await session.call(params, caller, headers, as_task=operation.needs_task)
         except TimeoutError:
             reason = f"The MCP server said nothing for {self._seconds:g} s (timeout_seconds)."
             raise Unanswered(reason, "TIMEOUT") from None
         finally:
-            caller.patience = None
+            caller.idle_timeout = None

@@ -10,7 +10,7 @@ import httpx2
 
 from toolcrib_worker import Context, ToolError
 from toolcrib_worker._formats import Message, member, text_at
-from toolcrib_worker.toolkits.sources._credentials import Stamp
+from toolcrib_worker.toolkits.sources._credentials import RequestAuth
 from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import (
     MAX_MESSAGE_BYTES,
@@ -56,7 +56,7 @@ class Endpoint:
     def __init__(self, settings: McpSettings, upstream: Upstream) -> None:
         self.url = httpx2.URL(settings.url or "")
         self.host = self.url.netloc.decode()
-        self.stamp: Stamp | None = None
+        self.auth: RequestAuth | None = None
         """The latest. It serves for a user's session between that user's calls."""
         self._upstream = upstream
         self._needs_caller = bool(settings.auth.provider)
@@ -66,26 +66,26 @@ class Endpoint:
     ) -> httpx2.Response:
         """A response that is still open. Only what was turned away is sent again."""
         client, url = self._upstream.client, self.url
-        stamp, renewed, redirects = await self._stamp(ctx), False, 0
+        auth, renewed, redirects = await self._current_auth(ctx), False, 0
         while True:
             request = client.build_request(
                 verb, url, headers=headers, content=content, timeout=_TIMEOUT
             )
-            stamp.apply(request)
+            auth.apply(request)
             response = await client.send(request, stream=True)
-            if response.status_code == 401 and stamp.renewable and not renewed:
+            if response.status_code == 401 and auth.renewable and not renewed:
                 await response.aclose()
-                stamp, renewed = await self._stamp(ctx, stamp.secret), True
+                auth, renewed = await self._current_auth(ctx, auth.secret), True
             elif redirects < MAX_REDIRECTS and (moved := self._redirect(url, response)):
                 await response.aclose()
                 url, redirects = moved, redirects + 1
             else:
                 return response
 
-    async def _stamp(self, ctx: Context | None, rejected: str = "") -> Stamp:
-        if ctx or not (self._needs_caller and self.stamp):
-            self.stamp = await self._upstream.credentials.stamp(ctx, rejected)
-        return self.stamp
+    async def _current_auth(self, ctx: Context | None, rejected: str = "") -> RequestAuth:
+        if ctx or not (self._needs_caller and self.auth):
+            self.auth = await self._upstream.credentials.for_request(ctx, rejected)
+        return self.auth
 
     def _redirect(self, url: httpx2.URL, response: httpx2.Response) -> httpx2.URL | None:
         with contextlib.suppress(httpx2.InvalidURL, KeyError):
@@ -96,7 +96,7 @@ class Endpoint:
 
 
 @dataclass
-class _Place:
+class _StreamPosition:
     """How far a stream has been read, so that it can be taken up again."""
 
     event_id: str = ""
@@ -120,7 +120,7 @@ class HttpTransport:
     async def ask(
         self, request: Message, ctx: Context | None, headers: Mapping[str, str], receive: Receive
     ) -> Message:
-        place = _Place()
+        place = _StreamPosition()
         try:
             async with self._open("POST", ctx, headers, request) as response:
                 if request.method == "initialize":
@@ -131,7 +131,9 @@ class HttpTransport:
                 raise
         return place.response or await self._resume(request, ctx, place)
 
-    async def _resume(self, request: Message, ctx: Context | None, place: _Place) -> Message:
+    async def _resume(
+        self, request: Message, ctx: Context | None, place: _StreamPosition
+    ) -> Message:
         """A server may close a stream early. Reading on from its last event repeats nothing."""
         fruitless = 0
         while place.event_id and place.response is None and fruitless < _MAX_FRUITLESS_RESUMPTIONS:
@@ -157,13 +159,13 @@ class HttpTransport:
             if not _is_stream(response):
                 raise NotTaken("The server has no stream of its own.")
             on_open()
-            await self._read(response, None, _Place(), self._receive)
+            await self._read(response, None, _StreamPosition(), self._receive)
 
     def explain(self, text: str, *, starting: bool = False) -> str:
         return self.scrub(text)
 
     def scrub(self, text: str) -> str:
-        return stamp.scrub(text) if (stamp := self._endpoint.stamp) else text
+        return auth.scrub(text) if (auth := self._endpoint.auth) else text
 
     async def close(self) -> None:
         if self._session:
@@ -223,7 +225,11 @@ class HttpTransport:
         return NotTaken(reason)
 
     async def _read(
-        self, response: httpx2.Response, request: Message | None, place: _Place, receive: Receive
+        self,
+        response: httpx2.Response,
+        request: Message | None,
+        place: _StreamPosition,
+        receive: Receive,
     ) -> None:
         def take(raw: bytes | bytearray) -> None:
             for message in read_messages(raw):

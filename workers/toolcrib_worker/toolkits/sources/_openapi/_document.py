@@ -10,7 +10,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 import httpx2
 
 from toolcrib_worker import ConfigError, follow_ref
-from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES, Found
+from toolcrib_worker.toolkits.sources._documents import MAX_DOCUMENT_BYTES, SourceText
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi._parser import parse
 from toolcrib_worker.toolkits.sources._openapi._toolkit import OpenapiSettings
@@ -25,12 +25,12 @@ _VERSION = re.compile(r"\s*v?([23])(?:\.(\d))?(?!\d)")
 
 
 class Document:
-    def __init__(self, settings: OpenapiSettings, read: Callable[[str], Found]) -> None:
+    def __init__(self, settings: OpenapiSettings, read: Callable[[str], SourceText]) -> None:
         """`read` gives the text at a path or a URL. Raises `Unimportable`."""
         spec, self._folder = settings.spec, settings.spec_folder
         self.is_file = spec.startswith("/")
         self._given = Path(spec).as_uri() if self.is_file else urldefrag(spec).url
-        self._read: Callable[[str], Found] | None = read
+        self._read: Callable[[str], SourceText] | None = read
         self.repeated_keys: dict[str, None] = {}
         content, self.address = read(spec)
         if content.lstrip().startswith("<"):

@@ -35,12 +35,12 @@ _UNSURE = (302, 502, 504)
 """After which nobody knows whether a write was done."""
 
 
-class Expected(NamedTuple):
+class ExpectedReply(NamedTuple):
     accept: str
     headers: frozenset[str]
 
 
-def expected_of(document: Document, operation: Operation) -> Expected:
+def expected_of(document: Document, operation: Operation) -> ExpectedReply:
     """The media types to ask for, and the headers that the document thinks worth naming."""
     types = listed(operation.own.get("produces") or document.root.get("produces"))
     headers = set[str]()
@@ -52,7 +52,7 @@ def expected_of(document: Document, operation: Operation) -> Expected:
                 headers.update(map(str.lower, mapping(response.get("headers"))))
     names = [name for name in dict.fromkeys(map(text, types)) if MEDIA_TYPE.fullmatch(name)]
     as_json = sorted(filter(is_json, names), key=lambda name: essence(name) != JSON)
-    return Expected(", ".join(as_json[:1] or names[:10]) or "*/*", frozenset(headers))
+    return ExpectedReply(", ".join(as_json[:1] or names[:10]) or "*/*", frozenset(headers))
 
 
 def result_of(request: httpx2.Request, reply: Reply, named: Collection[str], safe: bool) -> Output:
@@ -65,13 +65,13 @@ def result_of(request: httpx2.Request, reply: Reply, named: Collection[str], saf
     media_type = essence(reply.headers.get("content-type", ""))
     content, data["body"] = [], None
     if (written := _text(reply, media_type)) is not None:
-        written = reply.stamp.scrub(written) if failed else _without_key(written, reply)
+        written = reply.auth.scrub(written) if failed else _without_key(written, reply)
         data["body"] = _body(written, media_type, reply.truncated)
         if reply.encoding and reply.encoding.guessed:
             data["guessed_encoding"] = reply.encoding.name
     elif not reply.truncated:
         name = reply.filename or unquote(request.url.path)
-        name = reply.stamp.scrub(re.split(r"[/\\]", name)[-1][-200:])
+        name = reply.auth.scrub(re.split(r"[/\\]", name)[-1][-200:])
         content.append(File(reply.body, text(name) or "response", media_type or BYTES))
     elif safe and not failed:  # Half of a file is of no use.
         limit = f"max_response_bytes ({len(reply.body):,})"
@@ -96,7 +96,7 @@ def result_of(request: httpx2.Request, reply: Reply, named: Collection[str], saf
 
 def _headers(reply: Reply, named: Collection[str], *, every: bool) -> dict[str, str]:
     return {
-        name: reply.stamp.scrub(value)
+        name: reply.auth.scrub(value)
         for name, value in reply.headers.items()
         if (every or name in named or _USEFUL_HEADER.fullmatch(name)) and "cookie" not in name
     }
@@ -112,7 +112,7 @@ def _text(reply: Reply, media_type: str) -> str | None:
 
 def _without_key(written: str, reply: Reply) -> str:
     """A link to the next page repeats the query. Nothing else of a success is touched."""
-    for name, key in reply.stamp.query.items():
+    for name, key in reply.auth.query.items():
         written = written.replace(f"{name}={quote(key, safe='')}", f"{name}=***")
     return written
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 import httpx2
 
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool
-from toolcrib_worker.toolkits.sources._documents import Found, Unreachable, read_document
+from toolcrib_worker.toolkits.sources._documents import SourceText, Unreachable, read_document
 from toolcrib_worker.toolkits.sources._importing import MAX_REPORTED, Import, Unimportable
 from toolcrib_worker.toolkits.sources._names import Patterns
 from toolcrib_worker.toolkits.sources._openapi._bodies import body_of
@@ -42,7 +42,7 @@ async def import_tools(setup: SetupContext[OpenapiSettings], upstream: Upstream)
     settings, loop = setup.config, asyncio.get_running_loop()
     imported = Import(setup)
 
-    def read(place: str) -> Found:
+    def read(place: str) -> SourceText:
         # A part on a host that only a redirect has named gets no credentials, as the redirect did.
         named = place.startswith("/") or same_origin(httpx2.URL(settings.spec), httpx2.URL(place))
         api_url = settings.base_url if named else None

@@ -221,8 +221,10 @@ async def unlock(setup: SetupContext[LockerSettings]) -> AsyncIterator[None]:
 
 
 @locker.tool(side_effects="read")
-async def peek(ctx: Context[LockerSettings]) -> dict[str, Any]:
+async def peek(ctx: Context[LockerSettings], release: bool = False) -> dict[str, Any]:
     """The settings that this worker has."""
+    if release:
+        await ctx.storage.set("released", True)
     token = ctx.config.token.get_secret_value()
     return {"token": token, "label": ctx.config.label, "pid": os.getpid()}
 
@@ -240,10 +242,14 @@ async def locker_wait(gate: str = "gate") -> int:
 
 
 @locker.tool(side_effects="read")
-async def linger(ctx: Context[LockerSettings], seconds: float) -> str:
+async def linger(ctx: Context[LockerSettings], seconds: float | None = None) -> str:
     """Say that it has started, and answer later."""
     ctx.status("lingering")
-    await asyncio.sleep(seconds)
+    if seconds is not None:
+        await asyncio.sleep(seconds)
+    else:  # Until a `peek` releases it, which may run in another worker.
+        while not await ctx.storage.get("released"):
+            await asyncio.sleep(0.02)
     return ctx.config.label
 
 

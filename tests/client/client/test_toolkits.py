@@ -6,6 +6,8 @@ import time
 import pytest
 
 from tests.client.shells import Driven, background_loop
+from tests.support.stores import in_store
+from tests.support.waiting import eventually
 from toolcrib import (
     AsyncClient,
     AuthenticationError,
@@ -159,6 +161,9 @@ def test_a_session_that_the_gateway_ended_raises(client, end_session):
 
 
 def test_an_open_session_is_kept_alive_and_a_dropped_one_expires(gateway, key, is_open, request):
+    def expiry(session_id):
+        return in_store(gateway, "SELECT expires_at FROM sessions WHERE id = ?", session_id)[0][0]
+
     # Collecting all that earlier tests left would hold up the renewals for longer than a lease.
     gc.freeze()
     request.addfinalizer(gc.unfreeze)
@@ -173,7 +178,11 @@ def test_an_open_session_is_kept_alive_and_a_dropped_one_expires(gateway, key, i
             kept.append(client.session(idle_timeout=4.5).__enter__())
             dropped.append(client.session(idle_timeout=0.3).__enter__().id)
         gc.collect()
-        time.sleep(4.8)
+        # Asking the gateway would renew a session, so this watches the store.
+        # Only a renewal takes a session a second past the end that it began with.
+        first = {session.id: expiry(session.id) + 1 for session in kept}
+        eventually(lambda: all(expiry(each) > was for each, was in first.items()))
+        eventually(lambda: all(expiry(each) < time.time() for each in dropped))
         assert [is_open(session.id) for session in kept] == [True, True]
         assert [is_open(session_id) for session_id in dropped] == [False, False]
 

@@ -69,11 +69,11 @@ def test_mistakes_that_need_no_worker_are_named(crib):
 def test_new_settings_take_over_while_the_old_worker_finishes_its_call(crib):
     configure(crib, label="old")
     old = data(crib, "peek")["pid"]
-    with crib.tools.stream("linger", {"seconds": 2}) as events:
+    with crib.tools.stream("linger") as events:
         next(events)
         rest = in_background(list, events)
         configure(crib, label="new")
-        assert data(crib, "peek")["label"] == "new"
+        assert data(crib, "peek", {"release": True})["label"] == "new"
         rest.result()
     assert events.result.data == "old"
     eventually(lambda: is_gone(old))

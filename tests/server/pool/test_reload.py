@@ -18,10 +18,13 @@ class Settings(BaseModel):
 kit = Toolkit("evolving", config=Settings)
 
 @kit.tool(side_effects="read")
-async def version(ctx: Context, seconds: float = 0) -> int:
-    "Which code this is."
+async def version(ctx: Context, hold: bool = False) -> int:
+    "Which code this is. A call that is held ends once another call has run."
     ctx.status("running")
-    await asyncio.sleep(seconds)
+    if not hold:
+        await ctx.storage.set("released", True)
+    while not await ctx.storage.get("released"):
+        await asyncio.sleep(0.02)
     return {version}
 """
 
@@ -35,7 +38,7 @@ def file(tmp_path):
 def test_an_admins_reload_swaps_code_without_dropping_a_call(file):
     with LocalGateway(plugins=[file]) as gateway, gateway.client() as crib:
         crib.toolkits.configure("evolving", {"city": "Oslo"}, scope="user")
-        with crib.tools.stream("version", {"seconds": 2}) as events:
+        with crib.tools.stream("version", {"hold": True}) as events:
             next(events)
             rest = in_background(list, events)
             file.write_text(SOURCE.format(setting="city", version=2))

@@ -29,7 +29,7 @@ from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.listener import Listener
 from toolcrib_server.pool.local_host import private_socket, run_local_host
 from toolcrib_server.pool.pool import Pool
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.settings.model import Address, Settings
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for

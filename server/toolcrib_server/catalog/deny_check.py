@@ -8,7 +8,7 @@ from toolcrib._formats.suggest import nearest
 from toolcrib._protocol.errors import StartupError
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.identity.caller import names_of
-from toolcrib_server.identity.patterns import Patterns
+from toolcrib_server.settings.patterns import Patterns
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.settings.roles import RoleSettings
 from toolcrib_worker._settings.document import Document

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from toolcrib import ToolDefinition
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.identity.caller import Caller, Role, names_of
-from toolcrib_server.identity.patterns import Patterns
+from toolcrib_server.settings.patterns import Patterns
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.pool.spec import WorkerSpec

@@ -10,7 +10,7 @@ from toolcrib._process.loop_share import LoopShare
 from toolcrib_server.catalog.configuration import Configuration, Pick
 from toolcrib_server.catalog.drafts import Drafts, Rejected
 from toolcrib_server.catalog.entry import Entry
-from toolcrib_server.catalog.recordings import Recordings, RunKey
+from toolcrib_server.replay.recordings import Recordings, RunKey
 from toolcrib_server.catalog.sessions import Session, Sessions
 from toolcrib_server.catalog.view import View
 from toolcrib_server.catalog.views import Views

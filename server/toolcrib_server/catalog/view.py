@@ -11,10 +11,10 @@ from toolcrib._formats.shape import Shape
 from toolcrib._formats.suggest import did_you_mean, nearest, quote
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.catalog.entry import Entry, Target, judged_as, present, spec_for
-from toolcrib_server.catalog.recordings import RecordedTools
+from toolcrib_server.replay.recordings import RecordedTools
 from toolcrib_server.catalog.sessions import Session
 from toolcrib_server.identity.caller import Caller, names_of
-from toolcrib_server.identity.patterns import Patterns
+from toolcrib_server.settings.patterns import Patterns
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.refusal import Refusal
 

@@ -4,12 +4,12 @@ import operator
 from collections.abc import Sequence
 
 from toolcrib_server.catalog.configuration import OPERATOR, UNSTORED, Configuration, Pick
-from toolcrib_server.catalog.recordings import Recordings, RunKey
+from toolcrib_server.replay.recordings import Recordings, RunKey
 from toolcrib_server.catalog.scopes import Contents, Scopes
 from toolcrib_server.catalog.sessions import Session, Sessions
 from toolcrib_server.catalog.view import Held, View
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.identity.patterns import Patterns
+from toolcrib_server.settings.patterns import Patterns
 from toolcrib_server.pool.hosts import Hosts
 
 _MAX_VIEWS = 20_000

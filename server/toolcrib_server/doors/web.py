@@ -27,7 +27,7 @@ from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.doors.mcp.loader import PATH as MCP_PATH
 from toolcrib_server.doors.mcp.loader import McpEntrance
 from toolcrib_server.doors.tls import ListenerTls
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.settings.model import Address
 
 _KEEP_ALIVE_SECONDS = 75

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from toolcrib import PermissionDeniedError, ToolDefinition, ToolkitDefinition
-from toolcrib_server.identity.patterns import Patterns
+from toolcrib_server.settings.patterns import Patterns
 from toolcrib_server.settings.roles import RoleSettings, parse_rate
 
 

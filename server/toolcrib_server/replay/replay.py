@@ -9,7 +9,7 @@ from toolcrib._protocol.worker import event_cost
 from toolcrib.v1.gateway_pb2 import StreamToolResponse
 from toolcrib_server.call.call import Call
 from toolcrib_server.catalog.entry import Target
-from toolcrib_server.catalog.recordings import RecordedTools, Recordings, RunKey
+from toolcrib_server.replay.recordings import RecordedTools, Recordings, RunKey
 from toolcrib_server.catalog.view import View
 from toolcrib_server.refusal import Refusal
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from toolcrib._formats.suggest import did_you_mean
 from toolcrib._process.local import READER, WRITER
-from toolcrib_server.identity.patterns import check_path_pattern, check_pattern
+from toolcrib_server.settings.patterns import check_path_pattern, check_pattern
 from toolcrib_worker._settings.section import Section
 
 _RATE = re.compile(r"([1-9][0-9]{0,8}) *(?:/|per) *(s|sec|second|m|min|minute|h|hour|d|day)")

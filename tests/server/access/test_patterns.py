@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib_server.identity.patterns import Patterns, check_path_pattern
+from toolcrib_server.settings.patterns import Patterns, check_path_pattern
 
 segments = st.sampled_from(["a", "b", "ab", "a_b", "ba"])
 paths = st.lists(segments, min_size=2, max_size=4)

@@ -6,7 +6,7 @@ from tests.support.proxy import Proxy
 from tests.support.stores import in_store, on_disk
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError, NotFoundError
-from toolcrib_server.catalog.recordings import MAX_RUN_BYTES
+from toolcrib_server.replay.recordings import MAX_RUN_BYTES
 
 
 def record(crib, *calls):

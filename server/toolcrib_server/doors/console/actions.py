@@ -14,16 +14,16 @@ from google.protobuf.message_factory import GetMessageClass
 from toolcrib import InvalidRequestError, ToolEvent
 from toolcrib._protocol.wire import encode_event, encode_result
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2
-from toolcrib_server.doors.grpc.admin import AdminRpcs
+from toolcrib_server.api.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import decode_call
-from toolcrib_server.doors.grpc.catalog import CatalogRpcs
-from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
-from toolcrib_server.doors.grpc.connections import ConnectionRpcs
+from toolcrib_server.api.catalog import CatalogRpcs
+from toolcrib_server.api.configurations import ConfigurationRpcs
+from toolcrib_server.api.connections import ConnectionRpcs
 from toolcrib_server.doors.grpc.handlers import Method, method_for
-from toolcrib_server.doors.grpc.oversight import OversightRpcs
+from toolcrib_server.api.oversight import OversightRpcs
 from toolcrib_server.doors.http.answer import Answer
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 Fields = dict[str, Any]
 Action = Callable[[Caller, Fields, Answer], Coroutine[Any, Any, None]]

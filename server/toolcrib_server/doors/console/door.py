@@ -29,7 +29,7 @@ from toolcrib_server.doors.http.answer import Answer, farewell
 from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.sharing.budget import Lease
 
 _TOKEN_HEADER = "toolcrib-console"

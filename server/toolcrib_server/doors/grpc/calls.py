@@ -26,7 +26,7 @@ from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.grpc.handlers import Context, parse
 from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.tasks import Tasks
 
 MAX_CALLS_A_STREAM = 4096

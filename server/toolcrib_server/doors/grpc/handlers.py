@@ -31,7 +31,7 @@ from toolcrib._protocol.status import to_status
 from toolcrib._protocol.worker import AS_USER_HEADER
 from toolcrib_server.doors.admission import RECEIVE_SECONDS, end_user_id, internal_error
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Method = Callable[..., Awaitable[Any]]

@@ -7,7 +7,7 @@ import grpc
 from grpc_health.v1 import health
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from toolcrib_server.readiness import Readiness
+from toolcrib_server.api.readiness import Readiness
 
 REFRESH_SECONDS = 0.25
 """For those who watch. A store's lease runs out without any event."""

@@ -12,20 +12,20 @@ from toolcrib._protocol.channel import LISTENER_OPTIONS
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2, library_pb2
 from toolcrib_server.doors.admission import HEADER_SECONDS, max_connections
 from toolcrib_server.doors.binding import bind_grpc
-from toolcrib_server.doors.grpc.admin import AdminRpcs
+from toolcrib_server.api.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
-from toolcrib_server.doors.grpc.catalog import CatalogRpcs
-from toolcrib_server.doors.grpc.configurations import ConfigurationRpcs
-from toolcrib_server.doors.grpc.connections import ConnectionRpcs
+from toolcrib_server.api.catalog import CatalogRpcs
+from toolcrib_server.api.configurations import ConfigurationRpcs
+from toolcrib_server.api.connections import ConnectionRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
 from toolcrib_server.doors.grpc.health import REFRESH_SECONDS, Health
-from toolcrib_server.doors.grpc.library import LibraryRpcs
-from toolcrib_server.doors.grpc.oversight import OversightRpcs
-from toolcrib_server.doors.grpc.users import UserRpcs
+from toolcrib_server.api.library import LibraryRpcs
+from toolcrib_server.api.oversight import OversightRpcs
+from toolcrib_server.api.users import UserRpcs
 from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.settings.model import Address
 from toolcrib_server.tasks import Tasks
 

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
 from toolcrib._protocol.errors import StartupError
 from toolcrib_server.identity.caller import require_admin
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 TOKEN_VARIABLE = "TOOLCRIB_METRICS_TOKEN"
 _MIN_TOKEN_CHARS = 16
@@ -55,8 +55,8 @@ def metrics_route(services: Services) -> Route:
         if refused := await refusal(request.headers.get("authorization", "")):
             return refused
         # The first scrape pays for the import, and no start or call does.
-        await asyncio.to_thread(importlib.import_module, "toolcrib_server.telemetry.metrics")
-        from toolcrib_server.telemetry.metrics import Snapshot
+        await asyncio.to_thread(importlib.import_module, "toolcrib_server.app.metrics")
+        from toolcrib_server.app.metrics import Snapshot
 
         accept = request.headers.get("accept", "")
         body, content_type = await asyncio.to_thread(Snapshot(services).render, accept)

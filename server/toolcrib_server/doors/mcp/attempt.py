@@ -21,7 +21,7 @@ from toolcrib_server.doors.mcp.exchange import Exchange, Result
 from toolcrib_server.doors.mcp.forms import Question, action_in
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.refusal import Refusal
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 
 @dataclass(slots=True)

@@ -34,7 +34,7 @@ from toolcrib_server.doors.mcp.methods import Methods
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.sharing.budget import Lease
 from toolcrib_server.tasks import Tasks
 

@@ -22,7 +22,7 @@ from toolcrib_server.doors.mcp.library import name_at
 from toolcrib_server.doors.mcp.names import Names, names_in
 from toolcrib_server.doors.mcp.sessions import McpSession
 from toolcrib_server.library.entries import Entries, normal
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 MAX_LISTENERS = 256
 """For one user."""

@@ -10,7 +10,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from toolcrib_server.doors.http.origins import Origins
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 if TYPE_CHECKING:
     from toolcrib_server.doors.mcp.door import McpDoor

@@ -31,7 +31,7 @@ from toolcrib_server.doors.mcp.listening import Listeners, session_of
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.doors.mcp.tools import ToolMethods
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_worker._settings.problems import problems_of
 
 _CAPABILITIES = {

@@ -26,7 +26,7 @@ from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.exchange import Result
 from toolcrib_server.doors.mcp.forms import Question
 from toolcrib_server.doors.tokens import seal, unseal
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.tasks import Tasks
 
 _LATE_SECONDS = 600

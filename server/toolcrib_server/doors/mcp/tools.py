@@ -20,7 +20,7 @@ from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.doors.mcp.stateful import call_and_ask
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.refusal import Refusal
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 
 class ToolMethods:

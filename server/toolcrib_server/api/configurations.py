@@ -4,9 +4,9 @@ from toolcrib._protocol.wire import encode_configuration, encode_configure_resul
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1.types_pb2 import Problem
 from toolcrib_server.catalog.editing import list_configurations
-from toolcrib_server.doors.grpc.paging import page, page_size, page_start
+from toolcrib_server.api.paging import page, page_size, page_start
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 
 class ConfigurationRpcs:

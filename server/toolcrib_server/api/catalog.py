@@ -7,9 +7,9 @@ from toolcrib_server.catalog.configure import ConfigureRequest
 from toolcrib_server.catalog.drafts import Rejected, find_toolkit
 from toolcrib_server.catalog.listing import list_toolkits, list_tools
 from toolcrib_server.catalog.session_setup import Choice
-from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.api.paging import page
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 
 class CatalogRpcs:

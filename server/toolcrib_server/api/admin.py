@@ -8,10 +8,10 @@ from functools import partial
 
 from toolcrib import ErrorCode, UnavailableError
 from toolcrib.v1 import admin_pb2 as pb
-from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.api.paging import page
 from toolcrib_server.identity.caller import Caller, require_admin
 from toolcrib_server.pool.plugins import list_plugins, reload_plugins
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 
 class AdminRpcs:

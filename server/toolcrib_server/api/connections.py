@@ -2,7 +2,7 @@
 
 from toolcrib import ConnectionInfo
 from toolcrib.v1 import connections_pb2 as pb
-from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.api.paging import page
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.vault.vault import Vault
 

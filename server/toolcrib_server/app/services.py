@@ -22,7 +22,7 @@ from toolcrib_server.catalog.configure import Configurer
 from toolcrib_server.catalog.drafts import Drafts
 from toolcrib_server.catalog.editing import Editor
 from toolcrib_server.catalog.homes import Homes
-from toolcrib_server.catalog.recordings import Recordings
+from toolcrib_server.replay.recordings import Recordings
 from toolcrib_server.catalog.retiring import RETIRED_TOPIC, Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.session_setup import Opener
@@ -33,7 +33,7 @@ from toolcrib_server.library.library import Library
 from toolcrib_server.pipeline.pipeline import Pipeline
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
-from toolcrib_server.readiness import Readiness
+from toolcrib_server.api.readiness import Readiness
 from toolcrib_server.replay.replay import Replays
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.sharing.budget import Budget

@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from toolcrib.v1 import approvals_pb2 as pb
 from toolcrib.v1 import audit_pb2
-from toolcrib_server.catalog.recordings import RunKey
-from toolcrib_server.doors.grpc.paging import fitting, page, page_size, page_start
+from toolcrib_server.replay.recordings import RunKey
+from toolcrib_server.api.paging import fitting, page, page_size, page_start
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 
 
 class OversightRpcs:

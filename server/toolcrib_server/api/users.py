@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from toolcrib.v1 import admin_pb2 as pb
 from toolcrib_server.access.users import Users
-from toolcrib_server.doors.grpc.paging import page_size
+from toolcrib_server.api.paging import page_size
 from toolcrib_server.identity.caller import Caller
 
 

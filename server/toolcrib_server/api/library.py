@@ -9,7 +9,7 @@ from toolcrib._formats.json_text import MAX_PROMPT_VALUES
 from toolcrib._protocol import library_wire as wire
 from toolcrib._protocol.library import MAX_ADDED_AT_ONCE
 from toolcrib.v1 import library_pb2 as pb
-from toolcrib_server.doors.grpc.paging import page
+from toolcrib_server.api.paging import page
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.library.library import Library
 

@@ -18,7 +18,7 @@ from prometheus_client.registry import Collector
 
 from toolcrib._protocol.limits import MIB
 from toolcrib_server.pool.worker import State
-from toolcrib_server.services import Services
+from toolcrib_server.app.services import Services
 from toolcrib_server.telemetry.counts import BOUNDS
 
 _TOOL = ("toolkit", "configuration", "tool")

@@ -1,0 +1,1 @@
+"""The operations that the doors share, and the one way in to them."""

@@ -15,7 +15,7 @@ FULL_BYTES = 128 * 1024
 _LONG_BACKLOG = 8 * FULL_BYTES
 
 _FULL_ITEMS = 16
-"""Of more, a batch takes half: the reader works on those while the writer works on the rest."""
+"""A longer queue is sent in halves, so that the reader and the writer overlap."""
 
 _ITEM_OVERHEAD = 256
 """Counted for each item beside its payload, which also bounds the number of items in a batch."""

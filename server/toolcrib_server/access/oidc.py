@@ -4,15 +4,14 @@ import asyncio
 import json
 import logging
 import time
-import urllib.request
 from collections.abc import Collection
-from http.client import HTTPException
 from typing import Any, NamedTuple
+from urllib.parse import urljoin
 
 import jwt
 
 from toolcrib import AuthenticationError, UnavailableError
-from toolcrib._protocol.limits import MIB
+from toolcrib_server import outbound
 from toolcrib_server.settings.model import Oidc
 from toolcrib_server.settings.urls import check_url
 
@@ -29,6 +28,7 @@ _LEAST_INTERVAL_SECONDS = 5
 """Between fetches, so that tokens with made-up key ids cannot flood the issuer."""
 
 _FETCH_SECONDS = 5
+_MAX_REDIRECTS = 5
 _CLOCK_SKEW_SECONDS = 30
 """For a token that seems to come from the future. Expiry gets none."""
 
@@ -48,7 +48,7 @@ class Issuer:
         self._roles = settings.role_map or {name: name for name in roles if name != "admin"}
         self._keys: list[dict[str, Any]] | None = None
         self._fetched_at = -float(_REFRESH_SECONDS)
-        self._fetching: asyncio.Future[list[dict[str, Any]] | None] | None = None
+        self._fetching: asyncio.Task[None] | None = None
         self._verified: dict[str, Identity] = {}
 
     async def identify(self, token: str, *, may_fetch: bool = True) -> Identity:
@@ -126,32 +126,31 @@ class Issuer:
     async def _fetch(self, older_than: float) -> None:
         if self._fetching is None and time.monotonic() - self._fetched_at >= older_than:
             self._fetched_at = time.monotonic()
-            self._fetching = asyncio.get_running_loop().run_in_executor(None, self._download)
-            self._fetching.add_done_callback(self._take)
+            self._fetching = asyncio.create_task(self._download())
         if self._fetching:
             # A caller who hangs up must not use up the turn and leave the old keys in place.
             await asyncio.wait([self._fetching])
 
-    def _take(self, fetch: "asyncio.Future[list[dict[str, Any]] | None]") -> None:
-        self._fetching = None
-        if (keys := fetch.result()) is not None and keys != self._keys:
-            self._keys = keys
-            self._verified.clear()
-
-    def _download(self) -> list[dict[str, Any]] | None:
+    async def _download(self) -> None:
         discovery = self.url.rstrip("/") + "/.well-known/openid-configuration"
         try:
-            url = self._settings.jwks_url or check_url(_get(discovery)["jwks_uri"])
-            return [key for key in _get(url)["keys"] if isinstance(key, dict)]
-        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+            url = self._settings.jwks_url or (await _get(discovery))["jwks_uri"]
+            keys = [key for key in (await _get(url))["keys"] if isinstance(key, dict)]
+            if keys != self._keys:
+                self._keys = keys
+                self._verified.clear()
+        except (outbound.HttpError, ValueError, LookupError, TypeError) as error:
             log.warning("The keys of %s cannot be fetched: %r", self.url, error)
-            return None
+        finally:
+            self._fetching = None
 
 
-def _get(url: str) -> Any:
-    # Plain HTTP is for this machine alone, and so never goes through a proxy.
-    proxies = urllib.request.ProxyHandler({} if url.startswith("http:") else None)
-    request = urllib.request.Request(url, headers={"User-Agent": "toolcrib"})
-    with urllib.request.build_opener(proxies).open(request, timeout=_FETCH_SECONDS) as reply:
-        check_url(reply.url)
-        return json.loads(reply.read(MIB))
+async def _get(url: str) -> Any:
+    for _ in range(_MAX_REDIRECTS):
+        reply = await outbound.request("GET", check_url(url), _FETCH_SECONDS)
+        if reply.status == 200:
+            return json.loads(reply.body)
+        if not reply.location:
+            break
+        url = urljoin(url, reply.location)
+    raise outbound.HttpError(f"it answered {reply.status}")

@@ -1,4 +1,4 @@
-"""The RPCs for users' connections to providers."""
+"""Operations on users' connections to providers."""
 
 from toolcrib import ConnectionInfo
 from toolcrib.v1 import connections_pb2 as pb
@@ -11,7 +11,7 @@ def _encode(info: ConnectionInfo) -> pb.Connection:
     return pb.Connection(**vars(info))
 
 
-class ConnectionRpcs:
+class ConnectionApi:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
 

@@ -1,4 +1,4 @@
-"""The RPCs for resources and prompts."""
+"""Operations on resources and prompts."""
 
 import asyncio
 from collections.abc import Callable, Iterable
@@ -27,7 +27,7 @@ async def _one_by_one(convert: Callable[[Any], T], items: Iterable[Any]) -> list
     return converted
 
 
-class LibraryRpcs:
+class LibraryApi:
     def __init__(self, library: Library) -> None:
         self._resources = library.resources
         self._prompts = library.prompts

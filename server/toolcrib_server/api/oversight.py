@@ -1,30 +1,34 @@
-"""The RPCs for approvals, questions, runs and the audit log."""
+"""Operations on approvals, questions, runs and the audit log."""
 
 from dataclasses import asdict
 
 from toolcrib.v1 import approvals_pb2 as pb
 from toolcrib.v1 import audit_pb2
-from toolcrib_server.replay.recordings import RunKey
-from toolcrib_server.api.paging import fitting, page, page_size, page_start
+from toolcrib_server.api.paging import first_page, page, page_size, page_start
+from toolcrib_server.approvals.inbox import Inbox
+from toolcrib_server.approvals.questions import Questions
+from toolcrib_server.audit.history import History
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.app.services import Services
+from toolcrib_server.replay.recordings import Recordings, RunKey
 
 
-class OversightRpcs:
-    def __init__(self, services: Services) -> None:
-        self._inbox = services.inbox
-        self._questions = services.questions
-        self._history = services.history
-        self._recordings = services.recordings
+class OversightApi:
+    def __init__(
+        self, inbox: Inbox, questions: Questions, history: History, recordings: Recordings
+    ) -> None:
+        self._inbox = inbox
+        self._questions = questions
+        self._history = history
+        self._recordings = recordings
 
     async def list_approvals(
         self, caller: Caller, request: pb.ListApprovalsRequest
     ) -> pb.ListApprovalsResponse:
-        start = page_start(request)
+        start = page_start(request.page_token)
         found = await self._inbox.list(
             caller, decided=request.include_decided, start=start, size=page_size(request) + 1
         )
-        approvals = fitting(found, request, lambda each: pb.Approval(**asdict(each)))
+        approvals = first_page(found, request, lambda each: pb.Approval(**asdict(each)))
         token = str(start + len(approvals)) if len(approvals) < len(found) else ""
         return pb.ListApprovalsResponse(approvals=approvals, next_page_token=token)
 
@@ -79,9 +83,9 @@ class OversightRpcs:
             run_id=request.run_id,
             call_id=request.call_id,
             since=request.since,
-            after=page_start(request),
+            after=page_start(request.page_token),
         )
-        entries = fitting(found, request, lambda entry: audit_pb2.AuditEntry(**vars(entry)))
+        entries = first_page(found, request, lambda entry: audit_pb2.AuditEntry(**vars(entry)))
         token = str(entries[-1].id) if len(entries) < len(found) else ""
         return audit_pb2.ListAuditEntriesResponse(entries=entries, next_page_token=token)
 

@@ -17,6 +17,7 @@ from toolcrib._protocol.errors import StartupError
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.users import ADMIN_KEY_VARIABLE
+from toolcrib_server.app.services import Services
 from toolcrib_server.catalog.from_file import FileConfigurations
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc
@@ -29,7 +30,6 @@ from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.listener import Listener
 from toolcrib_server.pool.local_host import private_socket, run_local_host
 from toolcrib_server.pool.pool import Pool
-from toolcrib_server.app.services import Services
 from toolcrib_server.settings.model import Address, Settings
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.engines import backend_for
@@ -44,7 +44,7 @@ log = logging.getLogger(__name__)
 
 Door = GrpcDoor | HttpDoor
 
-_HOST_PATIENCE = 4
+_HOST_WAIT_FACTOR = 4
 """A host gets this many times one plugin's limit to register, since plugins load a few at once."""
 
 _RETURN_SECONDS = 3
@@ -135,11 +135,11 @@ class Gateway:
     def _bind(self, door: Callable[..., Door], services: Services, listen: str) -> Door:
         address = Address.parse(listen)
         try:
-            return door(services, address, self._tls)
+            return door(services.api, address, self._tls)
         except StartupError:
             if not self._any_port:
                 raise
-        bound = door(services, address._replace(port=0), self._tls)
+        bound = door(services.api, address._replace(port=0), self._tls)
         log.warning("Cannot listen on %s. Using %s instead.", address, bound.address)
         return bound
 
@@ -208,7 +208,7 @@ class Gateway:
         try:
             await asyncio.wait(
                 [waits.start(hosts.wait_for(local=True)), self._local_host],
-                timeout=_HOST_PATIENCE * self._settings.limits.worker_start_seconds,
+                timeout=_HOST_WAIT_FACTOR * self._settings.limits.worker_start_seconds,
                 return_when=asyncio.FIRST_COMPLETED,
             )
         finally:

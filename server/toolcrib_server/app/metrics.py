@@ -17,8 +17,8 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from toolcrib._protocol.limits import MIB
-from toolcrib_server.pool.worker import State
 from toolcrib_server.app.services import Services
+from toolcrib_server.pool.worker import State
 from toolcrib_server.telemetry.counts import BOUNDS
 
 _TOOL = ("toolkit", "configuration", "tool")
@@ -69,7 +69,7 @@ def _workers(services: Services) -> Iterator[Metric]:
     pool, toolkits = services.pool, services.hosts.toolkits
     # Zeros from the start, or `increase()` would miss a series' first event.
     states = Counter({(t, s.value): 0 for t in toolkits for s in State if s is not State.GONE})
-    states.update((worker.spec.toolkit, worker.state.value) for worker in pool.workers)
+    states.update((worker.spec.toolkit, worker.state.public.value) for worker in pool.workers)
     restarts = Counter({(t, why): 0 for t in toolkits for why in ("crash", "stuck", "admin")})
     restarts.update(pool.restarts)
     queued = Counter({(toolkit,): 0 for toolkit in toolkits})

@@ -1,7 +1,8 @@
-"""The parts of a gateway that doors use, wired together."""
+"""The parts of a gateway, wired together."""
 
 import asyncio
 import contextlib
+import importlib
 from collections.abc import AsyncIterator
 
 from toolcrib._protocol.limits import MIB
@@ -9,6 +10,15 @@ from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.identities import Identities
 from toolcrib_server.access.revocation import RevocationWatch
 from toolcrib_server.access.users import GONE_TOPIC, Users
+from toolcrib_server.api.admin import AdminApi, UserApi
+from toolcrib_server.api.api import Api
+from toolcrib_server.api.authentication import Authenticator
+from toolcrib_server.api.catalog import CatalogApi, ConfigurationApi
+from toolcrib_server.api.connections import ConnectionApi
+from toolcrib_server.api.library import LibraryApi
+from toolcrib_server.api.oversight import OversightApi
+from toolcrib_server.api.overview import Overview
+from toolcrib_server.api.readiness import Readiness
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.approvals.inbox import Inbox
 from toolcrib_server.approvals.questions import Questions
@@ -18,22 +28,19 @@ from toolcrib_server.callbacks.dispatch import Callbacks
 from toolcrib_server.callbacks.library import library_methods
 from toolcrib_server.callbacks.storage import Storage
 from toolcrib_server.callbacks.tokens import vault_methods
-from toolcrib_server.catalog.configure import Configurer
 from toolcrib_server.catalog.drafts import Drafts
-from toolcrib_server.catalog.editing import Editor
+from toolcrib_server.catalog.editing import RETIRED_TOPIC, Configurer, Editor, Retirer
 from toolcrib_server.catalog.homes import Homes
-from toolcrib_server.replay.recordings import Recordings
-from toolcrib_server.catalog.retiring import RETIRED_TOPIC, Retirer
 from toolcrib_server.catalog.scopes import Scopes
 from toolcrib_server.catalog.session_setup import Opener
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
-from toolcrib_server.catalog.views import Views
+from toolcrib_server.catalog.view import Views
 from toolcrib_server.library.library import Library
 from toolcrib_server.pipeline.pipeline import Pipeline
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
-from toolcrib_server.api.readiness import Readiness
+from toolcrib_server.replay.recordings import Recordings
 from toolcrib_server.replay.replay import Replays
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.sharing.budget import Budget
@@ -94,20 +101,51 @@ class Services:
 
         self.inbox = Inbox(store, self.audit)
         self.questions = Questions(store, self.shares.processes)
-        asks = Callbacks(self.shares.loop)
-        asks.methods |= self.questions.methods
-        asks.methods |= Storage(store).methods
-        asks.methods |= library_methods(self.library)
-        asks.methods |= vault_methods(self.vault, hosts)
+        callbacks = Callbacks(self.shares.loop)
+        callbacks.methods |= self.questions.methods
+        callbacks.methods |= Storage(store).methods
+        callbacks.methods |= library_methods(self.library)
+        callbacks.methods |= vault_methods(self.vault, hosts)
         gate, replays = Gate(self.audit, store.sealer, limits), Replays(self.recordings)
         self.pipeline = Pipeline(
-            self.views, pool, asks, self.audit, gate, replays, self.shares, settings
+            self.views, pool, callbacks, self.audit, gate, replays, self.shares, settings
         )
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
         store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
         for topic in (GONE_TOPIC, RETIRED_TOPIC):
             store.changes.listen(topic, self._homes.sweep_soon)
         self._missed_users = MissedDeletions(store, GONE_TOPIC, users.c.id, pool.owners)
+        self.api = Api(
+            settings=settings,
+            auth=Authenticator(self.identities, self.watch, self.audit),
+            shares=self.shares,
+            readiness=self.readiness,
+            operations=[
+                CatalogApi(self.views, self.configurer, self.opener, self.sessions),
+                ConfigurationApi(self.views, self.editor, self.states),
+                OversightApi(self.inbox, self.questions, self.history, self.recordings),
+                AdminApi(pool, hosts, host_tokens, self.audit),
+                UserApi(self.users),
+                LibraryApi(self.library),
+                ConnectionApi(self.vault),
+            ],
+            pipeline=self.pipeline,
+            overview=Overview(hosts, pool, self.history),
+            render_metrics=self._render_metrics,
+            views=self.views,
+            library=self.library,
+            inbox=self.inbox,
+            questions=self.questions,
+            vault=self.vault,
+            sealer=store.sealer,
+        )
+
+    async def _render_metrics(self, accept: str) -> tuple[bytes, str]:
+        # The first scrape pays for the import, and no start or call does.
+        await asyncio.to_thread(importlib.import_module, "toolcrib_server.app.metrics")
+        from toolcrib_server.app.metrics import Snapshot
+
+        return await asyncio.to_thread(Snapshot(self).render, accept)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -44,7 +44,7 @@ class Gate:
         if tool.read_only and not tool.destructive:
             return
         request = None
-        if tool.destructive and call.caller.role.preapprove.match(target.judged_path):
+        if tool.destructive and call.caller.role.preapprove.match(target.granted_path):
             call.row.approver = "role"
         elif tool.destructive:
             request = _Request(call, target, view, call.canonical, self._sealer, self._limits)
@@ -88,7 +88,7 @@ class _Request:
         self._in_line = call.request.new_approval and call.caller.role.settings.approval == "self"
         """Its caller decides at once, so it shares its request with no equal call."""
         spec = target.entry.spec
-        tool = [call.caller.id, target.path, target.judged_path]
+        tool = [call.caller.id, target.path, target.granted_path]
         tool += [spec.plugin, spec.toolkit, spec.settings_json]
         self._tool_digest = sealer.fingerprint("\n".join(tool).encode())
         self._digest = sealer.fingerprint(f"{self._tool_digest}\n{arguments}".encode())
@@ -169,7 +169,7 @@ class _Request:
             "user_id": call.caller.id,
             "user": call.caller.name,
             "tool": self._target.path,
-            "judged_path": self._target.judged_path,
+            "granted_path": self._target.granted_path,
             "tool_digest": self._tool_digest,
             "digest": self._digest,
             "sealed": self._sealer.seal(self._arguments.encode(), f"approvals/{approval_id}"),

@@ -28,7 +28,7 @@ def _can_approve(caller: Caller, row: Any) -> bool:
     if row.user_id == caller.id:
         return caller.role.settings.approval == "self"
     # A backend cannot get round `approval: other` by acting as one of its own users.
-    return row.user != caller.actor and caller.role.approve.match(row.judged_path)
+    return row.user != caller.actor and caller.role.approve.match(row.granted_path)
 
 
 def _status(row: Any) -> str:

@@ -16,7 +16,7 @@ from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MIB, describe_size, utf8_size
 from toolcrib_server.call.arguments import problems_in
 from toolcrib_server.call.call import Call
-from toolcrib_server.callbacks.dispatch import Method
+from toolcrib_server.call.call import Call, Callback
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.sharing.processes import INLINE_CHARS, ProcessPool
@@ -46,7 +46,7 @@ class Questions:
         self._processes = processes
         self._store = store
         self._waiting = Waiting(store.changes, TOPIC)
-        self.methods: dict[str, Method] = {"elicit": self._elicit}
+        self.methods: dict[str, Callback] = {"elicit": self._elicit}
 
     async def pending(self, caller: Caller) -> list[Elicitation]:
         query = sa.select(questions).where(_open_for(caller)).order_by(questions.c.id)

@@ -1,7 +1,7 @@
 """Writing the audit log.
 
 One task writes. A write's row is made durable before the write is dispatched, in one transaction
-with whatever else is waiting. Any other row waits a moment for company.
+with whatever else is waiting. Other rows are batched, for up to 40 ms.
 """
 
 import asyncio

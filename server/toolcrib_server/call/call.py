@@ -4,20 +4,19 @@ import asyncio
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Protocol, Self
 
 from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolResult
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.wire import result_size
-from toolcrib.v1.worker_pb2 import Ask, Span
+from toolcrib.v1 import gateway_pb2, worker_pb2
+from toolcrib.v1.worker_pb2 import Answer, Ask, Span
 from toolcrib_server.audit.masking import Masked
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.call.arguments import Arguments, mask_unchecked
-from toolcrib_server.call.recorder import EventRecorder
-from toolcrib_server.callbacks.dispatch import Callbacks
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.identity.redaction import Redactor
@@ -25,9 +24,6 @@ from toolcrib_server.pool.in_flight import InFlightCall
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.sharing.budget import Budget, Lease
 from toolcrib_server.tasks import Tasks
-
-if TYPE_CHECKING:
-    from toolcrib_server.telemetry.spans import CallSpan
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MAX_LABEL_BYTES = 256
@@ -85,11 +81,55 @@ class CallRequest:
                 raise InvalidRequestError(f"thread_id and resource_id may have {limit} bytes each.")
 
 
+def decode_call(
+    request: gateway_pb2.CallToolRequest, *, answers_questions: bool = False
+) -> CallRequest:
+    return CallRequest(
+        request.tool,
+        request.arguments_json,
+        request.session_id,
+        request.timeout_ms / 1000,
+        request.call_id,
+        request.run_id,
+        request.thread_id,
+        request.resource_id,
+        request.approval_id,
+        request.new_approval,
+        answers_questions,
+        request.traceparent,
+        request.tracestate,
+    )
+
+
+Callback = Callable[["Call", dict[str, Any]], Awaitable[Any]]
+"""Serves a running tool. Its parameters are unchecked. Raises `Refusal` or `ToolcribError`."""
+
+
+class Responder(Protocol):
+    async def answer(self, call: "Call", ask: Ask) -> Answer: ...
+
+
+class CallSpan(Protocol):
+    @property
+    def ids(self) -> dict[str, str]: ...
+
+    def send_with(self, order: worker_pb2.Call, worker_id: str) -> None: ...
+
+    def adopt(self, span: Span, redact: Redactor) -> None: ...
+
+    def end(self, call: "Call", result: ToolResult) -> None: ...
+
+
 class Call:
     """A door keeps it open, in a `with` block or until `release`, while it holds the result."""
 
     def __init__(
-        self, caller: Caller, request: CallRequest, timeout: float, budget: Budget, asks: Callbacks
+        self,
+        caller: Caller,
+        request: CallRequest,
+        timeout: float,
+        budget: Budget,
+        callbacks: Responder,
     ):
         self.caller = caller
         self.request = request
@@ -104,9 +144,9 @@ class Call:
         """Masks the secrets of the tool's configuration."""
         self.arguments: Arguments | None = None
         """Set once they have been checked."""
-        self.tape: EventRecorder | None = None
+        self.recorder: EventRecorder | None = None
         """Set if it is being recorded."""
-        self.flight: InFlightCall | None = None
+        self.in_flight: InFlightCall | None = None
         """Set once it has been sent to a worker."""
         self.task: asyncio.Task[Any] | None = None
         """Set while the pipeline runs it."""
@@ -117,11 +157,11 @@ class Call:
         """Set if somebody follows the events. Each comes with its cost."""
         self.chunks: list[str] | None = []
         """None if chunks are not gathered."""
-        self.asking: Tasks | None = None
+        self.callback_tasks: Tasks | None = None
         """Answers what its tool asks."""
         self.span: CallSpan | None = None
         """Set if traces are exported."""
-        self._asks = asks
+        self._callbacks = callbacks
         self._lease = Lease(budget, caller.id)
         self._gathered = 0
         self._seq = 0
@@ -136,7 +176,7 @@ class Call:
     def time_left(self) -> float:
         return self.began + self.timeout - time.monotonic()
 
-    def aim(self, target: Target) -> Target:
+    def set_target(self, target: Target) -> Target:
         """Note what the tool's name was resolved to."""
         self.target, self.row.subject, self.redact = target, target.path, target.entry.redact
         return target
@@ -188,8 +228,8 @@ class Call:
     def on_event(self, event: ToolEvent, cost: int) -> None:
         if self.interruption:
             return
-        if self.tape and not self.tape.overflowed and event.kind != "elicit":
-            self.tape.add(event, cost, fits=self.hold(cost))
+        if self.recorder and not self.recorder.overflowed and event.kind != "elicit":
+            self.recorder.add(event, cost, fits=self.hold(cost))
         if event.kind == "chunk" and self.chunks is not None:
             self._gather(self.chunks, event.data_json)
         if self.events is None:
@@ -202,10 +242,10 @@ class Call:
 
     def on_ask(self, flight: InFlightCall, ask: Ask) -> None:
         async def answer() -> None:
-            flight.answer(await self._asks.answer(self, ask))
+            flight.answer(await self._callbacks.answer(self, ask))
 
-        self.asking = self.asking or Tasks()
-        self.asking.start(answer())
+        self.callback_tasks = self.callback_tasks or Tasks()
+        self.callback_tasks.start(answer())
 
     def on_span(self, span: Span, redact: Redactor) -> None:
         if self.span:
@@ -213,8 +253,8 @@ class Call:
 
     def repay(self, cost: int) -> None:
         """Let the tool send as much again as has just left the gateway."""
-        if self.flight:
-            self.flight.repay(cost)
+        if self.in_flight:
+            self.in_flight.repay(cost)
 
     def _gather(self, chunks: list[str], text: str) -> None:
         size = utf8_size(text) + 1
@@ -227,3 +267,21 @@ class Call:
             chunks.append(text)
         else:
             self.interrupt(out_of_memory())
+
+
+MAX_BYTES = MAX_PAYLOAD_BYTES
+
+
+class EventRecorder:
+    def __init__(self) -> None:
+        self.events: list[ToolEvent] = []
+        self.overflowed = False
+        self._size = 0
+
+    def add(self, event: ToolEvent, cost: int, *, fits: bool) -> None:
+        self._size += cost
+        if self._size > MAX_BYTES or not fits:
+            self.overflowed = True
+            self.events.clear()
+        elif not self.overflowed:
+            self.events.append(event)

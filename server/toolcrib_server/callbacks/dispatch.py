@@ -4,8 +4,6 @@ A method gets the call, so it serves the call's own user and configuration and n
 """
 
 import logging
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any
 
 from toolcrib import ErrorCode, LimitError, ToolcribError
 from toolcrib._formats import json_text
@@ -13,23 +11,18 @@ from toolcrib._formats.suggest import quote
 from toolcrib._process.loop_share import LoopShare
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib.v1 import worker_pb2
+from toolcrib_server.call.call import Call, Callback
 from toolcrib_server.refusal import Refusal
 
-if TYPE_CHECKING:
-    from toolcrib_server.call.call import Call
-
 log = logging.getLogger(__name__)
-
-Method = Callable[["Call", dict[str, Any]], Awaitable[Any]]
-"""Takes parameters that nothing has checked. Raises `Refusal` or `ToolcribError`."""
 
 
 class Callbacks:
     def __init__(self, loop: LoopShare) -> None:
         self._loop = loop
-        self.methods: dict[str, Method] = {}
+        self.methods: dict[str, Callback] = {}
 
-    async def answer(self, call: "Call", ask: worker_pb2.Ask) -> worker_pb2.Answer:
+    async def answer(self, call: Call, ask: worker_pb2.Ask) -> worker_pb2.Answer:
         try:
             result = await self._loop.run(call.caller.name, self._result, call, ask)
             return worker_pb2.Answer(id=ask.id, result_json=result)
@@ -45,7 +38,7 @@ class Callbacks:
             code, message = ErrorCode.TOOL_ERROR, "The gateway failed. Its log has the cause."
         return worker_pb2.Answer(id=ask.id, error_code=code, error=message)
 
-    async def _result(self, call: "Call", ask: worker_pb2.Ask) -> str:
+    async def _result(self, call: Call, ask: worker_pb2.Ask) -> str:
         if (method := self.methods.get(ask.method)) is None:
             message = f"This gateway does not offer {quote(ask.method)}. Upgrade it."
             raise Refusal(ErrorCode.TOOL_ERROR, message)

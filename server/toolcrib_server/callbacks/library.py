@@ -4,8 +4,7 @@ import base64
 from typing import Any
 
 from toolcrib import InvalidRequestError
-from toolcrib_server.call.call import Call
-from toolcrib_server.callbacks.dispatch import Method
+from toolcrib_server.call.call import Call, Callback
 from toolcrib_server.library.library import Library
 
 MAX_LISTED = 1000
@@ -31,7 +30,7 @@ def _page(params: Params) -> tuple[str, str, int]:
     return _text(params, "prefix"), _text(params, "after"), limit
 
 
-def library_methods(library: Library) -> dict[str, Method]:
+def library_methods(library: Library) -> dict[str, Callback]:
     resources, prompts = library.resources, library.prompts
 
     async def list_resources(call: Call, params: Params) -> list[Params]:

@@ -6,8 +6,7 @@ import sqlalchemy as sa
 
 from toolcrib import InvalidRequestError, LimitError
 from toolcrib._protocol.limits import MIB, describe_size
-from toolcrib_server.call.call import Call
-from toolcrib_server.callbacks.dispatch import Method
+from toolcrib_server.call.call import Call, Callback
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import storage, users
 from toolcrib_server.store.text import check_key
@@ -38,7 +37,7 @@ class _Item:
 class Storage:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.methods: dict[str, Method] = {
+        self.methods: dict[str, Callback] = {
             "storage.get": self._get,
             "storage.set": self._set,
             "storage.delete": self._delete,

@@ -4,16 +4,15 @@ from typing import Any
 
 from toolcrib import ErrorCode
 from toolcrib._formats.suggest import quote
-from toolcrib_server.call.call import Call
-from toolcrib_server.callbacks.dispatch import Method
-from toolcrib_server.catalog.token_rights import token_objection
+from toolcrib_server.call.call import Call, Callback
+from toolcrib_server.catalog.drafts import token_objection
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.worker import Worker
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.vault.vault import Vault
 
 
-def vault_methods(vault: Vault, hosts: Hosts) -> dict[str, Method]:
+def vault_methods(vault: Vault, hosts: Hosts) -> dict[str, Callback]:
     async def token(call: Call, params: dict[str, Any]) -> str:
         assert call.target is not None
         name, entry = str(params.get("provider")), call.target.entry
@@ -37,11 +36,11 @@ def vault_methods(vault: Vault, hosts: Hosts) -> dict[str, Method]:
 
 
 def _worker_of(call: Call, hosts: Hosts) -> Worker:
-    flight = call.flight
+    flight = call.in_flight
     assert flight is not None
     for host in hosts.attached:
         for worker in host.processes.values():
-            if isinstance(worker, Worker) and worker.flights.get(flight.number) is flight:
+            if isinstance(worker, Worker) and worker.in_flight.get(flight.number) is flight:
                 return worker
     raise Refusal(ErrorCode.TOOL_ERROR, "A token is given only while its call runs.")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from toolcrib import ConfigureResult, Problem
 from toolcrib._formats import json_text
+from toolcrib._formats.shape import Shape
 from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._protocol.limits import MIB, describe_size, utf8_size
 from toolcrib._protocol.models import Scope
@@ -16,8 +17,6 @@ from toolcrib_server.catalog.configuration import OPERATOR, Configuration, ToolC
 from toolcrib_server.catalog.entry import spec_for
 from toolcrib_server.catalog.homes import Homes
 from toolcrib_server.catalog.scopes import Scopes
-from toolcrib_server.catalog.secrets import split_secrets
-from toolcrib_server.catalog.token_rights import token_objection
 from toolcrib_server.catalog.view import View
 from toolcrib_server.identity.redaction import MASK, secrets_in
 from toolcrib_server.pool.failures import WorkerFailure
@@ -165,3 +164,78 @@ class Drafts:
         self._audit.note(
             view.caller, "configure", name, run_id=session, session_id=session, **facts
         )
+
+
+def unknown_provider(providers: Mapping[str, object], name: str) -> str:
+    hint = did_you_mean(name, providers)
+    remedy = hint or " The operator adds one under `providers` in toolcrib.yaml."
+    return f"No provider {quote(name)}.{remedy}"
+
+
+def token_objection(
+    providers: Mapping[str, ProviderSettings], name: str, own: Configuration, *, admin: bool
+) -> str:
+    """Why a configuration that declares a provider may not have its tokens, if it may not."""
+    if (provider := providers.get(name)) is None:
+        return unknown_provider(providers, name)
+    operators = own.scope == "operator"
+    if not provider.admits(own.toolkit, own.name if operators else ""):
+        return (
+            f'"{own.name}" may not have tokens of the provider "{name}". The operator can '
+            "list it under that provider's `toolkits` or `configurations` in toolcrib.yaml."
+        )
+    trusted = operators or admin or own.settings_json == "{}"
+    if not trusted and own.toolkit not in provider.user_settings:
+        return (
+            f'"{own.name}" may not have tokens of the provider "{name}", since a user chose its '
+            "settings, which could send them anywhere. The operator can configure it for everyone, "
+            f'or list "{own.toolkit}" under that provider\'s `user_settings` in toolcrib.yaml.'
+        )
+    return ""
+
+
+Path = tuple[str, ...]
+
+
+def split_secrets(shape: Shape, settings: dict[str, Any]) -> tuple[dict[str, Any], list[Path]]:
+    """The settings without their secrets, and where those were.
+
+    What the schema does not know counts as secret: it may be a password that an upgrade renamed.
+    """
+    public: dict[str, Any] = {}
+    hidden: list[Path] = []
+    for key, value in settings.items():
+        name = shape.spelling(key)
+        member = shape.member(name)
+        known = name in shape.properties or shape.get("additionalProperties")
+        if known and isinstance(value, dict) and not member.get("writeOnly"):
+            public[name], inner = split_secrets(member, value)
+            hidden += [(name, *path) for path in inner]
+        elif value is None or (known and next(secrets_in(member, value), None) is None):
+            public[name] = value
+        else:
+            hidden.append((name,))
+    return public, hidden
+
+
+def patched(shape: Shape, settings: Any, patch: Any) -> Any:
+    """A JSON merge patch, in which a setting matches under any of its spellings."""
+    if not isinstance(patch, dict):
+        return patch
+    members = settings if isinstance(settings, dict) else {}
+    merged = {shape.spelling(key): value for key, value in members.items()}
+    for key, value in patch.items():
+        name = shape.spelling(key)
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = patched(shape.member(name), merged.get(name), value)
+    return merged
+
+
+def has(settings: Any, path: Path) -> bool:
+    for step in path:
+        if not isinstance(settings, dict) or step not in settings:
+            return False
+        settings = settings[step]
+    return True

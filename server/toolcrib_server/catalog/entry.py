@@ -8,10 +8,10 @@ from typing import NamedTuple
 from toolcrib import ToolDefinition
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.identity.caller import Caller, Role, names_of
-from toolcrib_server.settings.patterns import Patterns
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.pool.spec import WorkerSpec
+from toolcrib_server.settings.patterns import Patterns
 
 
 def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:
@@ -31,7 +31,7 @@ def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> Work
     )
 
 
-def judged_as(configuration: Configuration) -> str:
+def granted_as(configuration: Configuration) -> str:
     """The first segment that a role's patterns grant by. A caller cannot pick it."""
     return configuration.name if configuration.scope == "operator" else configuration.toolkit
 
@@ -68,15 +68,15 @@ class Entry:
 
     def objection(self, tool: ToolDefinition) -> str:
         """Why the role may not call one of its tools, if it may not."""
-        return self.role.objection(tool, *self._names) or self.outlived_its_right
+        return self.role.objection(tool, *self._names) or self.lost_permission
 
     @cached_property
     def _names(self) -> tuple[str, ...]:
         own = self.configuration
-        return tuple(dict.fromkeys([judged_as(own), own.name, *names_of(self.offer.definition)]))
+        return tuple(dict.fromkeys([granted_as(own), own.name, *names_of(self.offer.definition)]))
 
     @cached_property
-    def outlived_its_right(self) -> str:
+    def lost_permission(self) -> str:
         """Settings that were saved under another role give no more than the present one could."""
         own = self.configuration
         chosen = own.scope != "operator" and own.settings_json != "{}"
@@ -105,8 +105,8 @@ class Target(NamedTuple):
         return f"{self.entry.configuration.name}.{self.tool.name}"
 
     @property
-    def judged_path(self) -> str:
-        return f"{judged_as(self.entry.configuration)}.{self.tool.name}"
+    def granted_path(self) -> str:
+        return f"{granted_as(self.entry.configuration)}.{self.tool.name}"
 
     @property
     def deferred(self) -> bool:

@@ -12,10 +12,9 @@ import sqlalchemy as sa
 
 from toolcrib import UnavailableError
 from toolcrib_server.catalog.configuration import UNSTORED, Configuration
-from toolcrib_server.pool.grants import grants_in
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import Offer
-from toolcrib_server.pool.spec import NO_OWNER
+from toolcrib_server.pool.spec import NO_OWNER, grants_in
 from toolcrib_server.store.database import Store
 from toolcrib_server.store.tables import configurations, users
 

@@ -10,10 +10,8 @@ from toolcrib._process.loop_share import LoopShare
 from toolcrib_server.catalog.configuration import Configuration, Pick
 from toolcrib_server.catalog.drafts import Drafts, Rejected
 from toolcrib_server.catalog.entry import Entry
-from toolcrib_server.replay.recordings import Recordings, RunKey
 from toolcrib_server.catalog.sessions import Session, Sessions
-from toolcrib_server.catalog.view import View
-from toolcrib_server.catalog.views import Views
+from toolcrib_server.catalog.view import RecordedRuns, View, Views
 from toolcrib_server.identity.caller import Caller
 
 
@@ -34,7 +32,7 @@ class Opener:
         views: Views,
         drafts: Drafts,
         sessions: Sessions,
-        recordings: Recordings,
+        recordings: RecordedRuns,
         loop: LoopShare,
         max_entries: int,
     ) -> None:
@@ -61,7 +59,7 @@ class Opener:
         view = await self._views.of(caller, parent_id)
         if record and (replay or view.replaying):
             raise InvalidRequestError("A replay cannot be recorded. Leave out one of the two.")
-        if replay and not await self._recordings.exists(RunKey(caller.id, replay)):
+        if replay and not await self._recordings.exists(caller.id, replay):
             raise NotFoundError(
                 f"You have no recorded run {quote(replay)}. Record a session first."
             )

@@ -8,11 +8,16 @@ from toolcrib import InvalidRequestError, LimitError, NotFoundError, RestoreResu
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib_server.catalog.configuration import Configuration, Pick
-from toolcrib_server.catalog.drafts import Drafts, Rejected, parse_settings
+from toolcrib_server.catalog.drafts import (
+    Drafts,
+    Rejected,
+    has,
+    parse_settings,
+    patched,
+    split_secrets,
+)
 from toolcrib_server.catalog.scopes import Scopes
-from toolcrib_server.catalog.secrets import has, patched, split_secrets
-from toolcrib_server.catalog.view import View
-from toolcrib_server.catalog.views import Views
+from toolcrib_server.catalog.view import View, Views
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import states

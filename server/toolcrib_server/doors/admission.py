@@ -1,12 +1,10 @@
-"""What every door does with a request's credentials, and with a failure of its own."""
+"""The limits that every door applies, and what it does with a failure of its own."""
 
 import logging
 import resource
 import secrets
-from urllib.parse import unquote
 
-from toolcrib import InvalidRequestError, ToolcribError
-from toolcrib._protocol.worker import AS_USER_HEADER
+from toolcrib import ToolcribError
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +17,6 @@ HEADER_SECONDS = 10
 def max_connections() -> int:
     """For each listener, so that together they leave descriptors for the store and the workers."""
     return min(10_000, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 3)
-
-
-def end_user_id(header: str) -> str:
-    try:
-        return unquote(header, errors="strict")  # Replacing bytes would make two ids one.
-    except UnicodeDecodeError:
-        raise InvalidRequestError(f"{AS_USER_HEADER} must be percent-encoded UTF-8.") from None
 
 
 def internal_error(where: str, *, call_id: str = "") -> ToolcribError:

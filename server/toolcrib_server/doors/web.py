@@ -16,6 +16,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from toolcrib._protocol.channel import is_local
+from toolcrib_server.api.api import Api
 from toolcrib_server.doors.binding import bind
 from toolcrib_server.doors.console.actions import GrpcListener
 from toolcrib_server.doors.console.door import ConsoleDoor
@@ -27,7 +28,6 @@ from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.doors.mcp.loader import PATH as MCP_PATH
 from toolcrib_server.doors.mcp.loader import McpEntrance
 from toolcrib_server.doors.tls import ListenerTls
-from toolcrib_server.app.services import Services
 from toolcrib_server.settings.model import Address
 
 _KEEP_ALIVE_SECONDS = 75
@@ -43,7 +43,7 @@ class _Server(uvicorn.Server):
 class HttpDoor:
     def __init__(
         self,
-        services: Services,
+        api: Api,
         address: Address,
         tls: ListenerTls | None,
         *,
@@ -51,21 +51,21 @@ class HttpDoor:
         grpc_port: int,
     ) -> None:
         """Binds the port at once. Raises `StartupError`."""
-        self._services = services
+        self._api = api
         listener = bind(address, "--http")
         self.address = Address(address.host, listener.getsockname()[1])
         scheme = "https" if tls else "http"
-        if not services.vault.public_url and is_local(str(self.address)):
-            services.vault.public_url = f"{scheme}://{self.address}"
-        origins = Origins(self.address, services.settings.public_url, scheme)
-        self._mcp = McpEntrance(services, origins)
-        console = ConsoleDoor(services, origins, sign_ins, GrpcListener(grpc_port, bool(tls)))
+        if not api.vault.public_url and is_local(str(self.address)):
+            api.vault.public_url = f"{scheme}://{self.address}"
+        origins = Origins(self.address, api.settings.public_url, scheme)
+        self._mcp = McpEntrance(api, origins)
+        console = ConsoleDoor(api, origins, sign_ins, GrpcListener(grpc_port, bool(tls)))
         probes = [Route("/healthz", self._live), Route("/readyz", self._ready)]
         self._pages = Starlette(
             routes=[
                 *probes,
-                metrics_route(services),
-                *oauth_routes(services.vault),
+                metrics_route(api),
+                *oauth_routes(api.vault),
                 *self._mcp.metadata_routes(),
                 *console.routes(),
             ]
@@ -121,6 +121,6 @@ class HttpDoor:
         return PlainTextResponse("ok\n")
 
     async def _ready(self, _: Request) -> Response:
-        if obstacle := self._services.readiness.obstacle():
+        if obstacle := self._api.readiness.obstacle():
             return PlainTextResponse(f"{obstacle}\n", 503)
         return PlainTextResponse("ok\n")

@@ -20,16 +20,16 @@ class Role:
         self._configure = Patterns(settings.configure)
         self._permissions = frozenset(settings.permissions)
 
-    def objection(self, tool: ToolDefinition, judged_as: str, *other_names: str) -> str:
+    def objection(self, tool: ToolDefinition, granted_as: str, *other_names: str) -> str:
         """Why the role may not call a tool, if it may not.
 
-        `judged_as` is the first segment that `allow` sees: one that the caller could not pick.
+        `granted_as` is the first segment that `allow` sees: one that the caller could not pick.
         `deny` also sees the others.
         """
-        if not (self._allow.everything or self._allow.match(f"{judged_as}.{tool.name}")):
+        if not (self._allow.everything or self._allow.match(f"{granted_as}.{tool.name}")):
             return "does not allow it"
         if self._deny and any(
-            self._deny.cover(f"{n}.{tool.name}") for n in (judged_as, *other_names)
+            self._deny.cover(f"{n}.{tool.name}") for n in (granted_as, *other_names)
         ):
             return "denies it"
         if self.settings.read_only and not tool.read_only:
@@ -40,10 +40,10 @@ class Role:
                     return f'lacks the permission "{needed}"'
         return ""
 
-    def may_use(self, judged_as: str, *other_names: str) -> bool:
+    def may_use(self, granted_as: str, *other_names: str) -> bool:
         """Whether it could have tools under this name, for when they are not known."""
-        denied = any(map(self._deny.cover_all_of, (judged_as, *other_names)))
-        return self._allow.reach_into(judged_as) and not denied
+        denied = any(map(self._deny.cover_all_of, (granted_as, *other_names)))
+        return self._allow.reach_into(granted_as) and not denied
 
     def may_configure(self, toolkit: ToolkitDefinition) -> bool:
         names = names_of(toolkit)

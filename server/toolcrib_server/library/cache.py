@@ -24,7 +24,7 @@ _WORDS_PER_ENTRY = 50
 """An entry takes about as much memory as this many words of an index."""
 
 
-class Shelf(ABC):
+class CachedScope(ABC):
     """One kind of entry in one scope. Only the search thread changes `index` and `indexed`."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Shelf(ABC):
         """As they are now, in any order. One that has gone is left out."""
 
 
-class FolderShelf(Shelf):
+class FolderShelf(CachedScope):
     def __init__(self, drafts: Sequence[Draft] = ()) -> None:
         super().__init__()
         self._entries = {draft.entry.info.name: draft.entry for draft in drafts}
@@ -55,7 +55,7 @@ class FolderShelf(Shelf):
         return [(self._entries[name], self._contents[name]) for name in names]
 
 
-class StoredShelf(Shelf):
+class StoredShelf(CachedScope):
     def __init__(self, store: Store, cache: Cache[Entries], key: str, owner: Owner) -> None:
         super().__init__()
         self.owner = owner

@@ -15,7 +15,7 @@ from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._protocol.models import Scope
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.identity.caller import Caller, require_admin
-from toolcrib_server.library.cache import FolderShelf, Shelf, Shelves, StoredShelf
+from toolcrib_server.library.cache import CachedScope, FolderShelf, Shelves, StoredShelf
 from toolcrib_server.library.entries import Entries, Entry, Kind, draft, normal
 from toolcrib_server.library.rows import Owner, reserved
 
@@ -30,10 +30,10 @@ class Collection:
         self._reading = ToolDefinition(name=name, side_effects="read")
         """A role that may call this tool may read the operator's entries, by any door."""
 
-    def shared(self) -> list[Shelf]:
+    def shared(self) -> list[CachedScope]:
         return [self.folder, self._shelves.of(self._kind, Owner())]
 
-    async def visible(self, caller: Caller, session_id: str) -> list[Shelf]:
+    async def visible(self, caller: Caller, session_id: str) -> list[CachedScope]:
         """Those that hide others come first. Raises `SessionExpiredError`."""
         shared = [] if caller.role.objection(self._reading, "resources") else self.shared()
         return [*shared, *await self._own(caller, session_id)]

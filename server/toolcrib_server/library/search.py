@@ -15,7 +15,7 @@ from toolcrib import ResourceMatch
 from toolcrib._process.fair import FairSemaphore
 from toolcrib._process.loop_share import current_user
 from toolcrib._protocol.limits import MIB
-from toolcrib_server.library.cache import Shelf
+from toolcrib_server.library.cache import CachedScope
 from toolcrib_server.library.entries import Entries, Entry, searchable
 from toolcrib_server.search.ranking import excerpt, rank
 
@@ -36,7 +36,7 @@ class Searcher:
         self._thread.shutdown(cancel_futures=True)
 
     async def search(
-        self, shelves: Sequence[Shelf], query: str, prefix: str, limit: int
+        self, shelves: Sequence[CachedScope], query: str, prefix: str, limit: int
     ) -> list[ResourceMatch]:
         """An earlier shelf's entry hides a later one's of the same name."""
         layers = [await self.catch_up(shelf) for shelf in shelves]
@@ -58,7 +58,7 @@ class Searcher:
             for _, entry in found
         ]
 
-    async def catch_up(self, shelf: Shelf) -> Entries:
+    async def catch_up(self, shelf: CachedScope) -> Entries:
         """Index what has changed. If this is cancelled, the next one goes on from there."""
         async with shelf.indexing:
             entries = await shelf.entries()
@@ -80,7 +80,7 @@ class Searcher:
         return await asyncio.shield(running)  # The thread is taken until it ends, in any case.
 
 
-def _missing(shelf: Shelf, entries: Entries) -> list[Entry]:
+def _missing(shelf: CachedScope, entries: Entries) -> list[Entry]:
     return [entry for name, entry in entries.items() if shelf.indexed.get(name) != entry.revision]
 
 
@@ -101,20 +101,20 @@ def _count(contents: list[tuple[Entry, bytes]]) -> list[tuple[Entry, Counter[str
     return [(entry, searchable(entry.info, content)) for entry, content in contents]
 
 
-def _add(shelf: Shelf, counted: list[tuple[Entry, Counter[str]]]) -> None:
+def _add(shelf: CachedScope, counted: list[tuple[Entry, Counter[str]]]) -> None:
     for entry, counts in counted:
         shelf.index.put(entry.info.name, counts)
         shelf.indexed[entry.info.name] = entry.revision
 
 
-def _remove(shelf: Shelf, names: list[str]) -> None:
+def _remove(shelf: CachedScope, names: list[str]) -> None:
     for name in names:
         shelf.index.remove(name)
         shelf.indexed.pop(name, None)
 
 
 async def _excerpts(
-    shelves: Sequence[Shelf], found: list[tuple[int, Entry]], query: str
+    shelves: Sequence[CachedScope], found: list[tuple[int, Entry]], query: str
 ) -> dict[str, str]:
     wanted: dict[int, list[str]] = {}
     room = _EXCERPT_BYTES

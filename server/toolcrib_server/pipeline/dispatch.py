@@ -27,7 +27,7 @@ async def dispatch(pool: Pool, call: Call, target: Target) -> ToolResult:
         try:
             return await _attempt(pool, call, target)
         except WorkerFailure as failure:
-            if not (failure.innocent and call.flight and call.flight.movable):
+            if not (failure.external and call.in_flight and call.in_flight.movable):
                 raise
             return await _attempt(pool, call, target)
     except WorkerFailure as failure:
@@ -36,7 +36,7 @@ async def dispatch(pool: Pool, call: Call, target: Target) -> ToolResult:
 
 def cut_short(call: Call, result: ToolResult) -> ToolResult:
     """Say so if the call is a write that was sent and never answered."""
-    if call.flight and call.target and not call.target.tool.read_only:
+    if call.in_flight and call.target and not call.target.tool.read_only:
         result.outcome_unknown, result.retryable = True, False
         result.error = (
             f"{result.error} The write may or may not have happened: check before you repeat it."
@@ -63,7 +63,7 @@ async def _call_tool(worker: Worker, call: Call, target: Target) -> ToolResult:
         message = f"{target.path} has just changed or gone. List the tools, and call again."
         raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
     # A read that has moved once stays, even if this worker is blocked: it may be the cause.
-    movable = target.tool.read_only and call.flight is None
+    movable = target.tool.read_only and call.in_flight is None
     result = await _send(worker, call, _order(call, target), movable=movable)
     return _answered(call, target, worker, result)
 
@@ -71,7 +71,7 @@ async def _call_tool(worker: Worker, call: Call, target: Target) -> ToolResult:
 async def _send(worker: Worker, call: Call, order: worker_pb2.Call, *, movable: bool) -> ToolResult:
     if call.span:
         call.span.send_with(order, worker.id)
-    flight = call.flight = worker.send(order, call, movable=movable)
+    flight = call.in_flight = worker.send(order, call, movable=movable)
     try:
         return await flight.result
     except (asyncio.CancelledError, WorkerFailure):
@@ -86,7 +86,7 @@ async def _complete_tools(worker: Worker, call: Call, target: Target) -> ToolRes
     try:
         return await _send(worker, call, order, movable=False)
     finally:
-        call.flight = None  # The call's own tool has not been sent.
+        call.in_flight = None  # The call's own tool has not been sent.
 
 
 def _terms(tool: ToolDefinition | None) -> tuple[object, ...] | None:
@@ -100,7 +100,7 @@ def _order(call: Call, target: Target) -> worker_pb2.Call:
         tool=target.tool.name,
         arguments_json=request.arguments_json,
         timeout_ms=max(1, int(call.time_left * 1000)),
-        wants_events=call.events is not None or call.tape is not None,
+        wants_events=call.events is not None or call.recorder is not None,
         call_id=call.id,
         user_id=call.caller.name,
         role=call.caller.role.name,

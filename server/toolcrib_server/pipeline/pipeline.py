@@ -10,12 +10,9 @@ from toolcrib._protocol.outbox import Outbox
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.masking import mask_detail
-from toolcrib_server.call.call import Call, CallRequest
-from toolcrib_server.call.recorder import EventRecorder
-from toolcrib_server.callbacks.dispatch import Callbacks
-from toolcrib_server.catalog.views import Views
+from toolcrib_server.call.call import Call, CallRequest, EventRecorder, Responder
+from toolcrib_server.catalog.view import Views
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.pipeline.deadlines import Deadlines
 from toolcrib_server.pipeline.dispatch import cut_short, dispatch
 from toolcrib_server.pipeline.validation import validate
 from toolcrib_server.policy.roles import RateLimits, check_role
@@ -36,7 +33,7 @@ class Pipeline:
         self,
         views: Views,
         pool: Pool,
-        asks: Callbacks,
+        callbacks: Responder,
         audit: AuditLog,
         gate: Gate,
         replays: Replays,
@@ -48,7 +45,7 @@ class Pipeline:
         self.tracer: Tracer | None = None
         self._views = views
         self._pool = pool
-        self._asks = asks
+        self._callbacks = callbacks
         self._audit = audit
         self._gate = gate
         self._replays = replays
@@ -70,7 +67,7 @@ class Pipeline:
         with view:
             if view.recording and not (view.replaying or call.request.run_id):
                 call.run_id = call.row.run_id = view.recording.id
-            target = call.aim(view.resolve(call.request.tool))
+            target = call.set_target(view.resolve(call.request.tool))
             if view.replaying and (live := view.live.entries.get(target.entry.configuration.name)):
                 call.redact = live.redact  # A recording has no settings, and so knows no secrets.
             check_role(call.caller, target)
@@ -79,11 +76,11 @@ class Pipeline:
             if view.replaying:
                 if recorded := await self._replays.serve(call, target, view):
                     return recorded
-                target = call.aim(self._replays.live_target(target, view))
+                target = call.set_target(self._replays.live_target(target, view))
                 check_role(call.caller, target)
                 await validate(call, target, self._shares.processes, canonical=True)
             elif view.recording:
-                call.tape = EventRecorder()
+                call.recorder = EventRecorder()
             await self._gate.admit(call, target, view)
             return await dispatch(self._pool, call, target)
 
@@ -100,7 +97,7 @@ class Pipeline:
         default = self._limits.call_seconds if gather_chunks else self._limits.stream_seconds
         timeout = request.timeout or default
         call = Call(
-            caller, request, min(timeout, deadline or timeout), self._shares.memory, self._asks
+            caller, request, min(timeout, deadline or timeout), self._shares.memory, self._callbacks
         )
         if not gather_chunks:
             call.chunks = None
@@ -118,7 +115,7 @@ class Pipeline:
             raise
         self._account_for(call, result)
         # A replay asks nobody, so of an approval it needs only what the call came to.
-        if call.tape and result.error_code != ErrorCode.APPROVAL_REQUIRED:
+        if call.recorder and result.error_code != ErrorCode.APPROVAL_REQUIRED:
             await self._replays.keep(call, result)
         return result
 
@@ -143,8 +140,8 @@ class Pipeline:
         finally:
             call.task = None
             self._deadlines.forget(call)
-            if call.asking:
-                await call.asking.close()
+            if call.callback_tasks:
+                await call.callback_tasks.close()
 
     def _account_for(self, call: Call, result: ToolResult) -> None:
         row = call.row
@@ -160,7 +157,7 @@ class Pipeline:
             row.detail = mask_detail(result.error or "", secrets)
             row.outcome_unknown = result.outcome_unknown
         self._audit.add(row)
-        call.flight = None  # The two refer to each other, which would keep the result in memory.
+        call.in_flight = None  # The two refer to each other, which would keep the result in memory.
         self.counts.running -= 1
         self.counts.add(call.target, result, seconds)
         if call.span:
@@ -197,3 +194,37 @@ def _as_result(error: BaseException) -> ToolResult:
             success=False, error_code=ErrorCode.CANCELLED, error="The caller went away."
         )
     return ToolResult(success=False, error_code=ToolcribError.reason, error="The gateway failed.")
+
+
+_TICK_SECONDS = 1.0
+
+
+class Deadlines:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._young: set[Call] = set()
+        """Calls that get a timer at the next tick."""
+        self._timers: dict[Call, asyncio.TimerHandle] = {}
+        self._ticking = False
+
+    def watch(self, call: Call) -> None:
+        if call.timeout <= _TICK_SECONDS:
+            return self._arm(call)
+        self._young.add(call)
+        if not self._ticking:
+            self._ticking = True
+            self._loop.call_later(_TICK_SECONDS, self._tick)
+        return None
+
+    def forget(self, call: Call) -> None:
+        self._young.discard(call)
+        if timer := self._timers.pop(call, None):
+            timer.cancel()
+
+    def _tick(self) -> None:
+        self._ticking = False
+        while self._young:
+            self._arm(self._young.pop())
+
+    def _arm(self, call: Call) -> None:
+        self._timers[call] = self._loop.call_later(max(call.time_left, 0), call.time_out)

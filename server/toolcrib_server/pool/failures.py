@@ -12,7 +12,7 @@ class WorkerFailure(Exception):
         tail: The last of what the worker printed.
         mixed: The tail may hold what other users sent, so it is for admins alone.
         problems: What set-up said about the settings.
-        innocent: The call had no part in it, so a read may be sent to another worker.
+        external: The call had no part in it, so a read may be sent to another worker.
     """
 
     def __init__(
@@ -23,7 +23,7 @@ class WorkerFailure(Exception):
         tail: str = "",
         mixed: bool = False,
         problems: Sequence[Problem] = (),
-        innocent: bool = False,
+        external: bool = False,
     ) -> None:
         super().__init__(message)
         self.code = code
@@ -31,7 +31,7 @@ class WorkerFailure(Exception):
         self.tail = tail
         self.mixed = mixed
         self.problems = problems
-        self.innocent = innocent
+        self.external = external
 
     def again(self, remark: str = "", *, code: ErrorCode | None = None) -> "WorkerFailure":
         """A copy for one more caller. One exception raised many times would grow its traceback."""

@@ -38,7 +38,7 @@ class WorkerGroup:
         self,
         spec: WorkerSpec,
         launch: Callable[["WorkerGroup"], Awaitable[Worker]],
-        places: WorkerCapacity,
+        capacity: WorkerCapacity,
         tasks: Tasks,
         max_waiting: int,
     ) -> None:
@@ -49,7 +49,7 @@ class WorkerGroup:
         """The name of the one that used it last."""
         self.last_used = time.monotonic()
         self._launch = launch
-        self._places = places
+        self._capacity = capacity
         self._tasks = tasks
         self._max_waiting = max_waiting
         self._waiting: FairQueue[asyncio.Future[Worker]] = FairQueue(self._serve_waiting)
@@ -77,7 +77,10 @@ class WorkerGroup:
                 follower.learn(self.ready[-1].tools)
 
     async def acquire(self, user: str) -> Worker:
-        """A worker with room for one call. Send it before the next `await`, and `release` after."""
+        """Return a worker that can take a call. Call `release` when the call has ended.
+
+        Send the call before the next `await`, or another task may take its place.
+        """
         if not self._waiting and (worker := self._free_worker()):
             self._waiting.hold(user)
             return worker
@@ -149,7 +152,7 @@ class WorkerGroup:
             self._worker_left(worker)
         if self._waiting:
             self._serve_waiting()
-        self._places.worker_changed(worker)
+        self._capacity.worker_changed(worker)
 
     def tools_changed(self, tools: ToolSet) -> None:
         for follower in list(self._followers):
@@ -225,8 +228,8 @@ class WorkerGroup:
         try:
             worker = await self._launch(self)
         except WorkerFailure as failure:
-            self._killed_starts += failure.innocent
-            if not failure.innocent or self._killed_starts >= _FREE_CRASHES:
+            self._killed_starts += failure.external
+            if not failure.external or self._killed_starts >= _FREE_CRASHES:
                 return self._start_failed(failure)
             worker = None
         except Exception:

@@ -33,37 +33,37 @@ class Pool:
         self._store_id = store_id
         self._hosts = hosts
         self._limits = limits
-        self._places = WorkerCapacity(limits)
-        self._slots: dict[WorkerSpec, WorkerGroup] = {}
-        self.slots = self._slots.values()
-        self.workers = self._places.workers.values()
-        self.restarts = self._places.restarts
+        self._capacity = WorkerCapacity(limits)
+        self._groups: dict[WorkerSpec, WorkerGroup] = {}
+        self.groups = self._groups.values()
+        self.workers = self._capacity.workers.values()
+        self.restarts = self._capacity.restarts
         self._by_token: dict[str, Worker] = {}
         self._tasks = Tasks()
         self._tasks.repeat(min(5, limits.worker_idle_seconds / 2), self._sweep)
         hosts.on_change.append(self._drain_outdated)
 
     def group(self, spec: WorkerSpec) -> WorkerGroup:
-        if (slot := self._slots.get(spec)) is None:
-            slot = WorkerGroup(
-                spec, self._launch, self._places, self._tasks, self._limits.queued_calls
+        if (slot := self._groups.get(spec)) is None:
+            group = WorkerGroup(
+                spec, self._launch, self._capacity, self._tasks, self._limits.queued_calls
             )
-            self._slots[spec] = slot
+            self._groups[spec] = slot
         return slot
 
-    def retire(self, slot: WorkerGroup) -> None:
+    def retire(self, group: WorkerGroup) -> None:
         """Drain its workers, and forget its settings unless a call still needs them."""
-        slot.drain()
-        if slot.unused:
-            del self._slots[slot.spec]
+        group.drain()
+        if group.unused:
+            del self._groups[group.spec]
 
     def owners(self) -> set[str]:
         """The ids of the users who have a worker."""
-        return {worker.spec.owner_id for worker in self._places.workers.values()} - {""}
+        return {worker.spec.owner_id for worker in self._capacity.workers.values()} - {""}
 
     def forget_owner(self, owner_id: str) -> None:
         """End a deleted user's workers at once."""
-        for worker in list(self._places.workers.values()):
+        for worker in list(self._capacity.workers.values()):
             if worker.spec.owner_id == owner_id:
                 worker.kill("was stopped, since its user was deleted")
 
@@ -76,8 +76,8 @@ class Pool:
         await asyncio.gather(*(host.measure() for host in self._hosts.attached))
         return [
             _info(worker)
-            for worker in self._places.workers.values()
-            if worker.state is not State.STOPPING
+            for worker in self._capacity.workers.values()
+            if worker.state.public is not State.STOPPING
             and (caller.role.admin or worker.spec.owner_id == caller.id)
         ]
 
@@ -90,17 +90,17 @@ class Pool:
         worker = self._find(worker_id)
         if worker.state is State.STARTING:
             raise InvalidRequestError(f"The worker {worker.id} is still starting. Wait for it.")
-        slot = self.group(worker.spec) if worker.state is State.READY else None
+        group = self.group(worker.spec) if worker.state is State.READY else None
         log.info("Worker %s %r is restarted by %s", worker.id, worker.spec, caller.name)
-        if slot:
-            slot.restarts += 1
+        if group:
+            group.restarts += 1
             worker.replaced = "admin"
-            slot.forgive()
+            group.forgive()
         if force:
             worker.kill("was restarted by an admin")
         worker.drain()
         try:
-            return _info(await slot.check()) if slot else None
+            return _info(await group.check()) if group else None
         except WorkerFailure as failure:
             raise UnavailableError(
                 f"{worker.id} takes no more calls, but no new worker started. "
@@ -110,17 +110,17 @@ class Pool:
     def log_of(self, caller: Caller, worker_id: str) -> Sequence[str]:
         """The last lines that a worker printed, even if it has just gone."""
         require_admin(caller, "read a worker's log")
-        ending = self._places.endings.get(worker_id)
+        ending = self._capacity.endings.get(worker_id)
         return ending.lines if ending else self._find(worker_id).output.lines
 
     def crashes(self, caller: Caller) -> list[Ending]:
         """Those whose logs can still be read, the latest first."""
         require_admin(caller, "list crashed workers")
-        return [ending for ending in reversed(self._places.endings.values()) if ending.crash]
+        return [ending for ending in reversed(self._capacity.endings.values()) if ending.crash]
 
     async def close(self) -> None:
         await self._tasks.close()
-        workers = list(self._places.workers.values())
+        workers = list(self._capacity.workers.values())
         for worker in workers:
             worker.stop()
         if workers:
@@ -128,15 +128,15 @@ class Pool:
             await asyncio.wait([worker.gone for worker in workers], timeout=patience)
 
     def _find(self, worker_id: str) -> Worker:
-        if worker := self._places.workers.get(worker_id):
+        if worker := self._capacity.workers.get(worker_id):
             return worker
         raise NotFoundError(
             f"No worker {quote(worker_id)}. `toolcrib workers` lists the live ones."
         )
 
-    async def _launch(self, slot: WorkerGroup) -> Worker:
-        spec, home = slot.spec, slot.spec.home_name(self._store_id)
-        siblings = [worker.host for worker in slot.ready if worker.offer.workers > 1]
+    async def _launch(self, group: WorkerGroup) -> Worker:
+        spec, home = group.spec, group.spec.home_name(self._store_id)
+        siblings = [worker.host for worker in group.ready if worker.offer.workers > 1]
         in_use_on = {
             worker.host
             for worker in self.workers
@@ -154,9 +154,9 @@ class Pool:
                 ErrorCode.WORKER_UNAVAILABLE,
                 f'No worker host offers "{spec.toolkit}" now. Try again, or tell the operator.',
             )
-        worker = Worker(spec, host, self._limits, slot)
+        worker = Worker(spec, host, self._limits, group)
         worker.redact.add(self._secrets)
-        await self._places.take(worker)
+        await self._capacity.take(worker)
         self._by_token[worker.token] = worker
         try:
             await worker.start(home)
@@ -174,22 +174,22 @@ class Pool:
         return worker
 
     def _drain_outdated(self) -> None:
-        for slot in self._slots.values():
-            slot.forgive()
-        for worker in list(self._places.workers.values()):
+        for group in self._groups.values():
+            group.forgive()
+        for worker in list(self._capacity.workers.values()):
             if not self._hosts.serves(worker.host, worker.offer):
                 worker.drain()
 
     async def _sweep(self) -> None:
         now = time.monotonic()
-        for worker in list(self._places.workers.values()):
+        for worker in list(self._capacity.workers.values()):
             idle = worker.state is State.READY and not worker.load
             if idle and now - worker.last_used > self._limits.worker_idle_seconds:
                 worker.stop()
         self._hosts.forget_absent(now)
-        for spec, slot in list(self._slots.items()):
-            if slot.unused and now - slot.last_used > _FORGET_SECONDS:
-                del self._slots[spec]
+        for spec, group in list(self._groups.items()):
+            if group.unused and now - group.last_used > _FORGET_SECONDS:
+                del self._groups[spec]
 
 
 def _info(worker: Worker) -> WorkerInfo:
@@ -199,10 +199,10 @@ def _info(worker: Worker) -> WorkerInfo:
         toolkit=worker.spec.toolkit,
         configuration=worker.supervisor.configuration,
         pid=worker.pid,
-        state=worker.state,
+        state=worker.state.public,
         memory_bytes=worker.host.memory.get(worker.id, 0),
         calls=worker.calls,
-        active_calls=len(worker.flights),
+        active_calls=len(worker.in_flight),
         restarts=worker.restarts,
         sandbox=worker.sandbox,
         host=worker.host.name,

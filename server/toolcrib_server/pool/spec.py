@@ -1,6 +1,10 @@
 """What makes two workers interchangeable."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+from toolcrib.v1 import worker_pb2
+from toolcrib_server.pool.offers import Offer
 
 NO_OWNER = "operator"
 
@@ -27,3 +31,12 @@ class WorkerSpec(NamedTuple):
 
     def __repr__(self) -> str:
         return f"<{self.toolkit} for {self.owner_name or 'the operator'}>"
+
+
+def grants_in(offer: Offer, settings_json: str) -> Iterator[worker_pb2.PathGrant]:
+    """Call it only for settings that the operator or an admin chose."""
+    for shape, text in offer.texts_in(settings_json):
+        if "\0" not in text and (access := shape.get("x-path")):
+            run = access in ("program", "argument")
+            if text.startswith("/") or (access == "program" and "/" not in text):
+                yield worker_pb2.PathGrant(path=text, write=access == "write", run=run)

@@ -17,12 +17,11 @@ from toolcrib.v1 import types_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import GatewayFrame
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.failures import ProtocolError, WorkerFailure
-from toolcrib_server.pool.grants import grants_in
 from toolcrib_server.pool.host import Host
 from toolcrib_server.pool.in_flight import CALL_CREDIT, InFlightCall, Recipient
 from toolcrib_server.pool.offers import Offer, ToolListParts, ToolSet
 from toolcrib_server.pool.output import Output
-from toolcrib_server.pool.spec import WorkerSpec
+from toolcrib_server.pool.spec import WorkerSpec, grants_in
 from toolcrib_server.settings.model import Limits
 
 log = logging.getLogger(__name__)
@@ -44,8 +43,20 @@ class State(StrEnum):
     STARTING = "starting"
     READY = "ready"
     DRAINING = "draining"
+    BLOCKED = "blocked"
+    """Draining, and its event loop does not answer."""
     STOPPING = "stopping"
+    LOST = "lost"
+    """It is ending, and was not told to."""
     GONE = "gone"
+
+    @property
+    def public(self) -> "State":
+        """As listings and metrics name it."""
+        return {State.BLOCKED: State.DRAINING, State.LOST: State.STOPPING}.get(self, self)
+
+
+_ENDING = (State.STOPPING, State.LOST, State.GONE)
 
 
 class Supervisor(Protocol):
@@ -77,12 +88,12 @@ class Worker:
         self.promised = 0
         """Callers who were woken for this worker and have not sent their calls yet."""
         self.last_used = time.monotonic()
-        self.flights: dict[int, InFlightCall] = {}
+        self.in_flight: dict[int, InFlightCall] = {}
         self.crash: WorkerFailure | None = None
         """Set if it ended without being told to."""
         self.replaced = ""
         """Why another takes its place though it has not crashed: "stuck" or "admin"."""
-        self.outbox: Outbox[GatewayFrame] = Outbox(lambda: len(self.flights) > 1)
+        self.outbox: Outbox[GatewayFrame] = Outbox(lambda: len(self.in_flight) > 1)
         self.redact = Redactor.for_settings(self.offer.shape, spec.settings_json)
         self.output = Output(f"Worker {self.id} {spec!r}", self.redact, self.id)
         self._loop = asyncio.get_running_loop()
@@ -91,18 +102,16 @@ class Worker:
         self._limits = limits
         self._listing = ToolListParts()
         self._connected = False
-        self._dismissed = False
         self._fault = ""
         self._exit: tuple[str, bool] | None = None
         self._left_at = 0.0
-        """When it became `STOPPING`."""
+        """When it began to end."""
         self._pings: deque[asyncio.TimerHandle] = deque()
-        self._blocked = False
         self._last_wait: asyncio.TimerHandle | None = None
 
     @property
     def load(self) -> int:
-        return len(self.flights) + self.promised
+        return len(self.in_flight) + self.promised
 
     @property
     def responsive(self) -> bool:
@@ -135,20 +144,20 @@ class Worker:
             self.kill(f"was not ready after {seconds:g} s")
         await asyncio.wait([self.gone], timeout=self._limits.cancel_grace_seconds + 1)
         failure = self._failure(ErrorCode.WORKER_UNAVAILABLE, starting=True)
-        failure.innocent = bool(self._exit and self._exit[1]) and not self._fault
+        failure.external = bool(self._exit and self._exit[1]) and not self._fault
         raise failure
 
     def send(self, call: worker_pb2.Call, recipient: Recipient, *, movable: bool) -> InFlightCall:
         self.calls += 1
         flight = InFlightCall(self.calls, self.outbox, recipient, movable=movable)
-        self.flights[flight.number] = flight
+        self.in_flight[flight.number] = flight
         self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize(), call.user_id)
         return flight
 
     def abandon(self, flight: InFlightCall) -> None:
         """Cancel a call that nobody waits for any more, and see to it that it ends."""
         flight.result.cancel()
-        if flight.number not in self.flights or flight.grace:
+        if flight.number not in self.in_flight or flight.grace:
             return
         self.outbox.put(GatewayFrame(call=flight.number, cancel=worker_pb2.Cancel()))
         self._ping()  # If the tool blocks the event loop, what is sent now would be stuck too.
@@ -164,8 +173,8 @@ class Worker:
 
     def stop(self, grace: float | None = None) -> None:
         if self.state is not State.GONE:
-            self._dismissed = self._dismissed or self.state is not State.STOPPING
-            self._end_stream(self._limits.cancel_grace_seconds if grace is None else grace)
+            grace = self._limits.cancel_grace_seconds if grace is None else grace
+            self._end_stream(grace, State.STOPPING)
 
     def kill(self, cause: str) -> None:
         """End it now. `cause` completes the sentence "The worker ..." for its callers."""
@@ -187,7 +196,7 @@ class Worker:
             self._finish()
             return
         # Results that it sent before it died may still be on their way.
-        self._become(State.STOPPING)
+        self._begin_to_end(State.LOST)
         self._finish_within(_LAST_FRAMES_SECONDS)
 
     # What happens on its stream.
@@ -208,8 +217,8 @@ class Worker:
         self._fault = self._fault or fault
         if self._exit:
             self._finish()
-        elif self.state not in (State.STOPPING, State.GONE):
-            self._end_stream(0 if fault else _LAST_FRAMES_SECONDS)
+        elif self.state not in _ENDING:
+            self._end_stream(0 if fault else _LAST_FRAMES_SECONDS, State.LOST)
 
     def receive(self, frame: worker_pb2.WorkerFrame) -> None:
         """Raises `ProtocolError`."""
@@ -224,7 +233,8 @@ class Worker:
                 self._flight(frame.call).recipient.on_span(frame.span, self.redact)
             case "pong" if self._pings:
                 self._pings.popleft().cancel()
-                self._blocked = False
+                if self.state is State.BLOCKED:
+                    self.state = State.DRAINING
                 self.supervisor.worker_changed(self)
             case "tools":
                 self._list_tools(frame.tools)
@@ -233,12 +243,12 @@ class Worker:
                 self._configured.set_result(frame.configured)
 
     def _flight(self, number: int) -> InFlightCall:
-        if (flight := self.flights.get(number)) is None:
+        if (flight := self.in_flight.get(number)) is None:
             raise ProtocolError(f"it answered call {number}, which it is not running")
         return flight
 
     def _end_call(self, flight: InFlightCall, result: types_pb2.ToolResult) -> None:
-        del self.flights[flight.number]
+        del self.in_flight[flight.number]
         self.answered += 1
         self.last_used = time.monotonic()
         if flight.grace:
@@ -246,8 +256,7 @@ class Worker:
         if not flight.result.done():
             flight.recipient.on_result(decoded := decode_result(result))
             flight.result.set_result(decoded)
-        if self.state is State.DRAINING:
-            self._stop_if_drained()
+        self._stop_if_drained()
         self.supervisor.worker_changed(self)
 
     def _list_tools(self, part: worker_pb2.ToolList) -> None:
@@ -269,34 +278,42 @@ class Worker:
         self._replace("a tool ignores cancellation")
 
     def _silent(self) -> None:
-        self._blocked = True
         stuck = "The worker was blocked by another call."
-        for flight in self.flights.values():
+        for flight in self.in_flight.values():
             if flight.movable and not flight.result.done():
-                failure = WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, stuck, innocent=True)
+                failure = WorkerFailure(ErrorCode.WORKER_UNAVAILABLE, stuck, external=True)
                 flight.result.set_exception(failure)
-        self._replace("its event loop is blocked")
+        self._replace("its event loop is blocked", State.BLOCKED)
 
-    def _replace(self, why: str) -> None:
+    def _replace(self, why: str, state: State = State.DRAINING) -> None:
         if self.state is State.READY:
             log.warning("Worker %s %r is replaced: %s", self.id, self.spec, why)
             self.supervisor.restarts += 1
             self.replaced = "stuck"
-        self.drain()
+        if self.state not in (*_ENDING, State.BLOCKED):
+            self._become(state)
         self._stop_if_drained()
 
     def _stop_if_drained(self) -> None:
-        flights = self.flights.values()
-        if self.state is State.DRAINING and all(flight.result.done() for flight in flights):
+        flights = self.in_flight.values()
+        if self.state in (State.DRAINING, State.BLOCKED) and all(
+            flight.result.done() for flight in flights
+        ):
             # One that hangs would not tear down, and would hold its place for another period.
-            hangs = self._blocked or (flights and all(flight.overstayed for flight in flights))
-            self.stop(0 if hangs else None)
+            overstayed = flights and all(flight.overstayed for flight in flights)
+            self.stop(0 if self.state is State.BLOCKED or overstayed else None)
 
-    def _end_stream(self, grace: float) -> None:
+    def _end_stream(self, grace: float, state: State) -> None:
         self.outbox.close()
         self.host.stop(self.id, grace)
         self._finish_within(grace + _REPORT_SECONDS)
-        self._become(State.STOPPING)
+        self._begin_to_end(state)
+
+    def _begin_to_end(self, state: State) -> None:
+        """The first reason stands."""
+        if self.state not in _ENDING:
+            self._left_at = time.monotonic()
+            self._become(state)
 
     def _finish_within(self, seconds: float) -> None:
         if self._last_wait and self._last_wait.when() <= self._loop.time() + seconds:
@@ -308,7 +325,6 @@ class Worker:
     def _become(self, state: State) -> None:
         if self.state not in (state, State.GONE):
             self.state = state
-            self._left_at = self._left_at or (time.monotonic() if state is State.STOPPING else 0)
             self.supervisor.worker_changed(self)
 
     def _finish(self) -> None:
@@ -316,22 +332,22 @@ class Worker:
             return
         self.host.processes.pop(self.id, None)
         failure = self._failure(ErrorCode.WORKER_CRASHED)
-        if not self._dismissed:
+        if self.state is not State.STOPPING:
             self.crash = failure
-            calls = [flight.recipient.id for flight in self.flights.values()]
+            calls = [flight.recipient.id for flight in self.in_flight.values()]
             extra = {"fields": {"worker_id": self.id, "call_ids": calls}}
             log.warning("Worker %s %r: %s", self.id, self.spec, failure.message, extra=extra)
         from_outside = bool(self._exit and self._exit[1])
         noticed = self._left_at or time.monotonic()
-        for flight in self.flights.values():
+        for flight in self.in_flight.values():
             if not flight.result.done():
                 lost = failure.again()
-                lost.innocent = from_outside and noticed - flight.sent_at < _RACE_SECONDS
+                lost.external = from_outside and noticed - flight.sent_at < _RACE_SECONDS
                 flight.result.set_exception(lost)
-        for timer in (self._last_wait, *self._pings, *(f.grace for f in self.flights.values())):
+        for timer in (self._last_wait, *self._pings, *(f.grace for f in self.in_flight.values())):
             if timer:
                 timer.cancel()
-        self.flights.clear()
+        self.in_flight.clear()
         self.outbox.close()
         self.gone.set_result(None)
         self._become(State.GONE)

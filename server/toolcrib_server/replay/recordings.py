@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from toolcrib import ToolkitDefinition
 from toolcrib._protocol.limits import MIB
 from toolcrib._protocol.wire import decode_toolkit, encode_toolkit
 from toolcrib.v1 import types_pb2
+from toolcrib_server.catalog.view import RecordedTools
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import recorded_runs, recordings, replay_cursors
 from toolcrib_server.store.text import storable
@@ -27,13 +27,6 @@ class RunKey(NamedTuple):
 
     def rows_of(self, table: sa.Table) -> sa.ColumnElement[bool]:
         return (table.c.user_id == self.user_id) & (table.c.run_id == storable(self.run_id))
-
-
-class RecordedTools(NamedTuple):
-    name: str
-    """The configuration's."""
-    operators: bool
-    toolkit: ToolkitDefinition
 
 
 class Recordings:
@@ -79,11 +72,13 @@ class Recordings:
 
         return await self._store.write(insert, durable=False)
 
-    async def exists(self, run: RunKey) -> bool:
+    async def exists(self, user_id: str, run_id: str) -> bool:
+        run = RunKey(user_id, run_id)
         query = sa.select(recorded_runs.c.size).where(run.rows_of(recorded_runs))
         return await self._store.read(lambda connection: connection.scalar(query)) is not None
 
-    async def tools(self, run: RunKey) -> list[RecordedTools]:
+    async def tools(self, user_id: str, run_id: str) -> list[RecordedTools]:
+        run = RunKey(user_id, run_id)
         query = sa.select(recordings).where(
             run.rows_of(recordings), recordings.c.key.startswith(_TOOLS)
         )

@@ -9,9 +9,9 @@ from toolcrib._protocol.worker import event_cost
 from toolcrib.v1.gateway_pb2 import StreamToolResponse
 from toolcrib_server.call.call import Call
 from toolcrib_server.catalog.entry import Target
-from toolcrib_server.replay.recordings import RecordedTools, Recordings, RunKey
-from toolcrib_server.catalog.view import View
+from toolcrib_server.catalog.view import RecordedTools, View
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.replay.recordings import Recordings, RunKey
 
 
 def _key(call: Call, target: Target) -> str:
@@ -28,7 +28,7 @@ class Replays:
 
     async def keep(self, call: Call, result: ToolResult) -> None:
         """Record a call that has ended. If that fails, its result says so."""
-        assert call.target is not None and call.tape is not None
+        assert call.target is not None and call.recorder is not None
         entry = call.target.entry
         stored = (
             replace(result, data_json="")
@@ -36,13 +36,13 @@ class Replays:
             else result
         )
         outcome = StreamToolResponse(
-            events=map(encode_event, call.tape.events), result=encode_result(stored)
+            events=map(encode_event, call.recorder.events), result=encode_result(stored)
         )
         toolkit = replace(entry.offer.definition, icon_svg="", tools=list(entry.visible_tools()))
         tools = RecordedTools(
             entry.configuration.name, entry.configuration.scope == "operator", toolkit
         )
-        whole = b"" if call.tape.overflowed else outcome.SerializeToString()
+        whole = b"" if call.recorder.overflowed else outcome.SerializeToString()
         try:
             run = RunKey(call.caller.id, call.run_id)
             if not await self._recordings.add(run, _key(call, call.target), whole, tools):

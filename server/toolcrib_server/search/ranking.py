@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import chain
 from typing import Generic, TypeVar
 
+import Stemmer  # type: ignore[import-not-found]
+
 K = TypeVar("K", bound=Hashable)
 
 MAX_QUERY_WORDS = 32
@@ -31,17 +33,14 @@ _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
 _SPACE = re.compile(r"[\W_]")
 _HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
-_ENDINGS = (("ies", "y"), ("sses", "ss"), ("ing", ""), ("ed", ""), ("es", ""), ("s", ""), ("e", ""))
+_ENGLISH = Stemmer.Stemmer("english", maxCacheSize=0)
 
 
 @lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
     letters = unicodedata.normalize("NFKD", word.casefold())
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    for ending, replacement in _ENDINGS:
-        if plain.endswith(ending) and len(plain) - len(ending) >= 3 and not plain.endswith("ss"):
-            return plain.removesuffix(ending) + replacement
-    return plain
+    return str(_ENGLISH.stemWord(plain))
 
 
 def words(text: str) -> list[str]:

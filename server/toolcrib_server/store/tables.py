@@ -166,7 +166,7 @@ approvals = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("user_id", sa.Text, sa.ForeignKey("users.id", ondelete="CASCADE"), nullable=False),
-    *_required(sa.Text, "user", "tool", "judged_path", "tool_digest", "digest", "run_id"),
+    *_required(sa.Text, "user", "tool", "granted_path", "tool_digest", "digest", "run_id"),
     *_required(sa.Text, "session_id", "status", "decided_by", "reason"),
     # Whether the same call, sent without an approval id, still finds it.
     *_required(sa.Boolean, "open"),

@@ -1,27 +1,22 @@
 """Speaking OAuth 2.0 to one provider: RFC 6749, with PKCE (RFC 7636) and revocation (RFC 7009)."""
 
-import asyncio
 import base64
-import contextlib
 import hashlib
 import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
 import orjson
 
+from toolcrib_server import outbound
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.settings.providers import ProviderSettings
 from toolcrib_server.vault.grants import Grant, is_token
 
-if TYPE_CHECKING:
-    import httpx2
-
 REQUEST_SECONDS = 20
-_MAX_REPLY_BYTES = 256 * 1024
 _MAX_TEXT_CHARS = 300
 _EARLY_SECONDS = 60
 """A token is refreshed this long before it expires, or at half of a shorter life."""
@@ -137,34 +132,12 @@ class Provider:
         return reply
 
 
-def _new_client(url: str) -> "httpx2.AsyncClient":
-    import httpx2  # Most gateways never need it.
-
-    # Plain HTTP is for this machine alone, and must not leave it through a proxy.
-    return httpx2.AsyncClient(timeout=None, trust_env=url.lower().startswith("https:"))
-
-
 async def _send(url: str, headers: dict[str, str], form: dict[str, Any]) -> tuple[int, bytes]:
-    """It follows no redirect, which would take the secrets along."""
-    client = await asyncio.to_thread(_new_client, url)  # Importing and loading certificates block.
-    from httpx2 import HTTPError
-
-    body = b""
     try:
-        async with (
-            client,
-            asyncio.timeout(REQUEST_SECONDS),
-            client.stream("POST", url, headers=headers, data=form) as response,
-            contextlib.aclosing(response.aiter_raw()) as chunks,
-        ):
-            async for chunk in chunks:
-                if len(body := body + chunk) > _MAX_REPLY_BYTES:
-                    raise ProviderError("its answer was too large")
-            return response.status_code, body
-    except TimeoutError:
-        raise ProviderError(f"it did not answer within {REQUEST_SECONDS} s") from None
-    except HTTPError as error:
-        raise ProviderError(f"it could not be reached ({type(error).__name__})") from None
+        reply = await outbound.request("POST", url, REQUEST_SECONDS, headers=headers, data=form)
+    except outbound.HttpError as error:
+        raise ProviderError(str(error)) from None
+    return reply.status, reply.body
 
 
 def _fields(body: bytes) -> dict[str, Any]:

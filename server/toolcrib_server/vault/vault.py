@@ -16,8 +16,8 @@ from toolcrib import (
 )
 from toolcrib._formats.suggest import quote
 from toolcrib_server.audit.log import AuditLog
-from toolcrib_server.catalog.token_rights import unknown_provider
-from toolcrib_server.catalog.views import Views
+from toolcrib_server.catalog.drafts import unknown_provider
+from toolcrib_server.catalog.view import Views
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Settings

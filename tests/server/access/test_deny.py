@@ -9,7 +9,7 @@ from tests.support.probing import PROBE
 from toolcrib import ToolDefinition, ToolkitDefinition, UnavailableError
 from toolcrib._protocol.errors import StartupError
 from toolcrib_server.catalog.configuration import ToolChanges
-from toolcrib_server.catalog.deny_check import DenyCheck
+from toolcrib_server.catalog.from_file import DenyCheck
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.settings.roles import RoleSettings, with_built_ins
 from toolcrib_worker._settings.document import Document

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.support.waiting import eventually
 from toolcrib._formats.shape import Shape
-from toolcrib_server.catalog.secrets import split_secrets
+from toolcrib_server.catalog.drafts import split_secrets
 from toolcrib_server.identity.redaction import MASK, Redactor
 
 SCHEMA = json.dumps(

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 from toolcrib.v1 import worker_pb2 as pb
 from toolcrib_server.access.host_tokens import HostRights
-from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.api.readiness import Readiness
+from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.store.changes import Changes
 

@@ -6,7 +6,7 @@ from tests.support.probing import data, is_gone
 from tests.support.waiting import eventually
 from toolcrib import InvalidRequestError, NotFoundError
 from toolcrib._formats.shape import Shape
-from toolcrib_server.catalog.secrets import has, patched, split_secrets
+from toolcrib_server.catalog.drafts import has, patched, split_secrets
 
 TOKEN = "marker-3e9d11c0"
 

@@ -1,7 +1,7 @@
-"""What a signed-in page may ask for. Most of it is an RPC, served by the gRPC door's own method."""
+"""What a signed-in page may ask for. Most of it is the API's operations, with messages as JSON."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -14,16 +14,10 @@ from google.protobuf.message_factory import GetMessageClass
 from toolcrib import InvalidRequestError, ToolEvent
 from toolcrib._protocol.wire import encode_event, encode_result
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2
-from toolcrib_server.api.admin import AdminRpcs
-from toolcrib_server.doors.grpc.calls import decode_call
-from toolcrib_server.api.catalog import CatalogRpcs
-from toolcrib_server.api.configurations import ConfigurationRpcs
-from toolcrib_server.api.connections import ConnectionRpcs
-from toolcrib_server.doors.grpc.handlers import Method, method_for
-from toolcrib_server.api.oversight import OversightRpcs
+from toolcrib_server.api.api import Api, Operation
+from toolcrib_server.call.call import decode_call
 from toolcrib_server.doors.http.answer import Answer
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.app.services import Services
 
 Fields = dict[str, Any]
 Action = Callable[[Caller, Fields, Answer], Coroutine[Any, Any, None]]
@@ -37,9 +31,6 @@ _RPCS = {
     *("ListRuns", "ListAuditEntries", "ListWorkers", "RestartWorker", "GetWorkerLog"),
 }
 
-_SPANS = {"hour": (60, 60), "day": (1800, 48)}
-"""The seconds in each period of the chart, and the number of periods."""
-
 
 class GrpcListener(NamedTuple):
     port: int
@@ -47,8 +38,8 @@ class GrpcListener(NamedTuple):
 
 
 class Actions:
-    def __init__(self, services: Services, grpc: GrpcListener) -> None:
-        self._services = services
+    def __init__(self, api: Api, grpc: GrpcListener) -> None:
+        self._api = api
         self._grpc = grpc
         self._version = version("toolcrib")
         self.by_name: dict[str, Action] = {
@@ -57,36 +48,31 @@ class Actions:
             "Crashes": self._crashes,
             "Call": self._call,
         }
-        kinds = (CatalogRpcs, ConfigurationRpcs, OversightRpcs, AdminRpcs)
-        parts = [*(kind(services) for kind in kinds), ConnectionRpcs(services.vault)]
         for module in (gateway_pb2, admin_pb2, connections_pb2):
             (service,) = module.DESCRIPTOR.services_by_name.values()
             for rpc in service.methods:
                 if rpc.name in _RPCS:
                     kind = GetMessageClass(rpc.input_type)
-                    self.by_name[rpc.name] = partial(_relay, method_for(rpc, parts), kind)
+                    self.by_name[rpc.name] = partial(_relay, api.operation(rpc.name), kind)
 
     async def _introduce(self, caller: Caller, _: Fields, answer: Answer) -> None:
         """Enough for the page to offer only what the role allows."""
-        offered = (offer.definition for offer in self._services.hosts.toolkits.values())
         facts = {
             "name": caller.name,
             "role": caller.role.name,
             "admin": caller.role.admin,
-            "configurable": [each.name for each in offered if caller.role.may_configure(each)],
+            "configurable": self._api.overview.configurable(caller),
             "grpc": self._grpc._asdict(),
             "version": self._version,
         }
         await answer.finish(orjson.dumps(facts))
 
     async def _activity(self, caller: Caller, fields: Fields, answer: Answer) -> None:
-        if (span := _SPANS.get(str(fields.get("span")))) is None:
-            raise InvalidRequestError(f"`span` must be one of: {', '.join(_SPANS)}.")
-        await answer.finish(orjson.dumps(await self._services.history.activity(caller, *span)))
+        activity = await self._api.overview.activity(caller, str(fields.get("span")))
+        await answer.finish(orjson.dumps(activity))
 
     async def _crashes(self, caller: Caller, _: Fields, answer: Answer) -> None:
-        crashes = [replace(each, lines=()) for each in self._services.pool.crashes(caller)]
-        await answer.finish(orjson.dumps({"crashes": crashes}))
+        await answer.finish(orjson.dumps({"crashes": self._api.overview.crashes(caller)}))
 
     async def _call(self, caller: Caller, fields: Fields, answer: Answer) -> None:
         """As StreamTool, and with the problems that a form shows beside its fields."""
@@ -94,7 +80,7 @@ class Actions:
         async def send(events: list[ToolEvent]) -> None:
             await answer.event(orjson.dumps({"events": [_fields(encode_event(e)) for e in events]}))
 
-        pipeline, wanted = self._services.pipeline, _message(gateway_pb2.CallToolRequest, fields)
+        pipeline, wanted = self._api.pipeline, _message(gateway_pb2.CallToolRequest, fields)
         if wanted.as_user:
             raise InvalidRequestError("The console calls as its own user. Leave `as_user` out.")
         request = decode_call(wanted, answers_questions=True)
@@ -104,7 +90,9 @@ class Actions:
             await answer.finish(orjson.dumps({"result": result, "problems": problems}))
 
 
-async def _relay(method: Method, kind: Any, caller: Caller, fields: Fields, answer: Answer) -> None:
+async def _relay(
+    method: Operation, kind: Any, caller: Caller, fields: Fields, answer: Answer
+) -> None:
     await answer.finish(orjson.dumps(_fields(await method(caller, _message(kind, fields)))))
 
 

@@ -20,6 +20,7 @@ from toolcrib import (
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
+from toolcrib_server.api.api import Api
 from toolcrib_server.approvals.questions import UnfitAnswerError
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.console.actions import Actions, Fields, GrpcListener
@@ -29,7 +30,6 @@ from toolcrib_server.doors.http.answer import Answer, farewell
 from toolcrib_server.doors.http.body import BodyError, read_body
 from toolcrib_server.doors.http.origins import Origins
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.app.services import Services
 from toolcrib_server.sharing.budget import Lease
 
 _TOKEN_HEADER = "toolcrib-console"
@@ -47,13 +47,11 @@ _STATUSES: list[tuple[type[ToolcribError], int]] = [
 
 
 class ConsoleDoor:
-    def __init__(
-        self, services: Services, origins: Origins, sign_ins: SignIns, grpc: GrpcListener
-    ) -> None:
-        self._services = services
+    def __init__(self, api: Api, origins: Origins, sign_ins: SignIns, grpc: GrpcListener) -> None:
+        self._api = api
         self._origins = origins
         self._sign_ins = sign_ins
-        self._actions = Actions(services, grpc)
+        self._actions = Actions(api, grpc)
 
     def routes(self) -> list[BaseRoute]:
         return [*file_routes(), Route("/console/{action}", self, methods=["POST"])]
@@ -82,8 +80,7 @@ class ConsoleDoor:
             return await _refuse(answer, InvalidRequestError(str(error)), error.status)
         except ToolcribError as error:
             failure = error
-            if isinstance(error, AuthenticationError | PermissionDeniedError):
-                self._services.audit.refused(caller, "console", error)
+            self._api.auth.note_refusal(caller, "console", error)
         except Exception:
             failure = internal_error("A console request")
         status = next(status for kind, status in _STATUSES if isinstance(failure, kind))
@@ -95,15 +92,15 @@ class ConsoleDoor:
         if (action := self._actions.by_name.get(name)) is None:
             raise NotFoundError(f"The console has no action {quote(name)}. Reload the page.")
         recheck = partial(self._sign_ins.authenticate, halves, again=True)
-        shares = self._services.shares
-        with self._services.watch.over(caller, recheck), Lease(shares.memory, caller.id) as lease:
+        shares = self._api.shares
+        with self._api.auth.watch(caller, recheck), Lease(shares.memory, caller.id) as lease:
             answer.lease = lease
             fields = await shares.loop.run(caller.name, _read, request, MAX_MESSAGE_BYTES, lease)
             async with answer.while_wanted():
                 await shares.loop.run(caller.name, action, caller, fields, answer)
 
     async def _sign_in(self, request: Request, answer: Answer) -> None:
-        with Lease(self._services.shares.memory, "") as lease:
+        with Lease(self._api.shares.memory, "") as lease:
             fields = await _read(request, _MAX_SIGN_IN_BYTES, lease)
         match fields:
             case {"code": str(code)}:
@@ -112,7 +109,7 @@ class ConsoleDoor:
                 means, (caller, halves) = "key", await self._sign_ins.with_key(key.strip())
             case _:
                 raise InvalidRequestError("Give a key.")
-        self._services.audit.note(caller, "admin", "console", detail=f"signed in with a {means}")
+        self._api.auth.note_sign_in(caller, means)
         _set_cookie(request, answer, halves.cookie, SIGN_IN_SECONDS)
         await answer.finish(orjson.dumps({"token": halves.token}))
 

@@ -1,1 +1,1 @@
-"""The public gRPC services."""
+"""The public gRPC api."""

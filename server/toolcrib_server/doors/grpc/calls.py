@@ -3,15 +3,12 @@
 import asyncio
 import random
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 
 import grpc
 
 from toolcrib import (
     InvalidRequestError,
     LimitError,
-    PermissionDeniedError,
     ToolcribError,
     ToolEvent,
     UnavailableError,
@@ -21,12 +18,12 @@ from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.wire import encode_event, encode_result, result_size
 from toolcrib.v1 import gateway_pb2 as pb
 from toolcrib.v1 import types_pb2
-from toolcrib_server.call.call import Call, CallRequest
+from toolcrib_server.api.api import Api
+from toolcrib_server.call.call import Call, CallRequest, decode_call
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.grpc.handlers import Context, parse
 from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.app.services import Services
 from toolcrib_server.tasks import Tasks
 
 MAX_CALLS_A_STREAM = 4096
@@ -39,38 +36,10 @@ _DRAIN_NOTICE_SECONDS = 2.0
 """How long a stream that was told to drain may stay open once it has no calls."""
 
 
-def decode_call(request: pb.CallToolRequest, *, answers_questions: bool = False) -> CallRequest:
-    return CallRequest(
-        request.tool,
-        request.arguments_json,
-        request.session_id,
-        request.timeout_ms / 1000,
-        request.call_id,
-        request.run_id,
-        request.thread_id,
-        request.resource_id,
-        request.approval_id,
-        request.new_approval,
-        answers_questions,
-        request.traceparent,
-        request.tracestate,
-    )
-
-
-def _while_entitled(
-    services: Services, sender: Caller, caller: Caller, as_user: str
-) -> AbstractContextManager[None]:
-    """Watch the end user that a call names. The sender's key is watched for the whole request."""
-    if not as_user:
-        return nullcontext()
-    check = partial(services.identities.end_user, sender, as_user, again=True)
-    return services.watch.over(caller, check)
-
-
 class CallRpcs:
-    def __init__(self, services: Services, max_stream_age: float | None) -> None:
-        self._services = services
-        self._pipeline = services.pipeline
+    def __init__(self, api: Api, max_stream_age: float | None) -> None:
+        self._api = api
+        self._pipeline = api.pipeline
         self._max_stream_age = max_stream_age
         self._draining = False
         self._on_drain: set[Callable[[], None]] = set()
@@ -93,11 +62,10 @@ class CallRpcs:
         self, caller: Caller, request: pb.CallToolRequest, context: Context
     ) -> pb.CallToolResponse:
         pipeline, sender = self._pipeline, caller
-        if request.as_user:
-            caller = await self._services.identities.end_user(sender, request.as_user)
+        caller = await self._api.auth.end_user(sender, request.as_user)
         decoded = self._traced(decode_call(request), context)
         with (
-            _while_entitled(self._services, sender, caller, request.as_user),
+            self._api.auth.watch_end_user(sender, caller, request.as_user),
             pipeline.new_call(caller, decoded, deadline=context.time_remaining()) as call,
         ):
             return pb.CallToolResponse(result=encode_result(await pipeline.run(call)))
@@ -110,11 +78,10 @@ class CallRpcs:
 
         decoded = decode_call(request.call, answers_questions=not request.no_elicitation)
         sender, as_user = caller, request.call.as_user
-        if as_user:
-            caller = await self._services.identities.end_user(sender, as_user)
+        caller = await self._api.auth.end_user(sender, as_user)
         async with Writer(context) as writer:
             with (
-                _while_entitled(self._services, sender, caller, as_user),
+                self._api.auth.watch_end_user(sender, caller, as_user),
                 self._pipeline.new_call(
                     caller,
                     self._traced(decoded, context),
@@ -126,7 +93,7 @@ class CallRpcs:
                 await writer.write(pb.StreamToolResponse(result=encode_result(result)))
 
     async def call_tools(self, caller: Caller, context: Context) -> None:
-        stream = _PipelinedStream(self._services, caller, context)
+        stream = _PipelinedStream(self._api, caller, context)
         self._on_drain.add(stream.drain)
         if self._draining:  # Its key was being checked when the others were told.
             stream.drain()
@@ -149,9 +116,9 @@ Answer = types_pb2.ToolResult | pb.CallRefusal | None
 
 
 class _PipelinedStream:
-    def __init__(self, services: Services, caller: Caller, context: Context) -> None:
-        self._services = services
-        self._pipeline = services.pipeline
+    def __init__(self, api: Api, caller: Caller, context: Context) -> None:
+        self._api = api
+        self._pipeline = api.pipeline
         self._caller = caller
         self._context = context
         self._calls: dict[str, Call] = {}
@@ -219,20 +186,17 @@ class _PipelinedStream:
                 raise LimitError(
                     f"{MAX_CALLS_A_STREAM:,} calls on this stream are unanswered. Wait for some."
                 )
-            caller = self._caller
-            if message.as_user:
-                caller = await self._services.identities.end_user(caller, message.as_user)
+            caller = await self._api.auth.end_user(self._caller, message.as_user)
             call = self._calls[request.call_id] = self._pipeline.new_call(caller, request)
         except ToolcribError as error:
-            if isinstance(error, PermissionDeniedError):
-                self._services.audit.refused(self._caller, "CallTools", error)
+            self._api.auth.note_refusal(self._caller, "CallTools", error)
             self._refuse(request.call_id, error)
         else:
             self._tasks.start(self._answer(call, message.as_user))
 
     async def _answer(self, call: Call, as_user: str) -> None:
         try:
-            with _while_entitled(self._services, self._caller, call.caller, as_user):
+            with self._api.auth.watch_end_user(self._caller, call.caller, as_user):
                 result = await self._pipeline.run(call)
         except ToolcribError as error:
             self._refuse(call.id, error)

@@ -1,7 +1,7 @@
 """Turning a service's methods into gRPC handlers, so that none can be reached without a key.
 
-Each RPC is served by the method of the same name in snake case. It takes the caller and the
-request; a streaming one, or one that wants the deadline, also takes the gRPC context.
+An operation takes the caller and the request. A streaming one, or one that wants the deadline,
+also takes the gRPC context.
 
 gRPC reads a unary request whole before it calls the handler. So every RPC is registered as taking
 a stream, which is the same on the wire, and the request is read once its key has been checked.
@@ -9,9 +9,7 @@ a stream, which is the same on the wire, and the request is read once its key ha
 
 import asyncio
 import inspect
-import re
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any, cast
 
 import grpc
@@ -26,15 +24,14 @@ from toolcrib import (
     PermissionDeniedError,
     ToolcribError,
 )
+from toolcrib import InvalidRequestError, ToolcribError
 from toolcrib._process.fair import FairSemaphore
 from toolcrib._protocol.status import to_status
-from toolcrib._protocol.worker import AS_USER_HEADER
-from toolcrib_server.doors.admission import RECEIVE_SECONDS, end_user_id, internal_error
+from toolcrib_server.api.api import Api, Operation
+from toolcrib_server.doors.admission import RECEIVE_SECONDS, internal_error
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.app.services import Services
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Method = Callable[..., Awaitable[Any]]
 
 _MAX_LISTED = 20_000
 """Items in all of a request's lists together."""
@@ -73,15 +70,15 @@ def method_for(rpc: MethodDescriptor, parts: Sequence[object]) -> Method:
 def add_service(
     server: grpc.aio.Server,
     service: Any,
-    services: Services,
+    api: Api,
     *parts: object,
     name: str = "",
 ) -> None:
-    """Serve every RPC of `service` from whichever of `parts` has its method."""
+    """Serve every RPC of `service` from the API, or from `parts`."""
     handlers = {}
     for rpc in service.methods:
         handlers[rpc.name] = _KINDS[rpc.server_streaming](
-            _guarded(rpc, method_for(rpc, parts), services),
+            _guarded(rpc, api.operation(rpc.name, *parts), api),
             response_serializer=GetMessageClass(rpc.output_type).SerializeToString,
         )
     generic = grpc.method_handlers_generic_handler(name or service.full_name, handlers)
@@ -103,7 +100,7 @@ async def _receive(caller: Caller, context: Context, slots: FairSemaphore) -> by
     return cast(bytes, data)
 
 
-def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Method:
+def _guarded(rpc: MethodDescriptor, method: Operation, api: Api) -> Operation:
     kind = GetMessageClass(rpc.input_type)
     wants_context = "context" in inspect.signature(method).parameters
     reads_for_itself = rpc.client_streaming
@@ -111,7 +108,7 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
     async def serve(caller: Caller, context: Context) -> Any:
         if reads_for_itself:
             return await method(caller, context)
-        data = await _receive(caller, context, services.shares.receiving)
+        data = await _receive(caller, context, api.shares.receiving)
         request, large = parse(kind, data), len(data) > _MAX_LISTED
         del data  # Or it would stay for as long as the call runs.
         if large and _count_listed(request) > _MAX_LISTED:
@@ -120,21 +117,16 @@ def _guarded(rpc: MethodDescriptor, method: Method, services: Services) -> Metho
         return await answering
 
     async def handle(_: object, context: Context) -> Any:
-        metadata = dict(context.invocation_metadata() or ())
-        authorization, identities = str(metadata.get("authorization", "")), services.identities
-        caller, as_user = None, ""
+        caller = None
         try:
-            caller = await identities.authenticate(authorization)
-            if AS_USER_HEADER in metadata:  # Even empty: a lost id must not mean the backend.
-                as_user = end_user_id(str(metadata[AS_USER_HEADER]))
-                caller = await identities.end_user(caller, as_user)
-            check = partial(identities.authenticate, authorization, as_user, again=True)
-            with services.watch.over(caller, check):
-                return await services.shares.loop.run(caller.name, serve, caller, context)
+            headers = dict(context.invocation_metadata() or ())
+            caller, recheck = await api.auth.authenticate(headers, rpc.name)
+            with api.auth.watch(caller, recheck):
+                return await api.shares.loop.run(caller.name, serve, caller, context)
         except ToolcribError as error:
             failure = error
-            if isinstance(error, AuthenticationError | PermissionDeniedError):
-                services.audit.refused(caller, rpc.name, error)
+            if caller:
+                api.auth.note_refusal(caller, rpc.name, error)
         except grpc.aio.BaseError:
             return None  # A read or a write failed because the caller has gone.
         except Exception:

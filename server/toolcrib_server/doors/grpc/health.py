@@ -14,9 +14,9 @@ REFRESH_SECONDS = 0.25
 
 
 class Health:
-    def __init__(self, readiness: Readiness, services: Sequence[str]) -> None:
+    def __init__(self, readiness: Readiness, api: Sequence[str]) -> None:
         self._readiness = readiness
-        self._services = ["", *services]
+        self._api = ["", *api]
         self._servicer: Any = health.aio.HealthServicer()
         self._ready: bool | None = None
 
@@ -25,7 +25,7 @@ class Health:
         if ready != self._ready:
             self._ready = ready
             status = HealthCheckResponse.SERVING if ready else HealthCheckResponse.NOT_SERVING
-            for service in self._services:
+            for service in self._api:
                 await self._servicer.set(service, status)
 
     async def Check(self, request: Any, context: Any) -> Any:

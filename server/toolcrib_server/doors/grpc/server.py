@@ -10,22 +10,15 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from toolcrib._protocol.channel import LISTENER_OPTIONS
 from toolcrib.v1 import admin_pb2, connections_pb2, gateway_pb2, library_pb2
+from toolcrib_server.api.api import Api
 from toolcrib_server.doors.admission import HEADER_SECONDS, max_connections
 from toolcrib_server.doors.binding import bind_grpc
-from toolcrib_server.api.admin import AdminRpcs
 from toolcrib_server.doors.grpc.calls import CallRpcs
-from toolcrib_server.api.catalog import CatalogRpcs
-from toolcrib_server.api.configurations import ConfigurationRpcs
-from toolcrib_server.api.connections import ConnectionRpcs
 from toolcrib_server.doors.grpc.handlers import Context, add_service, parse
 from toolcrib_server.doors.grpc.health import REFRESH_SECONDS, Health
-from toolcrib_server.api.library import LibraryRpcs
-from toolcrib_server.api.oversight import OversightRpcs
-from toolcrib_server.api.users import UserRpcs
 from toolcrib_server.doors.grpc.writing import Writer
 from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.identity.caller import Caller
-from toolcrib_server.app.services import Services
 from toolcrib_server.settings.model import Address
 from toolcrib_server.tasks import Tasks
 
@@ -39,9 +32,9 @@ _LISTED = [*_OURS, health.SERVICE_NAME, _REFLECTION.full_name]
 
 
 class GrpcDoor:
-    def __init__(self, services: Services, address: Address, tls: ListenerTls | None) -> None:
+    def __init__(self, api: Api, address: Address, tls: ListenerTls | None) -> None:
         """Binds the port at once. Raises `StartupError`."""
-        options, settings = list(LISTENER_OPTIONS), services.settings
+        options, settings = list(LISTENER_OPTIONS), api.settings
         max_age = settings.limits.rebalance_seconds if settings.is_replica else None
         if seconds := settings.limits.connection_seconds:  # Running requests keep the old one.
             options.append(("grpc.max_connection_age_ms", int(max(seconds, 1) * 1000)))
@@ -50,24 +43,14 @@ class GrpcDoor:
         # Or gRPC takes in megabytes of each request that nobody has asked to read yet.
         options += [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 256 * 1024)]
         self._server = server = grpc.aio.server(options=options)
-        self._calls = CallRpcs(services, max_age)
-        self._health = Health(services.readiness, _OURS)
+        self._calls = CallRpcs(api, max_age)
+        self._health = Health(api.readiness, _OURS)
         self._chores = Tasks()
-        add_service(
-            server,
-            _GATEWAY,
-            services,
-            CatalogRpcs(services),
-            ConfigurationRpcs(services),
-            OversightRpcs(services),
-            self._calls,
-        )
-        add_service(server, _ADMIN, services, AdminRpcs(services), UserRpcs(services.users))
-        add_service(server, _LIBRARY, services, LibraryRpcs(services.library))
-        add_service(server, _CONNECTIONS, services, ConnectionRpcs(services.vault))
+        for service in (_GATEWAY, _ADMIN, _LIBRARY, _CONNECTIONS):
+            add_service(server, service, api, self._calls)
         # The two versions of reflection are the same on the wire.
         for name in (_REFLECTION.full_name, "grpc.reflection.v1.ServerReflection"):
-            add_service(server, _REFLECTION, services, _Reflection(), name=name)
+            add_service(server, _REFLECTION, api, _Reflection(), name=name)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)  # type: ignore[arg-type]
         self.address = bind_grpc(server, address, "--listen", tls)
 

@@ -1,8 +1,6 @@
 """`/metrics`, for an admin or the holder of the metrics token."""
 
-import asyncio
 import hmac
-import importlib
 import os
 
 from starlette.requests import Request
@@ -11,8 +9,8 @@ from starlette.routing import Route
 
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
 from toolcrib._protocol.errors import StartupError
+from toolcrib_server.api.api import Api
 from toolcrib_server.identity.caller import require_admin
-from toolcrib_server.app.services import Services
 
 TOKEN_VARIABLE = "TOOLCRIB_METRICS_TOKEN"
 _MIN_TOKEN_CHARS = 16
@@ -29,7 +27,7 @@ def metrics_token() -> bytes:
     return os.fsencode(token)
 
 
-def metrics_route(services: Services) -> Route:
+def metrics_route(api: Api) -> Route:
     token = metrics_token()
 
     async def refusal(authorization: str) -> Response | None:
@@ -39,10 +37,11 @@ def metrics_route(services: Services) -> Route:
             return None
         caller = None
         try:
-            caller = await services.identities.authenticate(authorization)
+            caller, _ = await api.auth.authenticate({"authorization": authorization}, "/metrics")
             require_admin(caller, "read metrics")
         except (AuthenticationError, PermissionDeniedError) as error:
-            services.audit.refused(caller, "/metrics", error)
+            if caller:
+                api.auth.note_refusal(caller, "/metrics", error)
             text = f"{error} Metrics take an admin's key, or the gateway's {TOKEN_VARIABLE}.\n"
             if isinstance(error, PermissionDeniedError):
                 return PlainTextResponse(text, 403)
@@ -54,12 +53,7 @@ def metrics_route(services: Services) -> Route:
     async def metrics(request: Request) -> Response:
         if refused := await refusal(request.headers.get("authorization", "")):
             return refused
-        # The first scrape pays for the import, and no start or call does.
-        await asyncio.to_thread(importlib.import_module, "toolcrib_server.app.metrics")
-        from toolcrib_server.app.metrics import Snapshot
-
-        accept = request.headers.get("accept", "")
-        body, content_type = await asyncio.to_thread(Snapshot(services).render, accept)
+        body, content_type = await api.render_metrics(request.headers.get("accept", ""))
         return Response(body, headers={"Content-Type": content_type})
 
     return Route("/metrics", metrics)

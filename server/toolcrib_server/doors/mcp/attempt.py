@@ -15,18 +15,18 @@ from toolcrib import (
     ToolResult,
 )
 from toolcrib._formats import json_text
+from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import Call, CallRequest
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, Result
 from toolcrib_server.doors.mcp.forms import Question, action_in
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.refusal import Refusal
-from toolcrib_server.app.services import Services
 
 
 @dataclass(slots=True)
 class Attempt:
-    services: Services
+    api: Api
     exchange: Exchange
     params: dict[str, Any]
     path: str
@@ -45,9 +45,9 @@ class Attempt:
             approval_id=approval_id,
             answers_questions=self.exchange.can_be_asked,
         )
-        if self.services.pipeline.tracer:
+        if self.api.pipeline.tracer:
             self.exchange.trace(request, self.params)
-        call = self.services.pipeline.new_call(self.exchange.caller, request)
+        call = self.api.pipeline.new_call(self.exchange.caller, request)
         if self.refusal:
             call.interrupt(self.refusal)
         return call
@@ -58,8 +58,8 @@ class Attempt:
                 await on_event(event)
 
         if self.relay.wanted or self.exchange.can_be_asked:
-            return await self.services.pipeline.follow(call, send)
-        return await self.services.pipeline.run(call)
+            return await self.api.pipeline.follow(call, send)
+        return await self.api.pipeline.run(call)
 
     def render(self, result: ToolResult) -> Result:
         return render(result, self.listed, self.exchange.version)
@@ -68,7 +68,7 @@ class Attempt:
         """The question to put, if the result waits for the person at this client."""
         if result.error_code != ErrorCode.APPROVAL_REQUIRED or not self.exchange.can_be_asked:
             return None
-        approval = await self.services.inbox.get(self.exchange.caller, result.approval_id or "")
+        approval = await self.api.inbox.get(self.exchange.caller, result.approval_id or "")
         return Question.about(approval) if approval.can_approve else None
 
     async def decide(self, approval_id: str, response: dict[str, Any]) -> bool:
@@ -77,7 +77,7 @@ class Attempt:
             return False
         caller = self.exchange.caller
         try:
-            await self.services.inbox.decide(caller, approval_id, approve=action == "accept")
+            await self.api.inbox.decide(caller, approval_id, approve=action == "accept")
         except (InvalidRequestError, NotFoundError, PermissionDeniedError):
             # It was used meanwhile, or has expired. After a yes the next call says so, but after
             # a no it might find another approval, and run.
@@ -90,7 +90,7 @@ class Attempt:
         schema_json = json_text.dumps(question.schema) if question.schema else ""
         try:
             if action_in(response) == "accept":
-                await self.services.questions.check(schema_json, question.content_json(response))
+                await self.api.questions.check(schema_json, question.content_json(response))
         except InvalidRequestError as error:
             return str(error)
         return ""
@@ -98,6 +98,4 @@ class Attempt:
     async def answer(self, question: Question, response: dict[str, Any]) -> None:
         action, content_json = action_in(response), question.content_json(response)
         with contextlib.suppress(NotFoundError):  # It was answered elsewhere, or its call ended.
-            await self.services.questions.answer(
-                self.exchange.caller, question.id, action, content_json
-            )
+            await self.api.questions.answer(self.exchange.caller, question.id, action, content_json)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from functools import partial
 from urllib.parse import parse_qsl
 
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, unsupported_protocol_version_rejection
@@ -19,9 +18,10 @@ from starlette.types import Receive, Scope, Send
 
 from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
 from toolcrib._formats.jsonrpc import Message
+from toolcrib import AuthenticationError, ToolcribError
 from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
-from toolcrib._protocol.worker import AS_USER_HEADER
-from toolcrib_server.doors.admission import end_user_id, internal_error
+from toolcrib_server.api.api import Api
+from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.http.answer import farewell
 from toolcrib_server.doors.http.body import NO_ROOM, BodyError, read_body
 from toolcrib_server.doors.http.origins import Origins
@@ -34,7 +34,6 @@ from toolcrib_server.doors.mcp.methods import Methods
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
-from toolcrib_server.app.services import Services
 from toolcrib_server.sharing.budget import Lease
 from toolcrib_server.tasks import Tasks
 
@@ -49,13 +48,13 @@ _STOPPED = "The gateway stopped. A write may have run: check before you repeat i
 
 
 class McpDoor:
-    def __init__(self, services: Services, origins: Origins) -> None:
-        self._services = services
+    def __init__(self, api: Api, origins: Origins) -> None:
+        self._api = api
         self._origins = origins
-        self._sessions = McpSessions(services.store.sealer)
-        self._listeners = Listeners(services)
-        self._rounds = Rounds(services)
-        self._methods = Methods(services, self._sessions, self._listeners, self._rounds)
+        self._sessions = McpSessions(api.sealer)
+        self._listeners = Listeners(api)
+        self._rounds = Rounds(api)
+        self._methods = Methods(api, self._sessions, self._listeners, self._rounds)
         self._chores = Tasks()
         self._chores.repeat(600, self._sessions.sweep)
 
@@ -73,17 +72,12 @@ class McpDoor:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in lines}
         accept = headers.get("accept", "*/*").lower()
         reply = Reply(receive, send, may_stream="text/event-stream" in accept or "*/*" in accept)
-        authorization, identities = headers.get("authorization", ""), self._services.identities
-        caller, as_user = None, ""
+        caller = None
         try:
             if len(headers) < len(lines):
                 _refuse_repeats(lines)
             self._origins.check(headers.get("host", ""), headers.get("origin"))
-            caller = await identities.authenticate(authorization)
-            if AS_USER_HEADER in headers:  # Even empty: a lost id must not mean the backend.
-                as_user = end_user_id(headers[AS_USER_HEADER])
-                caller = await identities.end_user(caller, as_user)
-            recheck = partial(identities.authenticate, authorization, as_user, again=True)
+            caller, recheck = await self._api.auth.authenticate(headers, "MCP")
             version = headers.get(MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
             exchange = Exchange(
                 caller,
@@ -95,9 +89,9 @@ class McpDoor:
                 version,
                 stateless=version not in HANDSHAKE_PROTOCOL_VERSIONS,
             )
-            shares = self._services.shares
+            shares = self._api.shares
             with (
-                self._services.watch.over(caller, recheck),
+                self._api.auth.watch(caller, recheck),
                 Lease(shares.memory, caller.id) as lease,
             ):
                 if not lease.take(_REQUEST_BYTES):
@@ -115,8 +109,8 @@ class McpDoor:
             failure = error
         except ToolcribError as error:
             failure = RpcError.of(error)
-            if isinstance(error, AuthenticationError | PermissionDeniedError):
-                self._services.audit.refused(caller, "MCP", error)
+            if caller:
+                self._api.auth.note_refusal(caller, "MCP", error)
             if isinstance(error, AuthenticationError):
                 reply.headers.append((b"www-authenticate", self._challenge(headers).encode()))
         except Exception:
@@ -127,7 +121,7 @@ class McpDoor:
         challenge = 'Bearer realm="toolcrib"'
         if "authorization" in headers:
             challenge += ', error="invalid_token"'
-        if self._services.settings.oidc:
+        if self._api.settings.oidc:
             base_url = self._origins.base_url(headers.get("host", ""))
             challenge += f', resource_metadata="{base_url}{METADATA_PATH}{PATH}"'
         return challenge
@@ -156,7 +150,7 @@ class McpDoor:
         return None
 
     async def _read(self, exchange: Exchange, receive: Receive) -> Message:
-        shares, size = self._services.shares, exchange.headers.get("content-length", "")
+        shares, size = self._api.shares, exchange.headers.get("content-length", "")
         with Lease(shares.memory, exchange.caller.id) as lease:
             body = await read_body(receive, size, MAX_MESSAGE_BYTES, lease)
             if len(body) <= _INLINE_BYTES:

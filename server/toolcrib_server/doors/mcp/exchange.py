@@ -1,13 +1,14 @@
 """One request, with who sent it and what their client can do."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 from mcp_types import SERVER_INFO_META_KEY
 
+from toolcrib_server.api.paging import MAX_PAGE_SIZE, cut_page
 from toolcrib_server.call.call import CallRequest
 from toolcrib_server.doors.mcp.reply import Reply
 from toolcrib_server.doors.mcp.sessions import McpSession
@@ -52,3 +53,15 @@ class Exchange:
 
     async def finish(self, result: Result, *, cacheable: bool = False) -> None:
         await self.reply.result(self.encode(result, cacheable=cacheable))
+
+
+T = TypeVar("T")
+
+
+def page(
+    key: str, items: Sequence[T], params: dict[str, Any], encode: Callable[[T], dict[str, Any]]
+) -> Result:
+    """Pages are large, since some clients read only the first."""
+    token = params.get("cursor") or ""
+    texts, cursor = cut_page(items, token, MAX_PAGE_SIZE, lambda i: orjson.dumps(encode(i)), len)
+    return {key: list(map(orjson.Fragment, texts))} | ({"nextCursor": cursor} if cursor else {})

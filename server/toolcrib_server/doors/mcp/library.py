@@ -10,9 +10,9 @@ from toolcrib import NotFoundError, PromptInfo, ResourceInfo
 from toolcrib._formats import json_text
 from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.doors.mcp.errors import RpcError
-from toolcrib_server.doors.mcp.exchange import Exchange
+from toolcrib_server.doors.mcp.exchange import Exchange, page
 from toolcrib_server.doors.mcp.forms import Question, action_in
-from toolcrib_server.doors.mcp.paging import page
+from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.results import contents, text_block
 from toolcrib_server.library.library import Library
 

@@ -16,13 +16,13 @@ from mcp_types import INVALID_REQUEST
 
 from toolcrib import InvalidRequestError, LimitError, UnavailableError
 from toolcrib._formats.jsonrpc import Message
+from toolcrib_server.api.api import Api
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.library import name_at
 from toolcrib_server.doors.mcp.names import Names, names_in
 from toolcrib_server.doors.mcp.sessions import McpSession
 from toolcrib_server.library.entries import Entries, normal
-from toolcrib_server.app.services import Services
 
 MAX_LISTENERS = 256
 """For one user."""
@@ -61,8 +61,8 @@ def session_of(exchange: Exchange) -> McpSession:
 
 
 class Listeners:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._open: Counter[str] = Counter()
         self._draining = asyncio.Event()
 
@@ -151,8 +151,8 @@ class Listeners:
             seen = now
 
     async def _look(self, exchange: Exchange, before: _Sight | None = None) -> _Sight:
-        caller, session_id, library = exchange.caller, exchange.session_id, self._services.library
-        view = await self._services.views.of(caller, session_id)
+        caller, session_id, library = exchange.caller, exchange.session_id, self._api.library
+        view = await self._api.views.of(caller, session_id)
         names = names_in(view)
         if before and before.names is names:
             tools = before.tools

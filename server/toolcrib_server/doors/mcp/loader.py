@@ -9,8 +9,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from toolcrib_server.api.api import Api
 from toolcrib_server.doors.http.origins import Origins
-from toolcrib_server.app.services import Services
 
 if TYPE_CHECKING:
     from toolcrib_server.doors.mcp.door import McpDoor
@@ -20,8 +20,8 @@ METADATA_PATH = "/.well-known/oauth-protected-resource"
 
 
 class McpEntrance:
-    def __init__(self, services: Services, origins: Origins) -> None:
-        self._services = services
+    def __init__(self, api: Api, origins: Origins) -> None:
+        self._api = api
         self._origins = origins
         self._door: McpDoor | None = None
         self._loading = asyncio.Lock()
@@ -32,7 +32,7 @@ class McpEntrance:
 
     def metadata_routes(self) -> list[Route]:
         """RFC 9728's document, which tells a client where to get a token."""
-        if (oidc := self._services.settings.oidc) is None:
+        if (oidc := self._api.settings.oidc) is None:
             return []
 
         async def metadata(request: Request) -> Response:
@@ -62,7 +62,7 @@ class McpEntrance:
                 await asyncio.to_thread(importlib.import_module, "toolcrib_server.doors.mcp.door")
                 from toolcrib_server.doors.mcp.door import McpDoor
 
-                self._door = McpDoor(self._services, self._origins)
+                self._door = McpDoor(self._api, self._origins)
                 if self._draining:
                     self._door.drain()
             return self._door

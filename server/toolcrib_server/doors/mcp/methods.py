@@ -23,6 +23,7 @@ from pydantic import ValidationError
 from toolcrib._formats.jsonrpc import Message
 from toolcrib._formats.schema import summarise
 from toolcrib._formats.suggest import quote
+from toolcrib_server.api.api import Api
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import SERVER_INFO, Exchange
 from toolcrib_server.doors.mcp.forms import takes_forms
@@ -31,7 +32,6 @@ from toolcrib_server.doors.mcp.listening import Listeners, session_of
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.doors.mcp.tools import ToolMethods
-from toolcrib_server.app.services import Services
 from toolcrib_worker._settings.problems import problems_of
 
 _CAPABILITIES = {
@@ -44,10 +44,10 @@ _CAPABILITIES = {
 
 class Methods:
     def __init__(
-        self, services: Services, sessions: McpSessions, listeners: Listeners, rounds: Rounds
+        self, api: Api, sessions: McpSessions, listeners: Listeners, rounds: Rounds
     ) -> None:
         self._sessions = sessions
-        tools, library = ToolMethods(services, rounds), LibraryMethods(services.library)
+        tools, library = ToolMethods(api, rounds), LibraryMethods(api.library)
         self._by_name: dict[str, Callable[[Exchange, Message], Awaitable[None]]] = {
             "initialize": self._initialize,
             "server/discover": _discover,

@@ -23,7 +23,9 @@ class _Part:
 
     def __init__(self, configuration: str, tools: ToolSet) -> None:
         self.usual = {flat_name(f"{configuration}.{name}"): name for name in tools.by_name}
-        self.asking = [tool for tool in tools.by_name.values() if _may_be_asked_for(tool.mcp_name)]
+        self.callback_tasks = [
+            tool for tool in tools.by_name.values() if _may_be_asked_for(tool.mcp_name)
+        ]
 
 
 _parts: WeakValueDictionary[tuple[str, ToolSet], _Part] = WeakValueDictionary()
@@ -77,7 +79,7 @@ class Names:
         """A name that several ask for goes to the operator's tool if that is one, else to none."""
         asking: defaultdict[str, list[Target]] = defaultdict(list)
         for entry, part in self._parts:
-            for tool in part.asking:
+            for tool in part.callback_tasks:
                 if entry.tool(tool.name) and not entry.objection(tool):
                     asking[tool.mcp_name].append(Target(entry, tool))
         granted = {}

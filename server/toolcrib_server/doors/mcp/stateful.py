@@ -34,7 +34,7 @@ async def call_and_ask(attempt: Attempt) -> None:
             if approval := await attempt.approval_to_ask(result):
                 approval_id, response = approval.id, {}
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(attempt.services.settings.limits.approval_seconds):
+                    async with asyncio.timeout(attempt.api.settings.limits.approval_seconds):
                         response = await _ask(exchange, approval.params())
                 if await attempt.decide(approval_id, response):
                     continue

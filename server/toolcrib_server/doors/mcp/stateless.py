@@ -19,6 +19,7 @@ from toolcrib import (
     UnavailableError,
 )
 from toolcrib._formats import json_text
+from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import Call
 from toolcrib_server.doors.admission import internal_error
 from toolcrib_server.doors.mcp import messages
@@ -26,7 +27,6 @@ from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.exchange import Result
 from toolcrib_server.doors.mcp.forms import Question
 from toolcrib_server.doors.tokens import seal, unseal
-from toolcrib_server.app.services import Services
 from toolcrib_server.tasks import Tasks
 
 _LATE_SECONDS = 600
@@ -41,7 +41,7 @@ _NOT_THIS_CALLS = (
 
 async def _binding(attempt: Attempt) -> str:
     """Request state is good for one user's call of one tool with one set of arguments."""
-    exchange, processes = attempt.exchange, attempt.services.shares.processes
+    exchange, processes = attempt.exchange, attempt.api.shares.processes
     digest = await processes.read(messages.digest, attempt.arguments_json)
     return json_text.dumps(["state", exchange.caller.id, exchange.session_id, attempt.path, digest])
 
@@ -50,7 +50,7 @@ async def _input_required(
     attempt: Attempt, kind: Literal["approval", "question"], question: Question, seconds: float
 ) -> Result:
     facts = [kind, question.id, question.key, time.time() + seconds]
-    state = seal(attempt.services.store.sealer, facts, await _binding(attempt))
+    state = seal(attempt.api.sealer, facts, await _binding(attempt))
     return question.input_required() | {"requestState": state}
 
 
@@ -82,10 +82,10 @@ class _LastingCall:
     async def run(self) -> None:
         first = self.attempt
         try:
-            with first.services.watch.over(first.exchange.caller, first.exchange.recheck):
+            with first.api.auth.watch(first.exchange.caller, first.exchange.recheck):
                 result = await first.run(self.call, self._on_event)
                 if approval := await first.approval_to_ask(result):
-                    seconds = first.services.settings.limits.approval_seconds
+                    seconds = first.api.settings.limits.approval_seconds
                     step = await _input_required(first, "approval", approval, seconds)
                 else:
                     step = first.render(result)
@@ -119,7 +119,7 @@ class _LastingCall:
             self._parked[question_id] = self
         self._waiter = None
         if waiter is None:
-            questions, text = self.attempt.services.questions, exchange.encode(step)
+            questions, text = self.attempt.api.questions, exchange.encode(step)
             await questions.leave_sequel(exchange.caller, previous, text, _LATE_SECONDS)
         elif not waiter.done():
             try:
@@ -140,8 +140,8 @@ class _LastingCall:
 
 
 class Rounds:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._parked: dict[str, _LastingCall] = {}
         """By the question that each waits on."""
         self._calls = Tasks()
@@ -149,7 +149,7 @@ class Rounds:
     async def serve(self, attempt: Attempt) -> None:
         if not (state := attempt.params.get("requestState")):
             return await self._start(attempt)
-        facts = unseal(self._services.store.sealer, state, await _binding(attempt))
+        facts = unseal(self._api.sealer, state, await _binding(attempt))
         if facts is None:
             raise InvalidRequestError(_NOT_THIS_CALLS)
         kind, asked_id, key, deadline = facts
@@ -198,7 +198,7 @@ class Rounds:
     async def _relay_sequel(
         self, attempt: Attempt, question_id: str, deadline: float, expected: bool
     ) -> None:
-        exchange, questions = attempt.exchange, self._services.questions
+        exchange, questions = attempt.exchange, self._api.questions
         wait = max(deadline - time.time(), 0) + _SLACK_SECONDS if expected else 0
         if sequel := await questions.take_sequel(exchange.caller, question_id, wait):
             return await exchange.reply.result(sequel)
@@ -211,5 +211,5 @@ class Rounds:
         return await exchange.finish(attempt.render(lost))
 
     async def _open_question(self, attempt: Attempt, question_id: str) -> Question | None:
-        asked = await self._services.questions.find(attempt.exchange.caller, question_id)
+        asked = await self._api.questions.find(attempt.exchange.caller, question_id)
         return Question(asked.id, asked.message, asked.schema or {}) if asked else None

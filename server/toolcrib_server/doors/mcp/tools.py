@@ -3,6 +3,8 @@
 from mcp.shared.inbound import X_MCP_HEADER_KEY
 
 from toolcrib._formats.jsonrpc import Message
+from toolcrib._formats import json_text
+from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import CallRequest
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.listing import list_tools
@@ -14,23 +16,23 @@ from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.messages import header_mismatch
+from toolcrib_server.doors.mcp.exchange import Exchange, page
+from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
-from toolcrib_server.doors.mcp.paging import page
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.doors.mcp.stateful import call_and_ask
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.refusal import Refusal
-from toolcrib_server.app.services import Services
 
 
 class ToolMethods:
-    def __init__(self, services: Services, rounds: Rounds) -> None:
-        self._services = services
-        self._processes = services.shares.processes
+    def __init__(self, api: Api, rounds: Rounds) -> None:
+        self._api = api
+        self._processes = api.shares.processes
         self._rounds = rounds
 
     async def list_tools(self, exchange: Exchange, message: Message) -> None:
-        view = await self._services.views.of(exchange.caller, exchange.session_id)
+        view = await self._api.views.of(exchange.caller, exchange.session_id)
         names = names_in(view)
         listed = [] if exchange.search_mode else await list_tools(view)
         searchable = exchange.search_mode or len(listed) < len(names.visible)
@@ -43,7 +45,7 @@ class ToolMethods:
         await exchange.finish(result, cacheable=True)
 
     async def call_tool(self, exchange: Exchange, message: Message) -> None:
-        view = await self._services.views.of(exchange.caller, exchange.session_id)
+        view = await self._api.views.of(exchange.caller, exchange.session_id)
         name, arguments_json = message.params["name"], message.arguments_json
         direct = name != CALL
         try:
@@ -60,7 +62,7 @@ class ToolMethods:
             await self._check_headers(exchange, target, arguments_json)
         params, path, listed = message.params, target.path, target.tool if direct else None
         relay = Relay(exchange, params, path)
-        attempt = Attempt(self._services, exchange, params, path, arguments_json, listed, relay)
+        attempt = Attempt(self._api, exchange, params, path, arguments_json, listed, relay)
         if exchange.stateless and (exchange.can_be_asked or params.get("requestState")):
             return await self._rounds.serve(attempt)
         return await call_and_ask(attempt)
@@ -69,7 +71,7 @@ class ToolMethods:
         self, exchange: Exchange, message: Message, view: View, name: str, arguments_json: str
     ) -> None:
         """The pipeline audits it, and never gets to resolve the name its own way."""
-        pipeline, request = self._services.pipeline, CallRequest(name, arguments_json)
+        pipeline, request = self._api.pipeline, CallRequest(name, arguments_json)
         request.session_id = exchange.session_id
         exchange.trace(request, message.params)
         with pipeline.new_call(exchange.caller, request) as call:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from toolcrib._formats import json_text
 from toolcrib._formats.shape import Shape
-from toolcrib_server.catalog.secrets import patched
+from toolcrib_server.catalog.drafts import patched
 
 pytestmark = pytest.mark.slow
 

@@ -73,7 +73,7 @@ def _workers(services: Services) -> Iterator[Metric]:
     restarts = Counter({(t, why): 0 for t in toolkits for why in ("crash", "stuck", "admin")})
     restarts.update(pool.restarts)
     queued = Counter({(toolkit,): 0 for toolkit in toolkits})
-    for slot in pool.slots:
+    for slot in pool.groups:
         queued[(slot.spec.toolkit,)] += slot.waiting
     yield _filled(
         GaugeMetricFamily("toolcrib_workers", "Worker processes.", labels=("toolkit", "state")),

@@ -67,7 +67,7 @@ class Retirer:
     def _drain(
         self, user_id: str, toolkit: str, digest: str, but: WorkerSpec | None = None
     ) -> None:
-        for slot in list(self._pool.slots):
+        for slot in list(self._pool.groups):
             spec = slot.spec
             alike = spec.toolkit == toolkit and user_id in ("", spec.owner_id)
             if alike and spec != but and self._digest(spec.home, spec.settings_json) == digest:

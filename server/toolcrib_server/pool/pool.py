@@ -44,12 +44,12 @@ class Pool:
         hosts.on_change.append(self._drain_outdated)
 
     def group(self, spec: WorkerSpec) -> WorkerGroup:
-        if (slot := self._groups.get(spec)) is None:
+        if (group := self._groups.get(spec)) is None:
             group = WorkerGroup(
                 spec, self._launch, self._capacity, self._tasks, self._limits.queued_calls
             )
-            self._groups[spec] = slot
-        return slot
+            self._groups[spec] = group
+        return group
 
     def retire(self, group: WorkerGroup) -> None:
         """Drain its workers, and forget its settings unless a call still needs them."""

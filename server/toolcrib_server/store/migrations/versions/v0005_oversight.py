@@ -64,7 +64,7 @@ def _approvals() -> None:
         "approvals",
         sa.Column("id", sa.Text, primary_key=True),
         _owner("users.id", "user_id"),
-        *_required(sa.Text, "user", "tool", "granted_path", "tool_digest", "digest", "run_id"),
+        *_required(sa.Text, "user", "tool", "judged_path", "tool_digest", "digest", "run_id"),
         *_required(sa.Text, "session_id", "status", "decided_by", "reason"),
         *_required(sa.Boolean, "open"),
         *_required(sa.Double, "created_at", "expires_at"),

@@ -1,4 +1,4 @@
-"""A run's rows are found by their user too, so reading somebody else's costs nothing."""
+"""A run's rows are indexed by user too, and a column gets a plain name."""
 
 from alembic import op
 
@@ -9,3 +9,4 @@ down_revision = "0008"
 def upgrade() -> None:
     op.drop_index("ix_audit_run")
     op.create_index("ix_audit_run", "audit", ["run_id", "user_id", "id"])
+    op.alter_column("approvals", "judged_path", new_column_name="granted_path")

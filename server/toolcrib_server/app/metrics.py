@@ -73,8 +73,8 @@ def _workers(services: Services) -> Iterator[Metric]:
     restarts = Counter({(t, why): 0 for t in toolkits for why in ("crash", "stuck", "admin")})
     restarts.update(pool.restarts)
     queued = Counter({(toolkit,): 0 for toolkit in toolkits})
-    for slot in pool.groups:
-        queued[(slot.spec.toolkit,)] += slot.waiting
+    for group in pool.groups:
+        queued[(group.spec.toolkit,)] += group.waiting
     yield _filled(
         GaugeMetricFamily("toolcrib_workers", "Worker processes.", labels=("toolkit", "state")),
         states,

@@ -15,7 +15,6 @@ from toolcrib._formats.schema import SchemaError, summarise, validator_for
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MIB, describe_size, utf8_size
 from toolcrib_server.call.arguments import problems_in
-from toolcrib_server.call.call import Call
 from toolcrib_server.call.call import Call, Callback
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal

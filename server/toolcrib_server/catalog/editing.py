@@ -67,11 +67,11 @@ class Retirer:
     def _drain(
         self, user_id: str, toolkit: str, digest: str, but: WorkerSpec | None = None
     ) -> None:
-        for slot in list(self._pool.groups):
-            spec = slot.spec
+        for group in list(self._pool.groups):
+            spec = group.spec
             alike = spec.toolkit == toolkit and user_id in ("", spec.owner_id)
             if alike and spec != but and self._digest(spec.home, spec.settings_json) == digest:
-                self._pool.retire(slot)
+                self._pool.retire(group)
 
     def _digest(self, home: str, settings_json: str) -> str:
         return self._store.sealer.fingerprint(f"{home}\n{settings_json}".encode())
@@ -240,16 +240,16 @@ class Editor:
         entry = view.entries[name]
         if objection := entry.lost_permission:
             raise PermissionDeniedError(f'The role "{caller.role.name}" {objection}.')
-        before, slot = known.changes, self._pool.group(entry.spec)
-        slot.follow(known)
+        before, group = known.changes, self._pool.group(entry.spec)
+        group.follow(known)
         try:
-            worker = await slot.renew()
+            worker = await group.renew()
         except WorkerFailure as failure:
             message = f'"{name}" keeps the tools that it had. {failure.message}'
             self._audit.note(caller, "configure", name, outcome="REJECTED", detail=message)
             message += failure.output(admin=caller.role.admin)
             return Rejected(message, failure.problems).as_result(name, known.scope)
-        await self._retirer.retire(known, but=slot.spec)
+        await self._retirer.retire(known, but=group.spec)
         self._audit.note(caller, "configure", name, detail="refreshed")
         count = len(worker.tools.by_name)
         done = f'"{name}" is refreshed, and has {count:,} tool{"" if count == 1 else "s"}.'

@@ -9,7 +9,7 @@ a stream, which is the same on the wire, and the request is read once its key ha
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import grpc
@@ -18,13 +18,10 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from toolcrib import (
-    AuthenticationError,
     InvalidRequestError,
     LimitError,
-    PermissionDeniedError,
     ToolcribError,
 )
-from toolcrib import InvalidRequestError, ToolcribError
 from toolcrib._process.fair import FairSemaphore
 from toolcrib._protocol.status import to_status
 from toolcrib_server.api.api import Api, Operation
@@ -59,12 +56,6 @@ def _count_listed(message: Message) -> int:
             if field.message_type and count <= _MAX_LISTED:
                 count += sum(map(_count_listed, items))
     return count
-
-
-def method_for(rpc: MethodDescriptor, parts: Sequence[object]) -> Method:
-    wanted = re.sub("(?<!^)(?=[A-Z])", "_", rpc.name).lower()
-    (method,) = (getattr(part, wanted) for part in parts if hasattr(part, wanted))
-    return cast(Method, method)
 
 
 def add_service(

@@ -16,9 +16,8 @@ from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from toolcrib import AuthenticationError, PermissionDeniedError, ToolcribError
-from toolcrib._formats.jsonrpc import Message
 from toolcrib import AuthenticationError, ToolcribError
+from toolcrib._formats.jsonrpc import Message
 from toolcrib._protocol.limits import MAX_MESSAGE_BYTES
 from toolcrib_server.api.api import Api
 from toolcrib_server.doors.admission import internal_error

@@ -12,7 +12,6 @@ from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange, page
 from toolcrib_server.doors.mcp.forms import Question, action_in
-from toolcrib_server.doors.mcp.messages import Message
 from toolcrib_server.doors.mcp.results import contents, text_block
 from toolcrib_server.library.library import Library
 

@@ -3,7 +3,6 @@
 from mcp.shared.inbound import X_MCP_HEADER_KEY
 
 from toolcrib._formats.jsonrpc import Message
-from toolcrib._formats import json_text
 from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import CallRequest
 from toolcrib_server.catalog.entry import Target
@@ -14,10 +13,8 @@ from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.events import Relay
-from toolcrib_server.doors.mcp.exchange import Exchange
-from toolcrib_server.doors.mcp.messages import header_mismatch
 from toolcrib_server.doors.mcp.exchange import Exchange, page
-from toolcrib_server.doors.mcp.messages import Message
+from toolcrib_server.doors.mcp.messages import Message, header_mismatch
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.doors.mcp.stateful import call_and_ask

@@ -30,7 +30,7 @@ def page_size(request: PageRequest) -> int:
 def page_start(token: str) -> int:
     token = token or "0"
     if not (token.isascii() and token.isdigit() and len(token) < 18):
-        raise InvalidRequestError("The page_token or cursor must be the previous page's.")
+        raise InvalidRequestError("page_token or cursor must be a next_page_token or nextCursor.")
     return int(token)
 
 

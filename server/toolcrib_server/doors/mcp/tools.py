@@ -14,7 +14,7 @@ from toolcrib_server.doors.mcp.definitions import define
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, page
-from toolcrib_server.doors.mcp.messages import Message, header_mismatch
+from toolcrib_server.doors.mcp.messages import header_mismatch
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.doors.mcp.stateful import call_and_ask

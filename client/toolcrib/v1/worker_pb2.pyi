@@ -250,7 +250,9 @@ class Plugin(google.protobuf.message.Message):
     revision: builtins.str
     """Changes whenever its code does. Workers of an earlier revision are drained."""
     max_calls: builtins.int
-    """The most calls that one of its workers is sent at once. Zero means 64; the most is 1,024."""
+    """The most calls that one of its workers is sent at once, up to 1,024. Zero means 64, and
+    up to 16 more for users whom others' long calls would keep waiting.
+    """
     workers: builtins.int
     """The most workers that one configuration of it may have at once. Zero means 1."""
     reload_error: builtins.str

@@ -140,20 +140,27 @@ def test_a_source_is_added_refreshed_kept_over_a_restart_and_removed(
     monkeypatch.chdir(tmp_path)
     schema = tmp_path / "shop.graphql"
     schema.write_text("type Query { hello: String  lost: Nowhere }")
-    settings = [api.server.url, "schema=shop.graphql", "auth.token=@-", "headers.X-Org=marker-org"]
+    settings = [
+        api.server.url,
+        "schema=shop.graphql",
+        "auth.token=@-",
+        "headers.X-Org=marker-7c41e9b0",
+    ]
     settings += ["exclude=a*", "exclude=b*"]
     added = run("sources", "add", "graphql", "shop", *settings, stdin=f"{SECRET}\n")
     assert (added.code, "Skipped query.lost" in added.err, '"b*"' in added.err) == (0, True, True)
     assert run("call", "shop.query.hello", "--json").json["data"] == {"hello": "text"}
     sent = api.server.last.headers
-    assert (sent["authorization"], sent["x-org"]) == (f"Bearer {SECRET}", "marker-org")
+    assert (sent["authorization"], sent["x-org"]) == (f"Bearer {SECRET}", "marker-7c41e9b0")
 
     schema.write_text(SDL)
     assert "has 3 tools" in run("sources", "refresh", "shop").out
     schema.write_text("type Query {")
     failed = run("sources", "refresh", "shop")
     assert (failed.code, "keeps the tools" in failed.err, "Line 1" in failed.err) == (1, True, True)
-    api.server.script.append(Answer(401, {"errors": [{"message": f"{SECRET} of marker-org?"}]}))
+    api.server.script.append(
+        Answer(401, {"errors": [{"message": f"{SECRET} of marker-7c41e9b0?"}]})
+    )
     refused = run("call", "shop.query.me", "--json")
     assert "HTTP 401" in refused.json["error"]
 

@@ -2,12 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 PINS ?= pins/dev.txt
 COMPOSE ?= docker compose
+# Test processes. The tests often wait for a child, so one more than the cores keeps two cores busy.
+JOBS ?= 3
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format proto proto-check proto-breaking proto-baseline pins clean
+.PHONY: bytecode lowest-env demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format proto proto-check proto-breaking proto-baseline pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -20,13 +22,13 @@ up: ## Write secrets to .env, then build and start docker-compose.yml. Needs a D
 down: ## Stop what `make up` started. The volumes stay.
 	$(COMPOSE) down
 
-test: $(READY) ## Run the tests.
+test: bytecode ## Run the tests.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" $(ARGS)
+	$(BIN)/pytest -q -n $(JOBS) --dist loadfile -m "not slow" $(ARGS)
 
-test-slow: $(READY) ## Run those that install, restart, deploy, or follow the manual.
+test-slow: bytecode ## Run those that install, restart, deploy, or follow the manual.
 	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium grpcurl conda-python
-	$(BIN)/pytest -q -n 2 --dist loadfile -m slow $(ARGS)
+	$(BIN)/pytest -q -n $(JOBS) --dist loadfile -m slow $(ARGS)
 
 test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.
 	$(MAKE) --no-print-directory test VENV=.tools/$(notdir $(PYTHON))
@@ -34,23 +36,28 @@ test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.
 # The last OpenAI SDK that takes the oldest httpx2 has no type for sound in a tool's output.
 NEEDS_NEWER := tests/client/providers/test_openai.py::test_a_responses_output_carries_files
 
+LOWEST := VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
+
+lowest-env:
+	$(MAKE) --no-print-directory bytecode $(LOWEST)
+
 test-lowest: ## Run the tests on the oldest Python and libraries that pyproject.toml allows.
 	PYTEST_ADDOPTS="--deselect $(NEEDS_NEWER)" \
-		$(MAKE) --no-print-directory test VENV=.tools/lowest PYTHON=python3.11 PINS=pins/lowest.txt
+		$(MAKE) --no-print-directory test $(LOWEST)
 
-test-containers: $(READY) ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
+test-containers: bytecode ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
 	$(BIN)/python -m tests.support.programs initdb pgbouncer
 	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
 
-chaos: $(READY) ## Kill workers under load, then run a noisy user beside a quiet one. For Linux.
+chaos: bytecode ## Kill workers under load, then run a noisy user beside a quiet one. For Linux.
 	$(BIN)/python -m tests.chaos $(ARGS)
 	$(BIN)/python -m tests.chaos.neighbour
 
-conformance: $(READY) ## Run the official MCP conformance suite. Installs Node.js 22 if it must.
+conformance: bytecode ## Run the official MCP conformance suite. Installs Node.js 22 if it must.
 	$(BIN)/python -m tests.conformance
 	$(BIN)/pytest -q tests/client/bridge/official_clients.py tests/workers/toolkits/sources/mcp/everything.py
 
-corpus: $(READY) ## Check against the public files in the folder CORPUS.
+corpus: bytecode ## Check against the public files in the folder CORPUS.
 	$(if $(CORPUS),,$(error Name the folder that holds the files: make corpus CORPUS=DIR))
 	$(BIN)/python -m tests.support.programs initdb psql
 	$(BIN)/python -m tests.corpus "$(CORPUS)"
@@ -103,6 +110,11 @@ pins: ## Pin what pyproject.toml declares. Pass ARGS=--upgrade to move to newer 
 
 clean:
 	rm -rf $(VENV) .tools dist
+
+# The tests start hundreds of processes. One that is sandboxed, or that runs with
+# PYTHONDONTWRITEBYTECODE, would compile every module again.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q client server workers
 
 $(READY): pyproject.toml $(PINS)
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 """The Toolcrib plugin SDK. The names listed here are the public ones."""
 
+from toolcrib._formats.bindings import check_binding
 from toolcrib._formats.shape import follow_ref
 from toolcrib._formats.suggest import did_you_mean
 from toolcrib._formats.text import TextEncoding, detect_encoding
@@ -8,7 +9,7 @@ from toolcrib_worker._sandbox.hints import grant_for
 from toolcrib_worker._sdk.callbacks import Elicited
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
-from toolcrib_worker._sdk.marks import OperatorOnly, ProviderName, ServerPath
+from toolcrib_worker._sdk.marks import From, OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.output import (
     Audio,
@@ -32,6 +33,7 @@ __all__ = [
     "Elicited",
     "FairSemaphore",
     "File",
+    "From",
     "Image",
     "Link",
     "Network",
@@ -47,6 +49,7 @@ __all__ = [
     "Tool",
     "ToolError",
     "Toolkit",
+    "check_binding",
     "detect_encoding",
     "did_you_mean",
     "follow_ref",

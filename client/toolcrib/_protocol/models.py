@@ -109,6 +109,8 @@ class ToolDefinition:
     version: str = ""
     deferred: bool = False
     """Whether plain lists leave it out. A search finds it."""
+    preview: str = ""
+    """When an approver sees what a call would do: "automatic", "on_request", or empty."""
     mcp_name: str = ""
     """The name that it asks to have over MCP, if not the usual one."""
 

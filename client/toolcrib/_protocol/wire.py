@@ -88,6 +88,7 @@ def encode_tool(tool: ToolDefinition) -> types_pb2.ToolDefinition:
         version=tool.version,
         deferred=tool.deferred,
         mcp_name=tool.mcp_name,
+        preview=tool.preview,
     )
 
 
@@ -112,6 +113,7 @@ def decode_tool(tool: types_pb2.ToolDefinition) -> ToolDefinition:
         version=tool.version,
         deferred=tool.deferred,
         mcp_name=tool.mcp_name,
+        preview=tool.preview,
     )
 
 

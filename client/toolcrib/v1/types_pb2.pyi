@@ -332,6 +332,7 @@ class ToolDefinition(google.protobuf.message.Message):
     VERSION_FIELD_NUMBER: builtins.int
     DEFERRED_FIELD_NUMBER: builtins.int
     MCP_NAME_FIELD_NUMBER: builtins.int
+    PREVIEW_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The path without its first segment: "db_query", "items.create"."""
     path: builtins.str
@@ -362,6 +363,8 @@ class ToolDefinition(google.protobuf.message.Message):
     """Whether plain lists leave it out. A search finds it, and it can be called like any other."""
     mcp_name: builtins.str
     """The name that it asks to have over MCP. Empty for the usual one, which is made from `path`."""
+    preview: builtins.str
+    """When an approver is shown what a call would do: "automatic", "on_request", or empty for never."""
     @property
     def permissions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Permissions that the caller's role must grant."""
@@ -390,8 +393,9 @@ class ToolDefinition(google.protobuf.message.Message):
         version: builtins.str = ...,
         deferred: builtins.bool = ...,
         mcp_name: builtins.str = ...,
+        preview: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "mcp_name", b"mcp_name", "name", b"name", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "mcp_name", b"mcp_name", "name", b"name", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "preview", b"preview", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
 
 global___ToolDefinition = ToolDefinition
 

@@ -960,6 +960,9 @@ class Call(google.protobuf.message.Message):
     RESOURCE_ID_FIELD_NUMBER: builtins.int
     TRACEPARENT_FIELD_NUMBER: builtins.int
     TRACESTATE_FIELD_NUMBER: builtins.int
+    PREVIEW_FIELD_NUMBER: builtins.int
+    APPROVER_FIELD_NUMBER: builtins.int
+    PREVIEWED_JSON_FIELD_NUMBER: builtins.int
     tool: builtins.str
     """The tool's name within its toolkit: "db_query"."""
     arguments_json: builtins.str
@@ -986,6 +989,12 @@ class Call(google.protobuf.message.Message):
     """The W3C Trace Context of the gateway's span. Empty unless the gateway exports traces."""
     tracestate: builtins.str
     """Goes with `traceparent`."""
+    preview: builtins.bool
+    """Run the tool's preview in place of the tool. It must change nothing."""
+    approver: builtins.str
+    """Who approved the call, if a person did."""
+    previewed_json: builtins.str
+    """What the preview returned that the approver was shown, if there was one."""
     def __init__(
         self,
         *,
@@ -1002,8 +1011,11 @@ class Call(google.protobuf.message.Message):
         resource_id: builtins.str = ...,
         traceparent: builtins.str = ...,
         tracestate: builtins.str = ...,
+        preview: builtins.bool = ...,
+        approver: builtins.str = ...,
+        previewed_json: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "call_id", b"call_id", "resource_id", b"resource_id", "role", b"role", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool", "traceparent", b"traceparent", "tracestate", b"tracestate", "user_id", b"user_id", "wants_events", b"wants_events"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approver", b"approver", "arguments_json", b"arguments_json", "call_id", b"call_id", "preview", b"preview", "previewed_json", b"previewed_json", "resource_id", b"resource_id", "role", b"role", "run_id", b"run_id", "session_id", b"session_id", "thread_id", b"thread_id", "timeout_ms", b"timeout_ms", "tool", b"tool", "traceparent", b"traceparent", "tracestate", b"tracestate", "user_id", b"user_id", "wants_events", b"wants_events"]) -> None: ...
 
 global___Call = Call
 

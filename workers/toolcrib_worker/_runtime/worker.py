@@ -150,6 +150,9 @@ class _Worker:
             start.run_id,
             start.thread_id,
             start.resource_id,
+            start.preview,
+            start.approver,
+            start.previewed_json,
         )
         call = self._calls[number] = RunningCall(
             number, facts, self._outbox, credit=self._call_credit, wants_events=start.wants_events

@@ -11,6 +11,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from toolcrib._formats import json_text
 from toolcrib._protocol.models import EventKind
 from toolcrib_worker._sdk.callbacks import Auth, Elicited, Form, Prompts, Resources, Storage, elicit
 from toolcrib_worker._sdk.link import CallFacts, CallLink
@@ -82,6 +83,16 @@ class Context(Generic[Config, State]):
     def resource_id(self) -> str | None:
         """A label that the caller passed. Never an identity: anyone can pass any."""
         return self._facts.resource_id or None
+
+    @property
+    def approver(self) -> str | None:
+        """Who approved this call, if a person did."""
+        return self._facts.approver or None
+
+    @property
+    def previewed(self) -> Any:
+        """What the tool's preview returned for that approver, or `None`."""
+        return json_text.loads(self._facts.previewed_json or "null")
 
     @property
     def time_remaining(self) -> float:

@@ -82,6 +82,8 @@ class Instance:
     ) -> ToolResult:
         """Run a tool. Whatever it raises becomes a failed result, except a cancellation."""
         tool = self._tools.get(name)
+        if tool and facts.preview:
+            tool = tool._preview
         if tool is None:
             return ToolResult(
                 success=False,

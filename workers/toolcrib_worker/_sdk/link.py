@@ -19,6 +19,9 @@ class CallFacts:
     run_id: str = ""
     thread_id: str = ""
     resource_id: str = ""
+    preview: bool = False
+    approver: str = ""
+    previewed_json: str = ""
     cancelled: bool = False
 
 

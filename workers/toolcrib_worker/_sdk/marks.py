@@ -7,6 +7,8 @@ from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
+from toolcrib._formats import bindings
+
 
 class OperatorOnly:
     """`Annotated[T, OperatorOnly]` marks a setting that only the operator and admins may set.
@@ -63,3 +65,16 @@ def _absolute(path: Any) -> Any:
     if path is not None and not str(path).startswith("/"):
         raise ValueError("must be an absolute path")
     return path
+
+
+class From:
+    """Marks a parameter that the gateway fills from the caller's identity, and no caller can set.
+
+    As in `customer: Annotated[int, From("user.subject")]`.
+    """
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), bindings.KEYWORD: self._source}

@@ -3,12 +3,13 @@
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict, Unpack, get_args
 
 from toolcrib import ToolDefinition
-from toolcrib._formats import json_text
-from toolcrib._formats.schema import SchemaError, Validator
+from toolcrib._formats import bindings, json_text
+from toolcrib._formats.schema import SchemaError, Validator, subschemas
 from toolcrib._protocol.models import ReplayPolicy, SideEffects
 from toolcrib._protocol.names import MCP_NAME_RULE, TOOL_NAME_RULE, is_mcp_name, is_tool_name
 from toolcrib._protocol.wire import default_replay_policy
@@ -43,6 +44,10 @@ class ToolOptions(TypedDict, total=False):
     """Replaces the schema from the return hint."""
     when: Callable[[Any], bool]
     """Given the settings, says whether a configuration has this tool."""
+    preview: Callable[..., Any]
+    """Takes the tool's arguments, changes nothing, and returns what an approver is shown."""
+    preview_on_request: bool
+    """Run the preview only if an approver asks, since its arguments could make it do harm."""
 
 
 class Tool:
@@ -76,6 +81,19 @@ class Tool:
             """The tool's definition."""
         except PluginError as error:
             raise PluginError(f'Tool "{name}": {error}') from None
+        self._preview: Tool | None = None
+        self._preview_mode = "on_request" if options.get("preview_on_request") else "automatic"
+        if preview := options.get("preview"):
+            self._set_preview(preview, _local_names)
+
+    def _set_preview(
+        self, function: Callable[..., Any], local_names: Mapping[str, Any] | None
+    ) -> None:
+        options: ToolOptions = {"name": self.spec.name, "output_schema": {}}
+        if self._arguments is None:
+            options["input_schema"] = {}
+        self._preview = Tool(function, side_effects="read", _local_names=local_names, **options)
+        self.spec = replace(self.spec, preview=self._preview_mode)
 
     def _define(
         self, name: str, body: Callable[..., Any], side_effects: SideEffects, options: ToolOptions
@@ -150,4 +168,17 @@ def _schema_text(which: str, schema: Mapping[str, Any]) -> str:
         Validator(text)  # Not through the cache: the gateway checks arguments, and this is large.
     except (SchemaError, json_text.JsonError) as error:
         raise PluginError(f"Its {which} schema is not valid: {error}.") from None
+    if which == "input" and bindings.KEYWORD in text:
+        _check_bindings(text)
     return text
+
+
+def _check_bindings(schema_json: str) -> None:
+    for name, schema in bindings.bound_parameters(schema_json).items():
+        try:
+            bindings.check_binding(str(schema[bindings.KEYWORD]))
+        except ValueError as error:
+            raise PluginError(f'The source of its parameter "{name}" {error}') from None
+    shown = json_text.loads(bindings.without_bound(schema_json))
+    if any(bindings.KEYWORD in schema for schema in subschemas(shown)):
+        raise PluginError("Only a whole parameter can be bound to the user, not a part of one.")

@@ -26,6 +26,8 @@ class ToolFunction(Protocol[P, R_co]):
     """A function that was declared as a tool. It is still the same function."""
 
     spec: ToolDefinition
+    preview: Callable[[Callable[..., Any]], Callable[..., Any]]
+    """Declares a function that takes the same arguments, and says what the tool would do."""
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
@@ -109,8 +111,14 @@ class Toolkit:
             )
             self._tools[name] = tool
             declared = cast(ToolFunction[P, R], function)
-            if not inspect.ismethod(function):
+
+            def preview(previewer: Callable[..., Any]) -> Callable[..., Any]:
+                tool._set_preview(previewer, sys._getframe(1).f_locals)
                 declared.spec = tool.spec
+                return previewer
+
+            if not inspect.ismethod(function):
+                declared.spec, declared.preview = tool.spec, preview
             return declared
 
         return declare

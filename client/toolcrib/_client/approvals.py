@@ -1,7 +1,7 @@
 """`crib.approvals`, and deciding in line."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import Any
 
 from toolcrib._client.calls import Call
@@ -39,6 +39,18 @@ def wait(view: View, approval_id: str, *, timeout: float | None = None) -> Opera
         reply = yield from send(view, request, pb.GetApprovalResponse)
         if reply.approval.status != "pending" or seconds < _LONGEST_POLL:
             return as_model(Approval, reply.approval)
+
+
+def preview(view: View, approval_id: str) -> Operation[Approval]:
+    """Run a pending call's preview now. Free SQL is previewed only this way."""
+    request = pb.PreviewApprovalRequest(approval_id=approval_id)
+    return as_model(Approval, (yield from send(view, request, pb.PreviewApprovalResponse)).approval)
+
+
+def _changes(view: View, after: int) -> Operation[tuple[list[Approval], int]]:
+    request = pb.WatchApprovalsRequest(after=after, wait_ms=int(_LONGEST_POLL * 1000))
+    reply = yield from send(view, request, pb.WatchApprovalsResponse)
+    return [as_model(Approval, each) for each in reply.approvals], reply.revision
 
 
 def _decide(view: View, request: pb.DecideApprovalRequest) -> Operation[Approval]:
@@ -123,6 +135,15 @@ class Approvals(Group):
     deny = blocks(deny)
     questions = blocks(questions)
     answer = blocks(answer)
+    preview = blocks(preview)
+    _changes = blocks(_changes)
+
+    def watch(self) -> Iterator[Approval]:
+        """Those that are pending, and then each one whose status changes, without end."""
+        revision = 0
+        while True:
+            changed, revision = self._changes(revision)
+            yield from changed
 
 
 class AsyncApprovals(AsyncGroup):
@@ -135,3 +156,13 @@ class AsyncApprovals(AsyncGroup):
     deny = awaits(deny)
     questions = awaits(questions)
     answer = awaits(answer)
+    preview = awaits(preview)
+    _changes = awaits(_changes)
+
+    async def watch(self) -> AsyncIterator[Approval]:
+        """Those that are pending, and then each one whose status changes, without end."""
+        revision = 0
+        while True:
+            changed, revision = await self._changes(revision)
+            for approval in changed:
+                yield approval

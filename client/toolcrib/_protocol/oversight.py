@@ -26,6 +26,17 @@ class Approval:
     reason: str
     can_approve: bool
 
+    preview_json: str = field(repr=False)
+    preview_error: str
+    """Why the preview failed, if it did."""
+    can_preview: bool
+    """Whether you may ask for a preview now."""
+
+    @cached_property
+    def preview(self) -> Any:
+        """What the call would do, or `None`. Only somebody who may approve it sees one."""
+        return json_text.loads(self.preview_json or "null")
+
     @cached_property
     def arguments(self) -> dict[str, Any] | None:
         return json_text.loads(self.arguments_json) if self.arguments_json else None
@@ -80,6 +91,10 @@ class AuditEntry:
     approver: str
     outcome_unknown: bool
     replayed: bool
+    rule: str
+    """The rule that allowed, denied or asked about the call, if one did."""
+    result: str
+    """What a write came to, in brief."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,6 +34,9 @@ class Approval(google.protobuf.message.Message):
     DECIDED_BY_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
     CAN_APPROVE_FIELD_NUMBER: builtins.int
+    PREVIEW_JSON_FIELD_NUMBER: builtins.int
+    PREVIEW_ERROR_FIELD_NUMBER: builtins.int
+    CAN_PREVIEW_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names it in requests and in the audit log."""
     status: builtins.str
@@ -58,6 +61,12 @@ class Approval(google.protobuf.message.Message):
     """What they said."""
     can_approve: builtins.bool
     """Whether the caller's role lets them approve it."""
+    preview_json: builtins.str
+    """What the call would do, as its tool's preview says. Only for somebody who may approve it."""
+    preview_error: builtins.str
+    """Why the preview failed, if it did."""
+    can_preview: builtins.bool
+    """Whether the caller may ask for a preview now."""
     def __init__(
         self,
         *,
@@ -73,8 +82,11 @@ class Approval(google.protobuf.message.Message):
         decided_by: builtins.str = ...,
         reason: builtins.str = ...,
         can_approve: builtins.bool = ...,
+        preview_json: builtins.str = ...,
+        preview_error: builtins.str = ...,
+        can_preview: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "can_approve", b"can_approve", "created_at", b"created_at", "decided_by", b"decided_by", "expires_at", b"expires_at", "id", b"id", "reason", b"reason", "run_id", b"run_id", "session_id", b"session_id", "status", b"status", "tool", b"tool", "user", b"user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "can_approve", b"can_approve", "can_preview", b"can_preview", "created_at", b"created_at", "decided_by", b"decided_by", "expires_at", b"expires_at", "id", b"id", "preview_error", b"preview_error", "preview_json", b"preview_json", "reason", b"reason", "run_id", b"run_id", "session_id", b"session_id", "status", b"status", "tool", b"tool", "user", b"user"]) -> None: ...
 
 global___Approval = Approval
 
@@ -181,6 +193,7 @@ class DecideApprovalRequest(google.protobuf.message.Message):
     APPROVE_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
     FOR_SESSION_FIELD_NUMBER: builtins.int
+    IF_PENDING_FIELD_NUMBER: builtins.int
     approval_id: builtins.str
     """The approval."""
     approve: builtins.bool
@@ -189,6 +202,8 @@ class DecideApprovalRequest(google.protobuf.message.Message):
     """For the caller and the audit log. Up to 1,000 characters."""
     for_session: builtins.bool
     """Also allow this tool, with any arguments, for the rest of the call's session."""
+    if_pending: builtins.bool
+    """Fail if it has been decided, where a denial would otherwise take an approval back."""
     def __init__(
         self,
         *,
@@ -196,8 +211,9 @@ class DecideApprovalRequest(google.protobuf.message.Message):
         approve: builtins.bool = ...,
         reason: builtins.str = ...,
         for_session: builtins.bool = ...,
+        if_pending: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "approve", b"approve", "for_session", b"for_session", "reason", b"reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "approve", b"approve", "for_session", b"for_session", "if_pending", b"if_pending", "reason", b"reason"]) -> None: ...
 
 global___DecideApprovalRequest = DecideApprovalRequest
 
@@ -335,3 +351,88 @@ class AnswerElicitationResponse(google.protobuf.message.Message):
     ) -> None: ...
 
 global___AnswerElicitationResponse = AnswerElicitationResponse
+
+@typing.final
+class PreviewApprovalRequest(google.protobuf.message.Message):
+    """Asks for a pending call's preview to be run now."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    APPROVAL_ID_FIELD_NUMBER: builtins.int
+    approval_id: builtins.str
+    """Its id."""
+    def __init__(
+        self,
+        *,
+        approval_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id"]) -> None: ...
+
+global___PreviewApprovalRequest = PreviewApprovalRequest
+
+@typing.final
+class PreviewApprovalResponse(google.protobuf.message.Message):
+    """The approval, with its preview."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    APPROVAL_FIELD_NUMBER: builtins.int
+    @property
+    def approval(self) -> global___Approval:
+        """Its `preview_json` or `preview_error` is set."""
+
+    def __init__(
+        self,
+        *,
+        approval: global___Approval | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["approval", b"approval"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["approval", b"approval"]) -> None: ...
+
+global___PreviewApprovalResponse = PreviewApprovalResponse
+
+@typing.final
+class WatchApprovalsRequest(google.protobuf.message.Message):
+    """Asks for the approvals whose status has changed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    AFTER_FIELD_NUMBER: builtins.int
+    WAIT_MS_FIELD_NUMBER: builtins.int
+    after: builtins.int
+    """The previous response's `revision`. Zero starts with those that are pending."""
+    wait_ms: builtins.int
+    """While there are none, wait this long. At most 30 seconds are waited."""
+    def __init__(
+        self,
+        *,
+        after: builtins.int = ...,
+        wait_ms: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["after", b"after", "wait_ms", b"wait_ms"]) -> None: ...
+
+global___WatchApprovalsRequest = WatchApprovalsRequest
+
+@typing.final
+class WatchApprovalsResponse(google.protobuf.message.Message):
+    """Some of the approvals whose status has changed."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    APPROVALS_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
+    revision: builtins.int
+    """Where to go on from."""
+    @property
+    def approvals(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Approval]:
+        """As they are now, the earliest change first."""
+
+    def __init__(
+        self,
+        *,
+        approvals: collections.abc.Iterable[global___Approval] | None = ...,
+        revision: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approvals", b"approvals", "revision", b"revision"]) -> None: ...
+
+global___WatchApprovalsResponse = WatchApprovalsResponse

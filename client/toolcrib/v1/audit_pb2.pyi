@@ -124,6 +124,8 @@ class AuditEntry(google.protobuf.message.Message):
     APPROVER_FIELD_NUMBER: builtins.int
     OUTCOME_UNKNOWN_FIELD_NUMBER: builtins.int
     REPLAYED_FIELD_NUMBER: builtins.int
+    RULE_FIELD_NUMBER: builtins.int
+    RESULT_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Rises with each row."""
     at: builtins.float
@@ -164,6 +166,10 @@ class AuditEntry(google.protobuf.message.Message):
     """A write was cut short and may or may not have happened."""
     replayed: builtins.bool
     """The result came from a recording."""
+    rule: builtins.str
+    """The rule that allowed, denied or asked about the call, if one did."""
+    result: builtins.str
+    """What a write came to, in brief, such as "affected: 1"."""
     def __init__(
         self,
         *,
@@ -185,8 +191,10 @@ class AuditEntry(google.protobuf.message.Message):
         approver: builtins.str = ...,
         outcome_unknown: builtins.bool = ...,
         replayed: builtins.bool = ...,
+        rule: builtins.str = ...,
+        result: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["actor", b"actor", "approval_id", b"approval_id", "approver", b"approver", "arguments", b"arguments", "at", b"at", "call_id", b"call_id", "detail", b"detail", "duration_ms", b"duration_ms", "id", b"id", "kind", b"kind", "outcome", b"outcome", "outcome_unknown", b"outcome_unknown", "replayed", b"replayed", "role", b"role", "run_id", b"run_id", "session_id", b"session_id", "subject", b"subject", "user", b"user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["actor", b"actor", "approval_id", b"approval_id", "approver", b"approver", "arguments", b"arguments", "at", b"at", "call_id", b"call_id", "detail", b"detail", "duration_ms", b"duration_ms", "id", b"id", "kind", b"kind", "outcome", b"outcome", "outcome_unknown", b"outcome_unknown", "replayed", b"replayed", "result", b"result", "role", b"role", "rule", b"rule", "run_id", b"run_id", "session_id", b"session_id", "subject", b"subject", "user", b"user"]) -> None: ...
 
 global___AuditEntry = AuditEntry
 

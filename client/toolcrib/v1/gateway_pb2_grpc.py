@@ -137,6 +137,16 @@ class GatewayServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalResponse.FromString,
                 _registered_method=True)
+        self.PreviewApproval = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/PreviewApproval',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.PreviewApprovalRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.PreviewApprovalResponse.FromString,
+                _registered_method=True)
+        self.WatchApprovals = channel.unary_unary(
+                '/toolcrib.v1.GatewayService/WatchApprovals',
+                request_serializer=toolcrib_dot_v1_dot_approvals__pb2.WatchApprovalsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_approvals__pb2.WatchApprovalsResponse.FromString,
+                _registered_method=True)
         self.DecideApproval = channel.unary_unary(
                 '/toolcrib.v1.GatewayService/DecideApproval',
                 request_serializer=toolcrib_dot_v1_dot_approvals__pb2.DecideApprovalRequest.SerializeToString,
@@ -317,6 +327,20 @@ class GatewayServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PreviewApproval(self, request, context):
+        """Runs a pending call's preview, for somebody who may approve it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchApprovals(self, request, context):
+        """Waits for approvals to be requested, decided, used or to expire.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DecideApproval(self, request, context):
         """Approves or denies a call. Anyone may deny their own.
         """
@@ -461,6 +485,16 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.GetApproval,
                     request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_approvals__pb2.GetApprovalResponse.SerializeToString,
+            ),
+            'PreviewApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.PreviewApproval,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.PreviewApprovalRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.PreviewApprovalResponse.SerializeToString,
+            ),
+            'WatchApprovals': grpc.unary_unary_rpc_method_handler(
+                    servicer.WatchApprovals,
+                    request_deserializer=toolcrib_dot_v1_dot_approvals__pb2.WatchApprovalsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_approvals__pb2.WatchApprovalsResponse.SerializeToString,
             ),
             'DecideApproval': grpc.unary_unary_rpc_method_handler(
                     servicer.DecideApproval,
@@ -1034,6 +1068,60 @@ class GatewayService(object):
             '/toolcrib.v1.GatewayService/GetApproval',
             toolcrib_dot_v1_dot_approvals__pb2.GetApprovalRequest.SerializeToString,
             toolcrib_dot_v1_dot_approvals__pb2.GetApprovalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PreviewApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/PreviewApproval',
+            toolcrib_dot_v1_dot_approvals__pb2.PreviewApprovalRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.PreviewApprovalResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchApprovals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.GatewayService/WatchApprovals',
+            toolcrib_dot_v1_dot_approvals__pb2.WatchApprovalsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_approvals__pb2.WatchApprovalsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -169,6 +169,18 @@ class GatewayServiceStub:
     ]
     """Gets one approval, and can wait for its decision."""
 
+    PreviewApproval: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.PreviewApprovalRequest,
+        toolcrib.v1.approvals_pb2.PreviewApprovalResponse,
+    ]
+    """Runs a pending call's preview, for somebody who may approve it."""
+
+    WatchApprovals: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.WatchApprovalsRequest,
+        toolcrib.v1.approvals_pb2.WatchApprovalsResponse,
+    ]
+    """Waits for approvals to be requested, decided, used or to expire."""
+
     DecideApproval: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.approvals_pb2.DecideApprovalRequest,
         toolcrib.v1.approvals_pb2.DecideApprovalResponse,
@@ -335,6 +347,18 @@ class GatewayServiceAsyncStub:
         toolcrib.v1.approvals_pb2.GetApprovalResponse,
     ]
     """Gets one approval, and can wait for its decision."""
+
+    PreviewApproval: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.PreviewApprovalRequest,
+        toolcrib.v1.approvals_pb2.PreviewApprovalResponse,
+    ]
+    """Runs a pending call's preview, for somebody who may approve it."""
+
+    WatchApprovals: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.approvals_pb2.WatchApprovalsRequest,
+        toolcrib.v1.approvals_pb2.WatchApprovalsResponse,
+    ]
+    """Waits for approvals to be requested, decided, used or to expire."""
 
     DecideApproval: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.approvals_pb2.DecideApprovalRequest,
@@ -542,6 +566,22 @@ class GatewayServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[toolcrib.v1.approvals_pb2.GetApprovalResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.GetApprovalResponse]]:
         """Gets one approval, and can wait for its decision."""
+
+    @abc.abstractmethod
+    def PreviewApproval(
+        self,
+        request: toolcrib.v1.approvals_pb2.PreviewApprovalRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.PreviewApprovalResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.PreviewApprovalResponse]]:
+        """Runs a pending call's preview, for somebody who may approve it."""
+
+    @abc.abstractmethod
+    def WatchApprovals(
+        self,
+        request: toolcrib.v1.approvals_pb2.WatchApprovalsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.approvals_pb2.WatchApprovalsResponse, collections.abc.Awaitable[toolcrib.v1.approvals_pb2.WatchApprovalsResponse]]:
+        """Waits for approvals to be requested, decided, used or to expire."""
 
     @abc.abstractmethod
     def DecideApproval(

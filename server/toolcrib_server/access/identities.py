@@ -84,9 +84,9 @@ class Identities:
             raise AuthenticationError("No key was sent. Send `authorization: Bearer KEY`.")
         secret = secret.strip()
         if self.issuer and secret.startswith("eyJ") and secret.count(".") == 2:
-            subject, role, _ = await self.issuer.identify(secret, may_fetch=not again)
+            subject, role, _, claims = await self.issuer.identify(secret, may_fetch=not again)
             user = await self._guest(f"oidc:{name_part(subject)}", self.issuer.url, again)
-            caller = Caller(user.id, user.name, self.role(role))
+            caller = Caller(user.id, user.name, self.role(role), "", subject, claims)
         else:
             caller = await self.by_key_hash(hash_key(secret))
         return await self.end_user(caller, as_user, again=again) if as_user else caller
@@ -106,7 +106,7 @@ class Identities:
                 f'The role "{backend.role.name}" may not act for end users. It needs `act_as`.'
             )
         user = await self._guest(f"{backend.name}/{name_part(outside_id)}", backend.id, again)
-        return Caller(user.id, user.name, self.role(user.role or role), actor=backend.name)
+        return Caller(user.id, user.name, self.role(user.role or role), backend.name, outside_id)
 
     async def _guest(self, name: str, origin: str, again: bool) -> User:
         """A user whom another system vouches for, made on first use."""

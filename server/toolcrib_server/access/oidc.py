@@ -12,6 +12,7 @@ import jwt
 
 from toolcrib import AuthenticationError, UnavailableError
 from toolcrib_server import outbound
+from toolcrib_server.identity.caller import claim
 from toolcrib_server.settings.model import Oidc
 from toolcrib_server.settings.urls import check_url
 
@@ -39,6 +40,7 @@ class Identity(NamedTuple):
     subject: str
     role: str
     expires_at: float
+    claims: dict[str, Any]
 
 
 class Issuer:
@@ -106,11 +108,7 @@ class Issuer:
 
     def _identity(self, claims: dict[str, Any]) -> Identity:
         name = self._settings.role_claim
-        value = claims.get(name)  # A claim's own name may have dots, as a URL does.
-        if value is None:
-            value = claims
-            for step in name.split("."):
-                value = value.get(step) if isinstance(value, dict) else None
+        value = claim(claims, name)
         offered = value if isinstance(value, list) else [value]
         named = [role for value, role in self._roles.items() if value in offered]
         if len(named) > 1 and not self._settings.role_map:
@@ -121,7 +119,7 @@ class Issuer:
             raise jwt.InvalidTokenError(f'its claim "{name}" names no role of this gateway')
         if not claims["sub"]:
             raise jwt.InvalidTokenError("its subject is empty")
-        return Identity(claims["sub"], role, float(claims["exp"]))
+        return Identity(claims["sub"], role, float(claims["exp"]), claims)
 
     async def _fetch(self, older_than: float) -> None:
         if self._fetching is None and time.monotonic() - self._fetched_at >= older_than:

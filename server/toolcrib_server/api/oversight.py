@@ -9,14 +9,21 @@ from toolcrib_server.approvals.inbox import Inbox
 from toolcrib_server.approvals.questions import Questions
 from toolcrib_server.audit.history import History
 from toolcrib_server.identity.caller import Caller
+from toolcrib_server.pipeline.previews import Previews
 from toolcrib_server.replay.recordings import Recordings, RunKey
 
 
 class OversightApi:
     def __init__(
-        self, inbox: Inbox, questions: Questions, history: History, recordings: Recordings
+        self,
+        inbox: Inbox,
+        questions: Questions,
+        history: History,
+        recordings: Recordings,
+        previews: Previews,
     ) -> None:
         self._inbox = inbox
+        self._previews = previews
         self._questions = questions
         self._history = history
         self._recordings = recordings
@@ -38,6 +45,20 @@ class OversightApi:
         approval = await self._inbox.get(caller, request.approval_id, request.wait_ms / 1000)
         return pb.GetApprovalResponse(approval=pb.Approval(**asdict(approval)))
 
+    async def preview_approval(
+        self, caller: Caller, request: pb.PreviewApprovalRequest
+    ) -> pb.PreviewApprovalResponse:
+        approval = await self._previews.request(caller, request.approval_id)
+        return pb.PreviewApprovalResponse(approval=pb.Approval(**asdict(approval)))
+
+    async def watch_approvals(
+        self, caller: Caller, request: pb.WatchApprovalsRequest
+    ) -> pb.WatchApprovalsResponse:
+        after = min(request.after, 2**63 - 1)
+        found, revision = await self._inbox.changes(caller, after, request.wait_ms / 1000)
+        changed = [pb.Approval(**asdict(approval)) for approval in found]
+        return pb.WatchApprovalsResponse(approvals=changed, revision=revision)
+
     async def decide_approval(
         self, caller: Caller, request: pb.DecideApprovalRequest
     ) -> pb.DecideApprovalResponse:
@@ -47,6 +68,7 @@ class OversightApi:
             approve=request.approve,
             reason=request.reason,
             for_session=request.for_session,
+            if_pending=request.if_pending,
         )
         return pb.DecideApprovalResponse(approval=pb.Approval(**asdict(approval)))
 

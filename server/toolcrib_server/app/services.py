@@ -21,6 +21,7 @@ from toolcrib_server.api.overview import Overview
 from toolcrib_server.api.readiness import Readiness
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.approvals.inbox import Inbox
+from toolcrib_server.approvals.notifications import Notifier
 from toolcrib_server.approvals.questions import Questions
 from toolcrib_server.audit.history import History
 from toolcrib_server.audit.log import AuditLog
@@ -38,6 +39,7 @@ from toolcrib_server.catalog.states import States
 from toolcrib_server.catalog.view import Views
 from toolcrib_server.library.library import Library
 from toolcrib_server.pipeline.pipeline import Pipeline
+from toolcrib_server.pipeline.previews import Previews
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.replay.recordings import Recordings
@@ -99,14 +101,25 @@ class Services:
         self.library = Library(store, self.sessions, settings.library)
         self.vault = Vault(settings, store, self.views, self.audit)
 
-        self.inbox = Inbox(store, self.audit)
+        self.notifier = Notifier(store, settings.notifications, lambda: self.vault.public_url)
+        self.inbox = Inbox(store, self.audit, self.notifier)
         self.questions = Questions(store, self.shares.processes)
         callbacks = Callbacks(self.shares.loop)
         callbacks.methods |= self.questions.methods
         callbacks.methods |= Storage(store).methods
         callbacks.methods |= library_methods(self.library)
         callbacks.methods |= vault_methods(self.vault, hosts)
-        gate, replays = Gate(self.audit, store.sealer, limits), Replays(self.recordings)
+        previews = Previews(
+            pool,
+            self.views,
+            self.identities,
+            self.inbox,
+            store.sealer,
+            self.shares.memory,
+            callbacks,
+        )
+        gate = Gate(self.audit, store.sealer, limits, self.notifier, previews.run)
+        replays = Replays(self.recordings)
         self.pipeline = Pipeline(
             self.views, pool, callbacks, self.audit, gate, replays, self.shares, settings
         )
@@ -123,7 +136,7 @@ class Services:
             operations=[
                 CatalogApi(self.views, self.configurer, self.opener, self.sessions),
                 ConfigurationApi(self.views, self.editor, self.states),
-                OversightApi(self.inbox, self.questions, self.history, self.recordings),
+                OversightApi(self.inbox, self.questions, self.history, self.recordings, previews),
                 AdminApi(pool, hosts, host_tokens, self.audit),
                 UserApi(self.users),
                 LibraryApi(self.library),
@@ -154,10 +167,12 @@ class Services:
         self._chores.repeat(1, self.store.probe)
         self._chores.repeat(5, self.views.sweep)
         self._chores.repeat(60, self.pipeline.rates.sweep)
-        for keeper in (self.history, self.recordings, self.inbox, self.questions):
+        for keeper in (self.history, self.recordings, self.inbox, self.questions, self.notifier):
             self._chores.repeat(min(600, self.settings.audit_days * 86_400 or 600), keeper.purge)
         if self.identities.issuer:
             self._chores.repeat(60, self.identities.issuer.refresh)
+        self._chores.repeat(1, self.inbox.expire)
+        self._chores.start(self.notifier.run())
         self._chores.start(self.watch.run())
         self._chores.start(self._homes.run())
         self._chores.start(self._missed_users.run())

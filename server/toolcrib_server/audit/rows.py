@@ -37,6 +37,9 @@ class Row:
     duration_ms: float = 0.0
     approval_id: str = ""
     approver: str = ""
+    rule: str = ""
+    result: str = ""
+    """What a write came to, in brief and masked."""
     outcome_unknown: bool = False
     replayed: bool = False
     id: int | None = None
@@ -47,19 +50,21 @@ class Row:
         caller = self.caller
         return (
             *(self.outcome, _text(self.detail), self.duration_ms, self.outcome_unknown),
+            _text(self.result),
             *((caller.id, caller.name, caller.actor, caller.role.name) if caller else ("",) * 4),
             *map(_text, (self.subject[:400], self.arguments)),
             *map(_text, (self.run_id[:64], self.session_id[:64])),
             *(self.at, self.kind, self.call_id, self.approval_id, self.approver, self.replayed),
+            self.rule,
         )
 
 
-_ENDING = ("outcome", "detail", "duration_ms", "outcome_unknown")
+_ENDING = ("outcome", "detail", "duration_ms", "outcome_unknown", "result")
 _COLUMNS = (
     *_ENDING,
     *("user_id", "user", "actor", "role"),
     *("subject", "arguments", "run_id", "session_id"),
-    *("at", "kind", "call_id", "approval_id", "approver", "replayed"),
+    *("at", "kind", "call_id", "approval_id", "approver", "replayed", "rule"),
 )
 _INSERT = 'INSERT INTO audit ("{}") VALUES ({})'.format(
     '", "'.join(_COLUMNS), ", ".join("?" * len(_COLUMNS))

@@ -18,7 +18,7 @@ from toolcrib_server.audit.masking import Masked
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.call.arguments import Arguments, mask_unchecked
 from toolcrib_server.catalog.entry import Target
-from toolcrib_server.identity.caller import Caller
+from toolcrib_server.identity.caller import Caller, Rule
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.in_flight import InFlightCall
 from toolcrib_server.refusal import Refusal
@@ -144,6 +144,12 @@ class Call:
         """Masks the secrets of the tool's configuration."""
         self.arguments: Arguments | None = None
         """Set once they have been checked."""
+        self.rules: Sequence[tuple[Rule, bool | None]] = ()
+        """Those that match it, with True, and those that could not be evaluated, with None."""
+        self.is_preview = False
+        self.approver = ""
+        """The person who approved it, if one did."""
+        self.previewed_json = ""
         self.recorder: EventRecorder | None = None
         """Set if it is being recorded."""
         self.in_flight: InFlightCall | None = None
@@ -185,6 +191,11 @@ class Call:
     def problems(self) -> Sequence[Problem]:
         """What is wrong with its arguments, for a door that shows a form."""
         return self.arguments.problems if self.arguments else ()
+
+    @property
+    def arguments_json(self) -> str:
+        """The text that is checked, approved, logged and run."""
+        return (self.arguments and self.arguments.rewritten) or self.request.arguments_json
 
     @property
     def canonical(self) -> str:

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from toolcrib import ToolDefinition
+from toolcrib._formats.bindings import without_bound
 from toolcrib_server.catalog.configuration import Configuration
-from toolcrib_server.identity.caller import Caller, Role, names_of
+from toolcrib_server.identity.caller import Caller, Role, Rule, names_of
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.pool.spec import WorkerSpec
@@ -42,6 +43,7 @@ def present(tool: ToolDefinition, name: str, offer: Offer) -> ToolDefinition:
     return replace(
         tool,
         path=f"{name}.{tool.name}",
+        input_schema_json=without_bound(tool.input_schema_json),
         toolkit=toolkit.name,
         tags=list(dict.fromkeys([*tool.tags, *toolkit.tags])),
         version=tool.version or toolkit.version,
@@ -69,6 +71,9 @@ class Entry:
     def objection(self, tool: ToolDefinition) -> str:
         """Why the role may not call one of its tools, if it may not."""
         return self.role.objection(tool, *self._names) or self.lost_permission
+
+    def rules_for(self, tool: ToolDefinition) -> list[Rule]:
+        return [rule for rule in self.role.rules if rule.is_about(tool.name, *self._names)]
 
     @cached_property
     def _names(self) -> tuple[str, ...]:

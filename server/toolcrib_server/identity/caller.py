@@ -1,10 +1,28 @@
 """An authenticated user, and what their role allows."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from toolcrib import PermissionDeniedError, ToolDefinition, ToolkitDefinition
 from toolcrib_server.settings.patterns import Patterns
-from toolcrib_server.settings.roles import RoleSettings, parse_rate
+from toolcrib_server.settings.roles import RoleSettings, RuleSettings, parse_rate
+
+
+class Rule:
+    def __init__(self, name: str, settings: RuleSettings) -> None:
+        self.name = settings.name or name
+        self.settings = settings
+        self.limit = parse_rate(settings.limit) if settings.limit else None
+        self.counter = settings.name or f"{' '.join(settings.tools)} {settings.when}"
+        """What its uses are counted under. Moving the rule, or changing its limit, keeps them."""
+        self._tools = Patterns(settings.tools)
+
+    def is_about(self, tool: str, granted_as: str, *other_names: str) -> bool:
+        """As with a role's patterns, a name that the caller picked can restrict but never allow."""
+        if self.settings.then == "allow":
+            return self._tools.match(f"{granted_as}.{tool}")
+        return any(self._tools.cover(f"{name}.{tool}") for name in (granted_as, *other_names))
 
 
 class Role:
@@ -15,6 +33,7 @@ class Role:
         self.rate = parse_rate(settings.rate_limit) if settings.rate_limit else None
         self.preapprove = Patterns(settings.preapprove)
         self.approve = Patterns(settings.approve)
+        self.rules = [Rule(f"{name}#{n}", rule) for n, rule in enumerate(settings.rules, 1)]
         self._allow = Patterns(settings.allow)
         self._deny = Patterns(settings.deny)
         self._configure = Patterns(settings.configure)
@@ -61,6 +80,15 @@ class Caller:
     role: Role
     actor: str = ""
     """The backend that acts for them, if one does."""
+    subject: str = ""
+    """Their id at that backend, or at the identity provider."""
+    claims: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What rules and bound parameters know as `user`."""
+        known = {"name": self.name, "role": self.role.name, "claims": self.claims}
+        return known | {"subject": self.subject} if self.subject else known
 
 
 def require_admin(caller: Caller, doing: str) -> None:
@@ -68,3 +96,12 @@ def require_admin(caller: Caller, doing: str) -> None:
         raise PermissionDeniedError(
             f'Only an admin may {doing}, and your role is "{caller.role.name}".'
         )
+
+
+def claim(claims: Mapping[str, Any], name: str) -> Any:
+    """A token's claim, by its name or its dotted path. A name may have dots, as a URL does."""
+    if (value := claims.get(name)) is None:
+        value = claims
+        for step in name.split("."):
+            value = value.get(step) if isinstance(value, Mapping) else None
+    return value

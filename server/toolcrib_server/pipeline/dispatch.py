@@ -4,6 +4,7 @@ import asyncio
 import re
 
 from toolcrib import ErrorCode, ToolDefinition, ToolResult
+from toolcrib._formats.bindings import bound_parameters
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES
 from toolcrib._protocol.wire import result_size
 from toolcrib.v1 import worker_pb2
@@ -36,7 +37,7 @@ async def dispatch(pool: Pool, call: Call, target: Target) -> ToolResult:
 
 def cut_short(call: Call, result: ToolResult) -> ToolResult:
     """Say so if the call is a write that was sent and never answered."""
-    if call.in_flight and call.target and not call.target.tool.read_only:
+    if call.in_flight and call.target and not (call.target.tool.read_only or call.is_preview):
         result.outcome_unknown, result.retryable = True, False
         result.error = (
             f"{result.error} The write may or may not have happened: check before you repeat it."
@@ -83,6 +84,7 @@ async def _complete_tools(worker: Worker, call: Call, target: Target) -> ToolRes
     """A worker can ask for its owner's token only within a call, so this one stands in."""
     order = _order(call, target)
     order.tool, order.arguments_json, order.wants_events = worker.tools.completed_by, "{}", False
+    order.preview = False
     try:
         return await _send(worker, call, order, movable=False)
     finally:
@@ -91,14 +93,17 @@ async def _complete_tools(worker: Worker, call: Call, target: Target) -> ToolRes
 
 def _terms(tool: ToolDefinition | None) -> tuple[object, ...] | None:
     """What the earlier steps relied on when they let the call through."""
-    return (tool.side_effects, tool.destructive, tool.permissions) if tool else None
+    if tool is None:
+        return None
+    bound = bound_parameters(tool.input_schema_json)
+    return tool.side_effects, tool.destructive, tool.permissions, bound
 
 
 def _order(call: Call, target: Target) -> worker_pb2.Call:
     request = call.request
     return worker_pb2.Call(
         tool=target.tool.name,
-        arguments_json=request.arguments_json,
+        arguments_json=call.arguments_json,
         timeout_ms=max(1, int(call.time_left * 1000)),
         wants_events=call.events is not None or call.recorder is not None,
         call_id=call.id,
@@ -108,6 +113,9 @@ def _order(call: Call, target: Target) -> worker_pb2.Call:
         run_id=call.run_id,
         thread_id=request.thread_id,
         resource_id=request.resource_id,
+        preview=call.is_preview,
+        approver=call.approver,
+        previewed_json=call.previewed_json,
     )
 
 

@@ -1,13 +1,15 @@
-"""Checking a call's arguments. The text itself goes on unchanged."""
+"""Checking a call's arguments. Their text goes on unchanged, but for bound parameters."""
 
 import contextlib
+from typing import Any
 
 from toolcrib import ErrorCode
 from toolcrib._formats.schema import SchemaError, summarise, validator_for
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
-from toolcrib_server.call.arguments import read_arguments
+from toolcrib_server.call.arguments import Reading, read_arguments
 from toolcrib_server.call.call import Call, out_of_memory
 from toolcrib_server.catalog.entry import Target
+from toolcrib_server.policy.bindings import bound_values, unfit
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.sharing.processes import ProcessPool
 
@@ -36,14 +38,22 @@ async def validate(call: Call, target: Target, processes: ProcessPool, *, canoni
     if not call.hold(size + _CALL_OVERHEAD):
         raise out_of_memory()
     tool = target.tool
-    whole = tool.destructive or not tool.read_only
-    job = (text, tool.input_schema_json, call.redact, whole, canonical or tool.destructive)
+    rules = target.entry.rules_for(tool)
+    reading = Reading(
+        tool.input_schema_json,
+        call.redact,
+        whole=tool.destructive or not tool.read_only or bool(rules),
+        canonical=canonical or tool.destructive or bool(rules),
+        bound=bound_values(call.caller, target),
+        conditions=[rule.settings.when for rule in rules],
+        facts={"user": call.caller.facts, "tool": _facts_of(target)} if rules else {},
+    )
     if size <= _INLINE_BYTES and not _backtracks(tool.input_schema_json):
-        found = read_arguments(*job)
+        found = read_arguments(text, reading)
     else:
         seconds = _BASE_SECONDS + _SECONDS_A_MIB * size / MIB
         try:
-            found = await processes.run(seconds, read_arguments, *job)
+            found = await processes.run(seconds, read_arguments, text, reading)
         except TimeoutError:
             message = f"The arguments could not be checked in {seconds:.0f} s. Send less at a time."
             raise Refusal(ErrorCode.TOO_LARGE, message) from None
@@ -54,12 +64,21 @@ async def validate(call: Call, target: Target, processes: ProcessPool, *, canoni
     if found.schema_error:
         message = f"The tool's input schema cannot be used: {found.schema_error}. Tell its author."
         raise Refusal(ErrorCode.TOOL_ERROR, message)
+    if found.unfit_binding:
+        raise unfit(target, found.unfit_binding, "yours is not of the type that it takes")
     if found.problems:
         message = f"Invalid arguments for {target.path}. {summarise(found.problems)}"
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
     if utf8_size(found.masked.text) > _MAX_AUDITED_BYTES:
         message = "With their secrets masked, the arguments do not fit the audit log. Send less."
         raise Refusal(ErrorCode.TOO_LARGE, message)
+    call.rules = [pair for pair in zip(rules, found.outcomes, strict=True) if pair[1] is not False]
+
+
+def _facts_of(target: Target) -> dict[str, Any]:
+    tool = target.definition
+    names = ("path", "name", "toolkit", "side_effects", "destructive", "tags")
+    return {name: getattr(tool, name) for name in names}
 
 
 def _backtracks(schema_json: str) -> bool:

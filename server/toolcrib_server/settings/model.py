@@ -1,5 +1,6 @@
 """Every setting of a gateway, with its default."""
 
+import base64
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -162,6 +163,32 @@ class TlsFiles(Section):
                 setattr(self, name, str(folder / Path(given).expanduser()))
 
 
+def _signing_key(secret: str) -> bytes:
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    try:
+        return base64.b64decode(secret.removeprefix("whsec_") + "==")
+    except ValueError:
+        raise ValueError("must have base64 after whsec_") from None
+
+
+class Webhook(Section):
+    url: Annotated[str, AfterValidator(check_url)] = Field(repr=False)
+    """Where new, decided and expired approvals are posted."""
+    secret: str = Field(default="", repr=False)
+    """Signs them as Standard Webhooks. After `whsec_` it is base64; any other is used as it is."""
+
+    @field_validator("secret")
+    @classmethod
+    def _decodes(cls, secret: str) -> str:
+        _signing_key(secret)
+        return secret
+
+    @property
+    def signing_key(self) -> bytes:
+        return _signing_key(self.secret)
+
+
 class Settings(PluginsFile):
     listen: Annotated[str, AfterValidator(_address)] = DEFAULT_ADDRESS
     """The gRPC address. Port 0 picks a free one."""
@@ -187,6 +214,8 @@ class Settings(PluginsFile):
         default={}, validate_default=True
     )
     """What each kind of user may do, by the role's name."""
+    notifications: Annotated[list[Webhook], Field(max_length=20)] = []
+    """Webhooks that are told about approvals."""
     oidc: Oidc | None = None
     """An identity provider whose tokens work as keys."""
     providers: dict[Name, ProviderSettings] = {}

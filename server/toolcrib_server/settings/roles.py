@@ -2,12 +2,13 @@
 
 import ipaddress
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from toolcrib._formats.suggest import did_you_mean
 from toolcrib._process.local import READER, WRITER
+from toolcrib_server.settings.conditions import check_condition
 from toolcrib_server.settings.patterns import check_path_pattern, check_pattern
 from toolcrib_worker._settings.section import Section
 
@@ -57,6 +58,27 @@ _AsList = BeforeValidator(_listed)
 PathPatterns = Annotated[list[Annotated[str, AfterValidator(check_path_pattern)]], _AsList]
 
 
+class RuleSettings(Section):
+    tools: Annotated[PathPatterns, Field(min_length=1)]
+    """Patterns of the tools that it is about."""
+    when: Annotated[str, Field(max_length=4096), AfterValidator(check_condition)] = ""
+    """CEL over `args`, `user` and `tool`. Without it, the rule matches every call."""
+    then: Annotated[Literal["allow", "ask", "deny"], BeforeValidator(_lower)]
+    """Run without approval, need approval even for a read, or refuse."""
+    limit: Annotated[str, AfterValidator(_rate)] = ""
+    """How often it allows each user, such as `3/day`. Past that, the next rule decides."""
+    message: Annotated[str, Field(max_length=1000)] = ""
+    """What the caller is told when it denies or asks."""
+    name: Annotated[str, Field(max_length=100)] = ""
+    """For the audit log. By default the role and the rule's place, as in `customer#2`."""
+
+    @model_validator(mode="after")
+    def _limits_an_allow(self) -> Self:
+        if self.limit and self.then != "allow":
+            raise ValueError("has a `limit`, which only goes with `then: allow`")
+        return self
+
+
 class RoleSettings(Section):
     allow: PathPatterns = []
     """Patterns of the tools that it may call."""
@@ -81,6 +103,8 @@ class RoleSettings(Section):
     """Patterns of destructive tools that need no approval."""
     approve: PathPatterns = []
     """Patterns of the tools whose requests by other users it may decide."""
+    rules: Annotated[list[RuleSettings], Field(max_length=1000)] = []
+    """Decide by a call's arguments. The first that matches decides."""
     act_as: str = ""
     """The role of the end users that it may call for."""
 
@@ -102,7 +126,9 @@ BUILT_IN = {
 
 def _limits_nothing(role: RoleSettings) -> bool:
     """Such an entry was meant for another role, whose users would go on unlimited."""
-    has_other_use = bool(role.act_as or role.approve) and not (role.deny or role.read_only)
+    has_other_use = bool(role.act_as or role.approve) and not (
+        role.deny or role.read_only or role.rules
+    )
     given = role.model_fields_set
     return bool(given) and "allow" not in given and not has_other_use
 
@@ -112,7 +138,7 @@ def with_built_ins(given: dict[str, RoleSettings]) -> dict[str, RoleSettings]:
     roles = dict(BUILT_IN)
     for name, role in given.items():
         base = BUILT_IN.get(name.lower())
-        changes = role.model_dump(exclude_unset=True)
+        changes = {key: getattr(role, key) for key in role.model_fields_set}
         if base is None and _limits_nothing(role):
             hint = did_you_mean(name, BUILT_IN) or " Add `allow`."
             raise ValueError(

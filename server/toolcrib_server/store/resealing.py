@@ -19,6 +19,7 @@ PLACES = {
     "connections.sealed": "connections/{user_id}/{provider}",
     "library.about": "library/about/{kind}/{scope_id}/{name}",
     "library.content": "library/content/{kind}/{scope_id}/{name}",
+    "approval_previews.sealed": "previews/{approval_id}",
     "questions.sealed": "questions/{id}",
     "recordings.sealed": "recordings/{user_id}/{run_id}/{key}",
     "states.sealed": "states/{user_id}/{key}",

@@ -126,6 +126,10 @@ def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind, nullable=False) for name in names]
 
 
+def _defaulted(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False, server_default="") for name in names]
+
+
 def _keyed_by(target: str, name: str) -> sa.Column[str]:
     return sa.Column(name, sa.Text, sa.ForeignKey(target, ondelete="CASCADE"), primary_key=True)
 
@@ -142,6 +146,7 @@ audit = sa.Table(
     *_required(sa.Text, "outcome", "detail", "run_id", "session_id", "call_id"),
     *_required(sa.Text, "approval_id", "approver"),
     *_required(sa.Boolean, "outcome_unknown", "replayed"),
+    *_defaulted(sa.Text, "rule", "result"),
     sa.Index("ix_audit_run", "run_id", "user_id", "id"),
     sa.Index("ix_audit_call", "call_id"),
     # Or ids would start again once every row was purged, behind an export's last one.
@@ -175,6 +180,36 @@ approvals = sa.Table(
     sa.Index("ix_approvals_user", "user_id", "status"),
     sa.Index("ix_approvals_digest", "digest"),
     sa.Index("ix_approvals_status", "status", "created_at"),
+    *_defaulted(sa.Text, "role", "masked"),
+    sa.Column("previewable", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("revision", sa.BigInteger, nullable=False, server_default="1"),
+    sa.Index("ix_approvals_revision", "revision"),
+)
+
+approval_previews = sa.Table(
+    "approval_previews",
+    metadata,
+    _keyed_by("approvals.id", "approval_id"),
+    *_required(sa.LargeBinary, "sealed"),
+)
+
+rule_uses = sa.Table(
+    "rule_uses",
+    metadata,
+    sa.Column("id", _SERIAL, primary_key=True),
+    *_required(sa.Text, "user_id", "rule"),
+    *_required(sa.Double, "at"),
+    sa.Index("ix_rule_uses_user", "user_id", "at"),
+)
+
+notifications = sa.Table(
+    "notifications",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    *_required(sa.Text, "hook", "body"),
+    *_required(sa.Integer, "attempts"),
+    *_required(sa.Double, "created_at", "due_at"),
+    sa.Index("ix_notifications_hook", "hook", "created_at"),
 )
 
 approval_grants = sa.Table(

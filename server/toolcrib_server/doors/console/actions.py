@@ -28,7 +28,14 @@ _RPCS = {
     *("UpdateConfiguration", "RefreshConfiguration", "RemoveConfiguration"),
     *("ListConnections", "StartConnection", "WaitForConnection", "StoreApiKey", "Disconnect"),
     *("ListApprovals", "GetApproval", "DecideApproval", "ListElicitations", "AnswerElicitation"),
-    *("ListRuns", "ListAuditEntries", "ListWorkers", "RestartWorker", "GetWorkerLog"),
+    *(
+        "PreviewApproval",
+        "ListRuns",
+        "ListAuditEntries",
+        "ListWorkers",
+        "RestartWorker",
+        "GetWorkerLog",
+    ),
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from toolcrib_worker import ConfigError, Output, SetupContext, TextEncoding, Toolkit
-from toolcrib_worker.toolkits.files import _changes, _outputs, _reading
+from toolcrib_worker.toolkits.files import _changes, _diff, _outputs, _reading
 from toolcrib_worker.toolkits.files._errors import invalid
 from toolcrib_worker.toolkits.files._glob import Glob
 from toolcrib_worker.toolkits.files._listing import list_entries
@@ -153,6 +153,13 @@ def write(
         encoding: By default the file's own, or utf-8. "base64" if content is binary.
     """
     return _changes.write(ctx, path, content, mode, _codec(encoding))
+
+
+@write.preview
+def _show_diff(
+    ctx: Ctx, path: str, content: str, mode: _changes.Mode = "create", encoding: str | None = None
+) -> dict[str, Any]:
+    return _diff.preview(ctx, path, content, mode, _codec(encoding))
 
 
 @files.tool(side_effects="write", title="Delete", when=_writable, output_schema=_outputs.DELETE)

@@ -9,7 +9,7 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: bytecode lowest-env demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format proto proto-check proto-breaking proto-baseline pins clean
+.PHONY: bytecode lowest-env demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format reference proto proto-check proto-breaking proto-baseline pins clean
 
 demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
 	$(BIN)/python -m tests.support.postgres
@@ -78,6 +78,9 @@ lint-console: $(READY) ## Check the console's scripts and styles. ARGS=--write f
 format: $(READY)
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
+
+reference: $(READY) ## Regenerate the generated parts of docs/reference from the code.
+	$(BIN)/python -m tests.support.reference
 
 generate = PATH="$(abspath $(PROTOC_ENV))/bin:$$PATH" python -m grpc_tools.protoc -I proto \
 	--python_out=$(1) --grpc_python_out=$(1) --mypy_out=quiet:$(1) --mypy_grpc_out=quiet:$(1) $(PROTOS)

@@ -1,4 +1,4 @@
-# One image for the gateway (`serve`) and for worker hosts (`worker`). See docs/containers.md.
+# One image for the gateway (`serve`) and for worker hosts (`worker`). See docs/operate/containers.md.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build

@@ -1,4 +1,4 @@
-# `make up` writes the secrets to .env and starts this. See docs/containers.md.
+# `make up` writes the secrets to .env and starts this. See docs/operate/containers.md.
 name: toolcrib
 
 x-toolcrib: &toolcrib

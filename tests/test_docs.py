@@ -187,9 +187,10 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_readme_links_every_page():
-    linked = {path for path, _ in _LINK.findall(prose(PAGES[0]))}
-    assert {name_of(page) for page in PAGES[1:]} - linked == set()
+def test_every_page_is_in_an_index():
+    indexes = [ROOT / "README.md", ROOT / "docs" / "reference" / "README.md"]
+    linked = {index.parent / path for index in indexes for path, _ in _LINK.findall(prose(index))}
+    assert set(PAGES[1:]) - linked == set()
 
 
 def test_blocks_keep_their_line_numbers_and_plugins_are_set_apart():

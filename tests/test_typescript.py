@@ -73,7 +73,7 @@ def worker_of(admin):
 
 
 def test_everything_type_checks_and_the_manuals_blocks_run(runtime, gateway, database):
-    page = (ROOT / "docs" / "typescript.md").read_text("utf-8")
+    page = (ROOT / "docs" / "connect" / "typescript.md").read_text("utf-8")
     blocks = re.findall(r"^```ts\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     assert blocks
     # The page's imports are relative to the project, and git ignores this folder.

@@ -1,4 +1,4 @@
-"""The checks that fail, as `scenario:check`, and why. docs/mcp.md has the same list."""
+"""The checks that fail, as `scenario:check`, and why. docs/reference/mcp.md has the same list."""
 
 _SAMPLING = "a tool cannot use the client's model or roots"
 _TEXT_ONLY = "a prompt is text"

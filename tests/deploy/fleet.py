@@ -1,4 +1,4 @@
-"""Two replicas and two worker hosts behind HAProxy, set up as docs/deploy.md says."""
+"""Two replicas and two worker hosts behind HAProxy, set up as docs/operate/deploy.md says."""
 
 import base64
 import csv
@@ -18,7 +18,7 @@ from tests.support.plugins import without_built_ins
 from tests.support.waiting import PATIENCE, eventually
 from toolcrib_worker.testing import LocalGateway
 
-MANUAL = Path(__file__).parents[2] / "docs" / "deploy.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "operate" / "deploy.md"
 KEY = "fleet-admin-key-0123456789abcdef0123456789"
 SECRETS = {
     "TOOLCRIB_SECRET_KEY": base64.b64encode(bytes(range(32))).decode(),

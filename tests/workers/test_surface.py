@@ -12,7 +12,7 @@ import toolcrib_worker
 from toolcrib_worker import Context, SetupContext, Toolkit, testing, toolkits
 from toolcrib_worker._sdk.tool import ToolOptions
 
-REFERENCE = (Path(__file__).parents[2] / "docs" / "sdk.md").read_text()
+REFERENCE = (Path(__file__).parents[2] / "docs" / "reference" / "sdk.md").read_text()
 DESCRIBED = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", REFERENCE))))
 MADE_BY_THE_SDK = (Context, SetupContext, testing.RunningToolkit)
 

@@ -71,7 +71,7 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class AuditEntry:
-    """One row of the audit log. docs/audit.md describes the fields."""
+    """One row of the audit log. docs/reference/audit.md describes the fields."""
 
     id: int
     at: float

@@ -1,5 +1,5 @@
 # Needs a PostgreSQL, the image, a storage class for ReadWriteMany, and the secrets `toolcrib`
-# and `toolcrib-store`. See docs/containers.md.
+# and `toolcrib-store`. See docs/operate/containers.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: toolcrib

@@ -19,7 +19,7 @@ from toolcrib_server.app.stopping import stop_gateway
 
 pytestmark = pytest.mark.slow
 
-PAGE = Path(__file__).parents[3] / "docs" / "editors.md"
+PAGE = Path(__file__).parents[3] / "docs" / "connect" / "editors.md"
 WAITERS = "SELECT FROM pg_stat_activity WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
 
 

@@ -14,7 +14,8 @@ from toolcrib import ToolDefinition
 from toolcrib._formats import json_text
 from toolcrib._providers.table import ModelCall
 
-MANUAL = Path(__file__).parents[3] / "docs" / "providers.md"
+ROOT = Path(__file__).parents[3]
+PAGES = [ROOT / "docs" / folder / "providers.md" for folder in ("connect", "reference")]
 PNG = "iVBORw0KGgr/+/8="
 INTEGER, STRING, NULL = {"type": "integer"}, {"type": "string"}, {"type": "null"}
 
@@ -98,7 +99,7 @@ def texts(provider, messages):
 
 def run_from_manual(heading, **names):
     """Run the example under a heading. It is fenced as `py`, since it needs a model to talk to."""
-    section = MANUAL.read_text("utf-8").split(f"# {heading}\n")[1]
+    section = "".join(page.read_text("utf-8") for page in PAGES).split(f"# {heading}\n")[1]
     exec(re.search(r"```py\n(.*?)```", section, re.DOTALL)[1], names)
     return names
 

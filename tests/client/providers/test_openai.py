@@ -8,10 +8,10 @@ from importlib import import_module
 
 import pytest
 
-from tests.client.providers.exporting import MANUAL, PNG, conforms, reply, run_from_manual
+from tests.client.providers.exporting import PNG, ROOT, conforms, reply, run_from_manual
 from toolcrib.providers import OpenAIChatTools, OpenAIResponsesTools
 
-CHAT = MANUAL.parents[1] / "examples" / "chat.py"
+CHAT = ROOT / "examples" / "chat.py"
 EVERYTHING = ("image", "pdf", "audio")
 MEDIA = ("exported__media", {})
 DEFAULTED = ("exported__defaulted", {"n": None})

@@ -1,1 +1,1 @@
-"""Confining a process before it imports a plugin. docs/security.md says what that promises."""
+"""Confining a process before it imports a plugin. See docs/control/security.md."""

@@ -1,4 +1,4 @@
-# The gateways' settings. docs/reference.md lists the keys.
+# The gateways' settings. docs/reference/settings.md lists the keys.
 listen: 0.0.0.0:7411
 http: 0.0.0.0:7412
 worker_listen: 0.0.0.0:7413

@@ -46,6 +46,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "runs": runs.runs,
     "inspect": runs.inspect,
     "audit": runs.audit,
+    "reload": plugins.reload_settings,
 }
 _GROUPS = {
     "configurations": configurations.app,

@@ -48,15 +48,24 @@ def _report(approval: Approval, as_json: bool) -> None:
         return
     output.line(f"{approval.id}: {approval.user}'s call to {approval.tool} is {approval.status}.")
     output.line(output.indented(approval.arguments))
+    if approval.preview_json:
+        output.line("It would do this:")
+        output.line(output.indented(approval.preview))
+    elif approval.preview_error:
+        output.warning(f"Its preview failed: {approval.preview_error}")
 
 
 @app.command()
 def show(
-    approval_id: Id, as_json: AsJson = False, url: Url = None, data_dir: DataDir = None
+    approval_id: Id,
+    preview: Annotated[bool, typer.Option("--preview", help="Run its preview now.")] = False,
+    as_json: AsJson = False,
+    url: Url = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Show one request, with all its arguments."""
     with connect(url, data_dir) as crib:
-        _report(crib.approvals.get(approval_id), as_json)
+        _report((crib.approvals.preview if preview else crib.approvals.get)(approval_id), as_json)
 
 
 @app.command()

@@ -29,10 +29,13 @@ def list_configurations(as_json: AsJson = False, url: Url = None, data_dir: Data
         lambda c: [c.name, c.toolkit, c.scope, state_of(c), _settings(c)],
         empty="Nothing is configured. Start with `toolcrib configure TOOLKIT`.",
     )
+    for each in found:
+        if each.enabled and each.problem and not as_json:
+            output.warning(f"{each.name}: {each.problem}")
 
 
 def state_of(configuration: ConfigurationInfo) -> str:
-    return "off" if not configuration.enabled else "broken" if configuration.problem else "on"
+    return "off" if not configuration.enabled else "failing" if configuration.problem else "on"
 
 
 def _settings(configuration: ConfigurationInfo) -> str:

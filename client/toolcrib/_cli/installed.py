@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from toolcrib._cli.exits import UsageError
 
-GATEWAY_COMMANDS = ("new", "serve", "stop", "store", "worker")
+GATEWAY_COMMANDS = ("check", "new", "serve", "stop", "store", "worker")
 
 
 def has_gateway() -> bool:

@@ -1,4 +1,4 @@
-"""`toolcrib plugins`."""
+"""`toolcrib plugins` and `toolcrib reload`."""
 
 from typing import Annotated
 
@@ -49,3 +49,12 @@ def _show(found: list[PluginInfo], as_json: bool) -> None:
     for plugin in found:
         if plugin.error:
             output.line(f"\n{plugin.name} ({plugin.origin}): {plugin.error}")
+
+
+def reload_settings(url: Url = None, data_dir: DataDir = None) -> None:
+    """Apply toolcrib.yaml again: roles, toolkits, notifications and certificates. For admins."""
+    with connect(url, data_dir) as crib:
+        left = crib.admin.reload()
+    output.line("Reloaded.")
+    if left:
+        output.warning(f"Restart the gateway to apply the changes to: {', '.join(left)}.")

@@ -140,6 +140,13 @@ def list_plugins(view: View) -> Operation[list[PluginInfo]]:
     return [as_model(PluginInfo, plugin) for reply in replies for plugin in reply.plugins]
 
 
+def reload(view: View) -> Operation[list[str]]:
+    """Apply toolcrib.yaml again. Returns the changed sections that only a restart applies."""
+    request = admin_pb2.ReloadSettingsRequest()
+    reply = yield from send(view, request, admin_pb2.ReloadSettingsResponse, SET_UP_TIMEOUT)
+    return list(reply.need_restart)
+
+
 def reload_plugins(view: View, name: str | None = None) -> Operation[list[PluginInfo]]:
     """Load one plugin's code again, or find and load all. Running calls finish on the old code."""
     request = admin_pb2.ReloadPluginsRequest(plugin=name or "")
@@ -161,6 +168,7 @@ class Admin(Group):
     restart_worker = blocks(restart_worker)
     worker_log = blocks(worker_log)
     plugins = blocks(list_plugins)
+    reload = blocks(reload)
     reload_plugins = blocks(reload_plugins)
     hosts = blocks(list_hosts)
     add_host_token = blocks(add_host_token)
@@ -182,6 +190,7 @@ class AsyncAdmin(AsyncGroup):
     restart_worker = awaits(restart_worker)
     worker_log = awaits(worker_log)
     plugins = awaits(list_plugins)
+    reload = awaits(reload)
     reload_plugins = awaits(reload_plugins)
     hosts = awaits(list_hosts)
     add_host_token = awaits(add_host_token)

@@ -907,3 +907,35 @@ class PluginInfo(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["error", b"error", "host", b"host", "name", b"name", "origin", b"origin", "toolkits", b"toolkits", "version", b"version"]) -> None: ...
 
 global___PluginInfo = PluginInfo
+
+@typing.final
+class ReloadSettingsRequest(google.protobuf.message.Message):
+    """Asks for the settings file to be read again."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+
+global___ReloadSettingsRequest = ReloadSettingsRequest
+
+@typing.final
+class ReloadSettingsResponse(google.protobuf.message.Message):
+    """What a reload left."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NEED_RESTART_FIELD_NUMBER: builtins.int
+    @property
+    def need_restart(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The sections that have changed, and that only a restart applies."""
+
+    def __init__(
+        self,
+        *,
+        need_restart: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["need_restart", b"need_restart"]) -> None: ...
+
+global___ReloadSettingsResponse = ReloadSettingsResponse

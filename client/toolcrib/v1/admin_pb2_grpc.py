@@ -95,6 +95,11 @@ class AdminServiceStub(object):
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsRequest.SerializeToString,
                 response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsResponse.FromString,
                 _registered_method=True)
+        self.ReloadSettings = channel.unary_unary(
+                '/toolcrib.v1.AdminService/ReloadSettings',
+                request_serializer=toolcrib_dot_v1_dot_admin__pb2.ReloadSettingsRequest.SerializeToString,
+                response_deserializer=toolcrib_dot_v1_dot_admin__pb2.ReloadSettingsResponse.FromString,
+                _registered_method=True)
         self.ListHosts = channel.unary_unary(
                 '/toolcrib.v1.AdminService/ListHosts',
                 request_serializer=toolcrib_dot_v1_dot_admin__pb2.ListHostsRequest.SerializeToString,
@@ -207,6 +212,13 @@ class AdminServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReloadSettings(self, request, context):
+        """Applies toolcrib.yaml again on this replica. A file with a mistake changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListHosts(self, request, context):
         """Lists the worker hosts that are attached.
         """
@@ -297,6 +309,11 @@ def add_AdminServiceServicer_to_server(servicer, server):
                     servicer.ReloadPlugins,
                     request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsRequest.FromString,
                     response_serializer=toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsResponse.SerializeToString,
+            ),
+            'ReloadSettings': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReloadSettings,
+                    request_deserializer=toolcrib_dot_v1_dot_admin__pb2.ReloadSettingsRequest.FromString,
+                    response_serializer=toolcrib_dot_v1_dot_admin__pb2.ReloadSettingsResponse.SerializeToString,
             ),
             'ListHosts': grpc.unary_unary_rpc_method_handler(
                     servicer.ListHosts,
@@ -644,6 +661,33 @@ class AdminService(object):
             '/toolcrib.v1.AdminService/ReloadPlugins',
             toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsRequest.SerializeToString,
             toolcrib_dot_v1_dot_admin__pb2.ReloadPluginsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReloadSettings(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/toolcrib.v1.AdminService/ReloadSettings',
+            toolcrib_dot_v1_dot_admin__pb2.ReloadSettingsRequest.SerializeToString,
+            toolcrib_dot_v1_dot_admin__pb2.ReloadSettingsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -102,6 +102,12 @@ class AdminServiceStub:
     new code fails keeps the old.
     """
 
+    ReloadSettings: grpc.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ReloadSettingsRequest,
+        toolcrib.v1.admin_pb2.ReloadSettingsResponse,
+    ]
+    """Applies toolcrib.yaml again on this replica. A file with a mistake changes nothing."""
+
     ListHosts: grpc.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.ListHostsRequest,
         toolcrib.v1.admin_pb2.ListHostsResponse,
@@ -204,6 +210,12 @@ class AdminServiceAsyncStub:
     """Has hosts load plugins' code again. Running calls finish on the old code, and a plugin whose
     new code fails keeps the old.
     """
+
+    ReloadSettings: grpc.aio.UnaryUnaryMultiCallable[
+        toolcrib.v1.admin_pb2.ReloadSettingsRequest,
+        toolcrib.v1.admin_pb2.ReloadSettingsResponse,
+    ]
+    """Applies toolcrib.yaml again on this replica. A file with a mistake changes nothing."""
 
     ListHosts: grpc.aio.UnaryUnaryMultiCallable[
         toolcrib.v1.admin_pb2.ListHostsRequest,
@@ -331,6 +343,14 @@ class AdminServiceServicer(metaclass=abc.ABCMeta):
         """Has hosts load plugins' code again. Running calls finish on the old code, and a plugin whose
         new code fails keeps the old.
         """
+
+    @abc.abstractmethod
+    def ReloadSettings(
+        self,
+        request: toolcrib.v1.admin_pb2.ReloadSettingsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[toolcrib.v1.admin_pb2.ReloadSettingsResponse, collections.abc.Awaitable[toolcrib.v1.admin_pb2.ReloadSettingsResponse]]:
+        """Applies toolcrib.yaml again on this replica. A file with a mistake changes nothing."""
 
     @abc.abstractmethod
     def ListHosts(

@@ -6,6 +6,7 @@ provider's starts with "oidc:", and an end user's is the backend's name, "/", an
 
 import secrets
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote as percent_encode
 
@@ -132,6 +133,16 @@ class Identities:
         if user.origin != origin:
             raise AuthenticationError("This name belongs to a user of another origin.")
         return user
+
+    def replace_roles(self, roles: Mapping[str, RoleSettings]) -> None:
+        for name in self.roles.keys() - roles.keys():
+            self._removed_roles[name] = self.roles.pop(name)
+            self._removed_roles[name].apply(RoleSettings())
+        for name, settings in roles.items():
+            self.roles[name] = self.role(name)
+            self.roles[name].apply(settings)
+        if self.issuer:
+            self.issuer.replace_roles(self.roles)
 
     def role(self, name: str) -> Role:
         """One that toolcrib.yaml no longer has allows nothing."""

@@ -47,11 +47,15 @@ class Issuer:
     def __init__(self, settings: Oidc, roles: Collection[str]) -> None:
         self.url = settings.issuer
         self._settings = settings
-        self._roles = settings.role_map or {name: name for name in roles if name != "admin"}
         self._keys: list[dict[str, Any]] | None = None
         self._fetched_at = -float(_REFRESH_SECONDS)
         self._fetching: asyncio.Task[None] | None = None
         self._verified: dict[str, Identity] = {}
+        self.replace_roles(roles)
+
+    def replace_roles(self, roles: Collection[str]) -> None:
+        self._roles = self._settings.role_map or {name: name for name in roles if name != "admin"}
+        self._verified.clear()
 
     async def identify(self, token: str, *, may_fetch: bool = True) -> Identity:
         """Raises `AuthenticationError`, or `UnavailableError` if the issuer's keys are unknown."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 
@@ -20,7 +20,15 @@ from toolcrib_server.pool.pool import Pool
 
 
 class AdminApi:
-    def __init__(self, pool: Pool, hosts: Hosts, host_tokens: HostTokens, audit: AuditLog) -> None:
+    def __init__(
+        self,
+        pool: Pool,
+        hosts: Hosts,
+        host_tokens: HostTokens,
+        audit: AuditLog,
+        reload: Callable[[], Awaitable[list[str]]],
+    ) -> None:
+        self._reload = reload
         self._pool = pool
         self._hosts = hosts
         self._host_tokens = host_tokens
@@ -80,6 +88,14 @@ class AdminApi:
             found = await reload_plugins(caller, self._hosts, request.plugin)
         plugins = [pb.PluginInfo(**dataclasses.asdict(plugin)) for plugin in found]
         return pb.ReloadPluginsResponse(plugins=plugins)
+
+    async def reload_settings(
+        self, caller: Caller, _: pb.ReloadSettingsRequest
+    ) -> pb.ReloadSettingsResponse:
+        require_admin(caller, "reload the settings")
+        with self._audited(caller, "settings", "reloaded the settings"):
+            # Shielded, so that a caller who goes away cannot leave it half done.
+            return pb.ReloadSettingsResponse(need_restart=await asyncio.shield(self._reload()))
 
     async def list_hosts(
         self, caller: Caller, request: pb.ListHostsRequest

@@ -1,8 +1,9 @@
-"""`toolcrib serve`, `stop` and `store`. `--help` imports this, so it loads little."""
+"""`toolcrib serve`, `check`, `stop` and `store`. `--help` imports this, so it loads little."""
 
 import contextlib
 import os
 import resource
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,7 +52,8 @@ def serve(
     from toolcrib._process.logs import start_logging
     from toolcrib_server.settings.load import load_settings
 
-    settings, document = load_settings(config, {"listen": listen, "http": http}, plugin or [])
+    load = partial(load_settings, config, {"listen": listen, "http": http}, plugin or [])
+    settings, document = load()
     if not allow_plaintext:
         settings.refuse_plaintext()
 
@@ -63,7 +65,14 @@ def serve(
     start_logging(settings.log_format)
     folder = DataDir(data_dir or default_data_dir())
     _raise_descriptor_limit()
-    uvloop.run(Gateway(settings, document, folder, reload=reload, any_port=any_port).serve())
+    uvloop.run(Gateway(settings, document, load, folder, reload=reload, any_port=any_port).serve())
+
+
+def check(config: ConfigFile = None) -> None:
+    """Report every mistake in the settings, without starting anything."""
+    from toolcrib_server.app.check import check_file
+
+    print(check_file(config))
 
 
 def stop(

@@ -11,14 +11,15 @@ from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
+from toolcrib import InvalidRequestError
 from toolcrib._process.local import HOMES_FOLDER, KEY_FILE
 from toolcrib._process.tls import SCHEME
 from toolcrib._protocol.errors import StartupError
 from toolcrib_server.access.host_tokens import HostTokens
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.users import ADMIN_KEY_VARIABLE
+from toolcrib_server.app.reloading import Loader, Reloader
 from toolcrib_server.app.services import Services
-from toolcrib_server.catalog.from_file import FileConfigurations
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.console.sign_ins import SignIns
@@ -56,6 +57,7 @@ class Gateway:
         self,
         settings: Settings,
         document: Document,
+        load: Loader,
         data_dir: DataDir,
         *,
         reload: bool = False,
@@ -63,6 +65,7 @@ class Gateway:
     ) -> None:
         self._any_port = any_port
         self._reload = reload
+        self._load = load
         self._settings = settings
         self._document = document
         self._data_dir = data_dir
@@ -121,16 +124,35 @@ class Gateway:
             door.also_listen(path)
 
         await self._wait_for_plugins(hosts, tokens)
-        from_file = FileConfigurations(self._document, hosts, pool, services.scopes, chores)
-        remote = self._worker_address is not None
-        services.views.from_file = await from_file.load(settings.toolkits, more_hosts=remote)
-        await from_file.check_denials(settings.roles, more_hosts=remote)
+        reloader = Reloader(
+            services, self._load, {"tls": self._tls, "worker_tls": self._worker_tls}
+        )
+        self._exit.push_async_callback(reloader.close)
+        await reloader.apply(settings, self._document)
+        services.reload = reloader.reload
+        self._reload_on_hangup(services, chores)
         for door in doors:
             await door.start()
         self._exit.push_async_callback(self._turn_unready, services)
         settle_heap()
         self._announce(services, doors, paths, link_code)
         await asyncio.Future()
+
+    def _reload_on_hangup(self, services: Services, chores: Tasks) -> None:
+        had_terminal = sys.stdout.isatty()
+
+        async def reload() -> None:
+            with contextlib.suppress(InvalidRequestError):  # It has been logged.
+                await services.reload()
+                services.audit.note(None, "admin", "settings", detail="reloaded on SIGHUP")
+
+        def hung_up() -> None:
+            if had_terminal and not sys.stdout.isatty():  # Its terminal was closed.
+                signal.raise_signal(signal.SIGTERM)
+            else:
+                chores.start(reload())
+
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up)
 
     def _bind(self, door: Callable[..., Door], services: Services, listen: str) -> Door:
         address = Address.parse(listen)
@@ -190,7 +212,12 @@ class Gateway:
             log_format=self._settings.log_format,
             load_timeout=self._settings.limits.worker_start_seconds,
             homes=str(self._data_dir.path / HOMES_FOLDER),
-            private=[str(self._data_dir.path), str(self._document.path), *key_files],
+            private=[
+                str(self._data_dir.path),
+                str(self._document.path),
+                *key_files,
+                *map(str, self._document.secret_files),
+            ],
             watch=self._reload,
             owned_folder=str(socket_path.parent),
         )

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import importlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from toolcrib._protocol.limits import MIB
 from toolcrib_server.access.host_tokens import HostTokens
@@ -72,6 +72,8 @@ class Services:
         self.pool = pool
         self.shares = Shares(Budget(limits.buffer_mib * MIB))
         self.readiness = Readiness(settings, store, hosts)
+        self.reload: Callable[[], Awaitable[list[str]]]
+        """Set before any door opens."""
         self._chores = chores
 
         self.audit = AuditLog(store)
@@ -137,7 +139,7 @@ class Services:
                 CatalogApi(self.views, self.configurer, self.opener, self.sessions),
                 ConfigurationApi(self.views, self.editor, self.states),
                 OversightApi(self.inbox, self.questions, self.history, self.recordings, previews),
-                AdminApi(pool, hosts, host_tokens, self.audit),
+                AdminApi(pool, hosts, host_tokens, self.audit, lambda: self.reload()),
                 UserApi(self.users),
                 LibraryApi(self.library),
                 ConnectionApi(self.vault),

@@ -64,7 +64,7 @@ class Configuration:
     only: frozenset[str] | None = None
     """The tools that a session limited it to."""
     failure: str = ""
-    """Why no worker has come up yet, for one from toolcrib.yaml."""
+    """Why its latest worker could not be set up."""
     changes: ToolChanges = field(default=ToolChanges(), repr=False)
     on_learnt: Callable[["Configuration", ToolSet], None] | None = field(default=None, repr=False)
     _tools: tuple[Offer, ToolChanges, ToolSet] | None = field(default=None, repr=False)

@@ -1,12 +1,13 @@
 """The operator's configurations from toolcrib.yaml. They are never stored."""
 
 import asyncio
+import contextlib
 import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -43,22 +44,26 @@ _FILE_NAME = re.compile(r"(?!.*://).*\.\w+")
 
 
 class FileConfigurations:
-    def __init__(
-        self, document: Document, hosts: Hosts, pool: Pool, scopes: Scopes, tasks: Tasks
-    ) -> None:
+    def __init__(self, document: Document, hosts: Hosts, pool: Pool, scopes: Scopes) -> None:
         self._document = document
         self._hosts = hosts
         self._pool = pool
         self._scopes = scopes
-        self._tasks = tasks
-        self._found: dict[str, Configuration] = {}
+        self._tasks = Tasks()
+        self.found: dict[str, Configuration] = {}
+        self._before: Mapping[str, Configuration] = {}
         self._awaited: dict[str, OperatorToolkit] = {}
         """Entries whose toolkits no host has offered yet, by name."""
 
     async def load(
-        self, entries: Sequence[OperatorToolkit], *, more_hosts: bool
-    ) -> dict[str, Configuration]:
+        self,
+        entries: Sequence[OperatorToolkit],
+        before: Mapping[str, Configuration],
+        *,
+        more_hosts: bool,
+    ) -> None:
         """A mistake in the file raises `StartupError`. An upstream that is down does not."""
+        self._before = before
         # A toolkit that is missing may be one whose plugin failed, which must stop nothing else.
         failed = self._any_plugin_failed
         verdicts = {}
@@ -82,18 +87,44 @@ class FileConfigurations:
             if failure and failure.code == ErrorCode.NOT_CONFIGURED:
                 place = self._document.place(f"toolkits[{at}].config.{failure.problems[0].field}")
                 raise StartupError(f"{place}: {failure.message}")
-        return self._found
+
+    async def close(self, kept: Mapping[str, Configuration] | None = None) -> None:
+        """Stop checking. With `kept`, drain the workers of the settings that are not among them."""
+        with contextlib.suppress(ValueError):
+            self._hosts.on_change.remove(self._take_up_awaited)
+        await self._tasks.close()
+        for name, mine in self.found.items() if kept is not None else ():
+            if kept and name in kept and kept[name].revision == mine.revision:
+                continue
+            for group in list(self._pool.groups):
+                spec = group.spec
+                if (spec.home, spec.settings_json) == (
+                    mine.home,
+                    mine.settings_json,
+                ) and spec.trusted:
+                    self._pool.retire(group)
+
+    def refuse_broken(self, before: Mapping[str, Configuration]) -> None:
+        """Raises `StartupError` if an entry that works would be replaced by one that does not."""
+        for at, (name, new) in enumerate(self.found.items()):
+            old = before.get(name)
+            if new.failure and old and old.revision != new.revision and not old.failure:
+                raise StartupError(f"{self._document.place(f'toolkits[{at}]')}: {new.failure}")
 
     async def check_denials(self, roles: Mapping[str, RoleSettings], *, more_hosts: bool) -> None:
         """Raises `StartupError` if a role denies a tool or a configuration by a mistyped name."""
-        if any(role.deny for role in roles.values()):
+        if any(role.deny or role.rules for role in roles.values()):
             stored = (await self._scopes.cache.get(OPERATOR)).values()
-            DenyCheck(
+            check = DenyCheck(
                 self._hosts.toolkits,
-                [*self._found.values(), *(c for c in stored if isinstance(c, Configuration))],
+                [*self.found.values(), *(c for c in stored if isinstance(c, Configuration))],
                 await self._scopes.saved_names(),
                 more_to_come=more_hosts or self._any_plugin_failed,
-            ).run(roles, self._document)
+            )
+            if mistakes := list(check.mistakes(roles, self._document)):
+                raise StartupError("\n".join(mistakes))
+            for line in check.unmatched:
+                log.warning("%s", line)
 
     @property
     def _any_plugin_failed(self) -> bool:
@@ -103,7 +134,7 @@ class FileConfigurations:
         """Only a toolkit's schema says how its settings are meant. Views are made afresh now."""
         for name, entry in list(self._awaited.items()):
             if self._hosts.toolkit(entry.toolkit):
-                del self._awaited[name], self._found[name]
+                del self._awaited[name], self.found[name]
                 try:
                     self._start_checking(self._add(entry))
                 except Rejected as error:
@@ -111,7 +142,10 @@ class FileConfigurations:
 
     def _add(self, entry: OperatorToolkit) -> Configuration:
         configuration = self._configuration(entry)
-        if self._found.setdefault(configuration.name, configuration) is not configuration:
+        old = self._before.get(configuration.name)
+        if old and (old.toolkit, old.revision) == (configuration.toolkit, configuration.revision):
+            configuration = replace(old)  # With the tools that it is known to have.
+        if self.found.setdefault(configuration.name, configuration) is not configuration:
             raise Rejected(f'Two entries are called "{configuration.name}". Rename one.')
         return configuration
 
@@ -124,7 +158,7 @@ class FileConfigurations:
         toolkit, settings = entry.toolkit, entry.config
         if offer := self._hosts.toolkit(toolkit):
             toolkit, schema = offer.definition.name, offer.definition.schema
-            settings = _as_meant(Shape(schema), settings, self._document.path.parent)
+            settings = as_meant(Shape(schema), settings, self._document.path.parent)
         check_name(self._hosts, entry.name or toolkit, toolkit)
         settings_json = json_text.canonical(settings)
         return Configuration(
@@ -161,10 +195,10 @@ class FileConfigurations:
         spec = WorkerSpec(
             "", "", configuration.home, toolkit, offer.plugin, configuration.settings_json, True
         )
-        slot = self._pool.group(spec)
-        slot.follow(configuration)
+        group = self._pool.group(spec)
+        group.follow(configuration)
         try:
-            worker = await slot.check()
+            worker = await group.check()
         except WorkerFailure as failure:
             configuration.failure = failure.message
             return failure
@@ -173,15 +207,15 @@ class FileConfigurations:
         return None
 
 
-def _as_meant(shape: Shape, value: Any, folder: Path) -> Any:
+def as_meant(shape: Shape, value: Any, folder: Path) -> Any:
     """Read `password: 12345` as text, and a relative path from the file's own folder."""
     if isinstance(value, dict):
         return {
-            key: _as_meant(shape.member(shape.spelling(key)), item, folder)
+            key: as_meant(shape.member(shape.spelling(key)), item, folder)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_as_meant(shape.items, item, folder) for item in value]
+        return [as_meant(shape.items, item, folder) for item in value]
     if isinstance(value, int | float) and shape.types - {"null"} == {"string"}:
         value = json_text.dumps(value)
     if isinstance(value, str) and shape.get("x-path") in ("program", "argument"):
@@ -218,6 +252,7 @@ class DenyCheck:
         more_to_come: bool,
     ) -> None:
         """`more_to_come` says that a host may yet offer toolkits of other names."""
+        self.unmatched: list[str] = []
         self._more_to_come = more_to_come
         self._known: dict[str, _Tools] = {}
         for offer in toolkits.values():
@@ -232,20 +267,25 @@ class DenyCheck:
             self._known.setdefault(each.name, _Tools(set(offer.tools.by_name)))
             for name in (each.name, *names_of(offer.definition)):
                 self._known[name].names |= offer.tools.by_name.keys() | added
-                self._known[name].fixed = bool(offer.tools.by_name) and not added
+                self._known[name].fixed = bool(offer.tools.by_name) and not (added or each.failure)
         self._users_names = set(users_names) - self._known.keys()
         """No other name counts as a slip for one of these, or a user could stop the start."""
 
-    def run(self, roles: Mapping[str, RoleSettings], document: Document) -> None:
-        """Raises `StartupError` for a mistake. A pattern that may match later gets a warning."""
+    def mistakes(self, roles: Mapping[str, RoleSettings], document: Document) -> Iterator[str]:
+        """A pattern that may match later is no mistake, and is noted in `unmatched`."""
         for role, settings in roles.items():
-            for at, pattern in enumerate(settings.deny):
+            patterns = {f"deny[{at}]": (each, "denies") for at, each in enumerate(settings.deny)}
+            for number, rule in enumerate(settings.rules):
+                for at, each in enumerate(rule.tools):
+                    patterns[f"rules[{number}].tools[{at}]"] = each, "matches"
+            for name, (pattern, verb) in patterns.items():
                 if self._covers_any(pattern):
                     continue
-                place = document.place(f"roles.{role}.deny[{at}]")
+                text = f'{document.place(f"roles.{role}.{name}")}: "{pattern}" {verb} no tool'
                 if remedy := self._mistake(pattern):
-                    raise StartupError(f'{place}: "{pattern}" denies no tool. {remedy}')
-                log.warning('%s: "%s" denies no tool that is known so far', place, pattern)
+                    yield f"{text}. {remedy}"
+                else:
+                    self.unmatched.append(f"{text} that is known so far")
 
     def _covers_any(self, pattern: str) -> bool:
         patterns = Patterns([pattern])

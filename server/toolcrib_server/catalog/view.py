@@ -246,7 +246,7 @@ class Views:
         deferred: Sequence[str],
     ) -> None:
         self.from_file: dict[str, Configuration] = {}
-        """The operator's configurations from toolcrib.yaml. They change only with the toolkits."""
+        """The operator's configurations from toolcrib.yaml."""
         self._hosts = hosts
         self._scopes = scopes
         self._sessions = sessions
@@ -262,7 +262,7 @@ class Views:
         for session in chain:
             layers.append(await contents(session.id))
         # None of these is ever changed in place, so the same objects make the same view.
-        basis = (self._hosts.toolkits, caller.role, *layers, *chain)
+        basis = (self._hosts.toolkits, self.from_file, caller.role, *layers, *chain)
         known = self._known.get((caller.id, session_id))
         if known and all(map(operator.is_, known[0], basis)):
             return known[1]
@@ -274,6 +274,12 @@ class Views:
             del self._known[next(iter(self._known))]
         self._known[caller.id, session_id] = basis, view
         return view
+
+    def replace_file(
+        self, configurations: dict[str, Configuration], deferred: Sequence[str]
+    ) -> None:
+        self.from_file, self._deferred = configurations, Patterns(deferred)
+        self._known.clear()
 
     async def sweep(self) -> None:
         """Drop views of scopes that are no longer cached, and with them the settings they hold."""

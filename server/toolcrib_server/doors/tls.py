@@ -2,6 +2,7 @@
 
 import ssl
 from datetime import UTC, datetime
+from typing import Any
 
 import grpc
 from cryptography import x509
@@ -17,6 +18,8 @@ class ListenerTls:
 
     def __init__(self, files: TlsFiles, section: str) -> None:
         """Raises `StartupError`."""
+        self._renewed = self
+        self._unsent = False
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.context.set_alpn_protocols(["http/1.1"])
         roots = None
@@ -29,9 +32,25 @@ class ListenerTls:
                 self.context.verify_mode = ssl.CERT_REQUIRED
         except (PemError, ValueError) as error:
             raise StartupError(f"{section}: {error}") from None
-        self.credentials = grpc.ssl_server_credentials(
-            [(identity.key, identity.chain)], roots, require_client_auth=roots is not None
+        self.context.sni_callback = self._switch_context
+        self._for_grpc = grpc.ssl_server_certificate_configuration(
+            [(identity.key, identity.chain)], roots
         )
+        self.credentials = grpc.dynamic_ssl_server_credentials(
+            self._for_grpc, self._fetch, require_client_authentication=roots is not None
+        )
+
+    def renew(self, other: "ListenerTls") -> None:
+        """New connections get the other's certificate. Open ones go on."""
+        self._renewed, self._unsent = other, True
+
+    def _switch_context(self, connection: Any, *_: object) -> None:
+        connection.context = self._renewed.context
+
+    def _fetch(self) -> Any:
+        """gRPC asks before each handshake, and takes None for no change."""
+        unsent, self._unsent = self._unsent, False
+        return self._renewed._for_grpc if unsent else None
 
 
 def _check_usable(certificate: x509.Certificate, path: str) -> None:

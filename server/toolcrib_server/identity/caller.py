@@ -29,6 +29,11 @@ class Role:
     def __init__(self, name: str, settings: RoleSettings) -> None:
         self.name = name
         self.admin = name == "admin"
+        self.apply(settings)
+
+    def apply(self, settings: RoleSettings) -> None:
+        """In place, so that open streams go on, under the new settings."""
+        name = self.name
         self.settings = settings
         self.rate = parse_rate(settings.rate_limit) if settings.rate_limit else None
         self.preapprove = Patterns(settings.preapprove)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 from toolcrib import ErrorCode, ToolcribError, ToolEvent, ToolResult
 from toolcrib._protocol.outbox import Outbox
 from toolcrib_server.approvals.gate import Gate
+from toolcrib_server.approvals.rules import deciding_rules
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.masking import mask_detail
 from toolcrib_server.call.call import Call, CallRequest, EventRecorder, Responder
+from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.view import Views
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.pipeline.dispatch import cut_short, dispatch
@@ -83,6 +85,36 @@ class Pipeline:
                 call.recorder = EventRecorder()
             await self._gate.admit(call, target, view)
             return await dispatch(self._pool, call, target)
+
+    async def end_disallowed(self) -> int:
+        """After roles or configurations have changed. Returns how many calls were ended."""
+        ended = 0
+        for call in self._deadlines.calls:
+            try:
+                await self._check_again(call)
+            except Refusal as refusal:
+                ended += call.task is not None
+                call.interrupt(Refusal(ErrorCode.DENIED, f"The settings have changed. {refusal}"))
+            except ToolcribError:
+                continue  # Its session is over, or the store is down: neither is the file's doing.
+        return ended
+
+    async def _check_again(self, call: Call) -> None:
+        view = await self._views.of(call.caller, call.request.session_id)
+        if call.target is None or view.replaying:
+            return
+        if (entry := view.entries.get(call.target.entry.configuration.name)) is None:
+            raise Refusal(ErrorCode.DENIED, f"{call.target.path} is gone.")
+        check_role(call.caller, target := Target(entry, call.target.tool))
+        if entry.rules_for(target.tool):
+            with self.new_call(call.caller, call.request) as again:
+                try:
+                    await validate(again, target, self._shares.processes, canonical=False)
+                except Refusal:
+                    return
+                limited, last = deciding_rules(again)
+                if last and last.then == "deny" and not limited:
+                    raise last.denial(target)
 
     def new_call(
         self,
@@ -215,6 +247,10 @@ class Deadlines:
             self._ticking = True
             self._loop.call_later(_TICK_SECONDS, self._tick)
         return None
+
+    @property
+    def calls(self) -> list[Call]:
+        return [*self._young, *self._timers]
 
     def forget(self, call: Call) -> None:
         self._young.discard(call)

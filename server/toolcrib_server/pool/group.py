@@ -28,6 +28,7 @@ _LONGEST_DELAY = 30.0
 
 class Follower(Protocol):
     name: str
+    failure: str
 
     def learn(self, tools: ToolSet) -> None:
         """These are the tools that the workers have now."""
@@ -253,6 +254,8 @@ class WorkerGroup:
         if failure.code != ErrorCode.OVERLOADED:
             self._back_off(failure, self._failures)
             self._failures += 1
+            for follower in () if self.ready else self._followers:
+                follower.failure = failure.message
         if not self.ready:
             self._fail_waiting(failure)
         return failure

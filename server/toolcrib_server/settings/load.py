@@ -19,8 +19,7 @@ def load_settings(
     file: Path | None, flags: Mapping[str, object], plugin_files: Sequence[Path] = ()
 ) -> tuple[Settings, Document]:
     """The settings, and the file that they came from. Flags that are not None win over it."""
-    path = (file or _default_file()).absolute()
-    document = read_document(path) if file or os.path.lexists(path) else Document(path)
+    document = find_document(file)
     settings = document.read_as(Settings)
     for name, value in flags.items():
         if value is not None:
@@ -28,8 +27,13 @@ def load_settings(
                 setattr(settings, name, getattr(Settings.model_validate({name: value}), name))
             except ValidationError as error:
                 raise StartupError(f"--{summarise(problems_of(error))}") from None
-    settings.anchor(path.parent, plugin_files)
+    settings.anchor(document.path.parent, plugin_files)
     return settings, document
+
+
+def find_document(file: Path | None) -> Document:
+    path = (file or _default_file()).absolute()
+    return read_document(path) if file or os.path.lexists(path) else Document(path)
 
 
 def _default_file() -> Path:

@@ -1,9 +1,11 @@
 """One gateway with TLS and client certificates on every listener."""
 
+import contextlib
 import json
 import re
 import ssl
 import subprocess
+import tempfile
 from types import SimpleNamespace
 
 import httpx2
@@ -156,8 +158,12 @@ def host_options(tmp_path):
     return [f"--config={tmp_path}/host.yaml", f"--plugin={write_plugin(tmp_path, 'far')}"]
 
 
+@contextlib.contextmanager
 def host(address, *options, **streams):
-    return remote_host(SimpleNamespace(log=f"  Hosts {address}"), TOKEN, *options, **streams)
+    with tempfile.TemporaryDirectory() as folder:
+        gateway = SimpleNamespace(log=f"  Hosts {address}", data_dir=folder)
+        with remote_host(gateway, TOKEN, *options, **streams) as process:
+            yield process
 
 
 @pytest.mark.slow

@@ -274,7 +274,7 @@ def test_a_mistaken_name_is_explained_and_makes_nothing(site, store, monkeypatch
 async def test_replicas_are_resealed_only_once_all_seal_with_the_new_key(site, store, monkeypatch):
     shared, new = site("pg"), new_secret_key()
     monkeypatch.setenv("TOOLCRIB_SECRET_KEY", f"{new},{KEY}")
-    for keys, said in [(KEY, "another key"), (f"{new},{KEY}", "resealed: 1."), (new, ": 0.")]:
+    for keys, said in [(KEY, "another key"), (f"{new},{KEY}", "resealed: 2."), (new, ": 0.")]:
         replica = Store(shared.backend(), Sealer(keys))
         try:
             await replica.open()

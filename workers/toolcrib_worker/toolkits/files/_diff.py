@@ -42,7 +42,7 @@ def _text_of(ctx: Ctx, path: str, stated: str | None) -> str | None:
             file.seek(0)
             data = file.read(_MAX_COMPARED_BYTES + 1)
     except ToolError as error:
-        if error.code == "NOT_FOUND":
+        if isinstance(error.__context__, FileNotFoundError):
             return None
         raise
     if encoding is None or len(data) > _MAX_COMPARED_BYTES:

@@ -50,11 +50,10 @@ class _TerseSchema(GenerateJsonSchema):
         return result
 
     def decimal_schema(self, schema: Any) -> dict[str, Any]:
-        """Pydantic bounds only the number. The gateway must hold the string to the same."""
+        """Pydantic bounds only the number. The gateway's checks and rules read the string too."""
         result = super().decimal_schema(schema)
         number, text = result.get("anyOf", ({}, {}))
-        if bounds := {key: number[key] for key in NUMBER_BOUNDS if key in number}:
-            text.update(bounds, format="decimal")
+        text.update({key: number[key] for key in NUMBER_BOUNDS if key in number}, format="decimal")
         return result
 
     def generate(self, schema: Any, mode: Any = "validation") -> dict[str, Any]:

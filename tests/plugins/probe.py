@@ -264,7 +264,14 @@ async def leak(ctx: Context[LockerSettings], crash: bool = False) -> None:
     raise ToolError(f"raised {token}", data={"sent": token})
 
 
-@locker.tool(side_effects="write", when=lambda settings: settings.label != "sealed")
+@locker.tool(
+    side_effects="write", when=lambda settings: settings.label != "sealed", preview_on_request=True
+)
 async def empty(ctx: Context[LockerSettings]) -> str:
     """A destructive call, which a sealed locker does not have."""
+    return ctx.config.label
+
+
+@empty.preview
+async def label(ctx: Context[LockerSettings]) -> str:
     return ctx.config.label

@@ -7,7 +7,7 @@ from typing import Any
 from toolcrib._cli import output
 from toolcrib._formats import json_text
 from toolcrib._protocol.limits import describe_size
-from toolcrib._protocol.models import Content, ToolEvent, ToolResult
+from toolcrib._protocol.models import Content, ErrorCode, ToolEvent, ToolResult
 
 Rows = list[dict[str, Any]]
 
@@ -64,6 +64,8 @@ class TextPrinter:
             output.warning(warning)
         if not result.success:
             output.error(f"{result.error} ({result.error_code})")
+        if result.error_code == ErrorCode.APPROVAL_REQUIRED:
+            output.note(f"To approve it: toolcrib approvals approve {result.approval_id}")
         if result.outcome_unknown:
             output.note(f"Call {result.call_id} may have taken effect. Check before you repeat it.")
 

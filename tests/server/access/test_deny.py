@@ -1,5 +1,6 @@
 """A deny covers all that lies below it, and one that was mistyped stops the start."""
 
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,7 +8,6 @@ import pytest
 
 from tests.support.probing import PROBE
 from toolcrib import ToolDefinition, ToolkitDefinition, UnavailableError
-from toolcrib._protocol.errors import StartupError
 from toolcrib_server.catalog.configuration import ToolChanges
 from toolcrib_server.catalog.from_file import DenyCheck
 from toolcrib_server.pool.offers import Offer
@@ -21,20 +21,22 @@ def tools(*names):
 
 
 def check(pattern, **options):
+    """The mistakes, and the warnings."""
     toolkits = [
         ToolkitDefinition(name="files", tools=tools("read", "delete")),
         ToolkitDefinition(name="postgres", alias="pg", tools=tools("db_query", "db_execute")),
         ToolkitDefinition(name="openapi"),
     ]
     operators = [
-        SimpleNamespace(name="shop", toolkit="postgres", changes=ToolChanges()),
+        SimpleNamespace(name="shop", toolkit="postgres", changes=ToolChanges(), failure=""),
         SimpleNamespace(
-            name="api", toolkit="openapi", changes=ToolChanges(added=tools("pets.put"))
+            name="api", toolkit="openapi", changes=ToolChanges(added=tools("pets.put")), failure=""
         ),
     ]
     offers = {toolkit.name: Offer.from_recording(toolkit) for toolkit in toolkits}
     checker = DenyCheck(offers, operators, ["shops", "vaults"], **{"more_to_come": False} | options)
-    checker.run({"agent": RoleSettings(deny=[pattern])}, Document(Path("toolcrib.yaml")))
+    roles, document = {"agent": RoleSettings(deny=[pattern])}, Document(Path("toolcrib.yaml"))
+    return list(checker.mistakes(roles, document)), checker.unmatched
 
 
 @pytest.mark.parametrize(
@@ -51,27 +53,26 @@ def check(pattern, **options):
     ],
 )
 def test_a_mistyped_deny_is_refused(pattern, remedy):
-    with pytest.raises(StartupError, match=remedy):
-        check(pattern)
+    [mistake], _ = check(pattern)
+    assert re.search(remedy, mistake)
 
 
 @pytest.mark.parametrize("pattern", ["api.*", "api.pets", "pg.db_*", "**.delete", "openapi.**"])
-def test_a_deny_that_covers_a_tool_passes_in_silence(pattern, caplog):
-    check(pattern)
-    assert not caplog.messages
+def test_a_deny_that_covers_a_tool_passes_in_silence(pattern):
+    assert check(pattern) == ([], [])
 
 
 @pytest.mark.parametrize(
     "pattern", ["crm.*", "shop2*.*", "files.unlink*", "api.orders.cancel", "shops.*", "vault.*"]
 )
-def test_a_deny_for_what_may_yet_come_gets_a_warning(pattern, caplog):
-    check(pattern)
-    assert "known so far" in caplog.text
+def test_a_deny_for_what_may_yet_come_gets_a_warning(pattern):
+    mistakes, [warning] = check(pattern)
+    assert not mistakes and "known so far" in warning
 
 
-def test_a_name_is_not_judged_while_a_host_may_bring_it(caplog):
-    check("file.read", more_to_come=True)
-    assert "known so far" in caplog.text
+def test_a_name_is_not_judged_while_a_host_may_bring_it():
+    mistakes, [warning] = check("file.read", more_to_come=True)
+    assert not mistakes and "known so far" in warning
 
 
 @pytest.mark.parametrize(

@@ -78,8 +78,8 @@ def test_a_renewed_certificate_is_served_at_both_doors(tmp_path):
         site.write(tls=vars(new.issue()))
         os.kill(gateway.pid, signal.SIGHUP)
         eventually(lambda: "Reloaded" in gateway.log)
-        port = gateway.address.rpartition(":")[2]
-        with Client(f"localhost:{port}", gateway.admin_key, tls=Tls(ca=new.file)) as crib:
+        port = re.search(r"https://[\d.]+:(\d+)", gateway.log)[1]
+        with Client(f"https://localhost:{port}", gateway.admin_key, tls=Tls(ca=new.file)) as crib:
             assert crib.toolkits.list()
         context = ssl.create_default_context(cafile=new.file)
         plain = socket.create_connection(("127.0.0.1", int(gateway.http_url.rpartition(":")[2])))

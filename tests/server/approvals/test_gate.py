@@ -26,7 +26,7 @@ def test_a_destructive_call_runs_only_once_it_is_approved(
     agent = member()
     stopped = agent.tools.call(tool, tagged)
     assert (stopped.error_code, stopped.retryable) == ("APPROVAL_REQUIRED", False)
-    assert f"toolcrib approvals approve {stopped.approval_id}" in stopped.error
+    assert f"has been asked to approve it (request {stopped.approval_id})" in stopped.error
     early = agent.tools.call(tool, tagged, approval_id=stopped.approval_id)
     assert (early.error_code, early.approval_id) == ("APPROVAL_REQUIRED", stopped.approval_id)
     assert times_run() == 0

@@ -23,7 +23,7 @@ def gateway():
 
 @pytest.fixture
 def admin(gateway):
-    with gateway.client(session=False) as client:
+    with gateway.client(session=False, on_approval=None) as client:
         yield client
 
 

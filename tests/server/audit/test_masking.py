@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolcrib_server.audit.masking import MAX_ARGUMENT_CHARS, MAX_DETAIL_CHARS, mask, mask_detail
-from toolcrib_server.call.arguments import mask_unchecked, read_arguments
+from toolcrib_server.call.arguments import Reading, mask_unchecked, read_arguments
 from toolcrib_server.identity.redaction import Redactor
 
 SECRET = "Zq7wNeverShown4f9c2e81"
@@ -51,7 +51,7 @@ fragments = st.sampled_from(
 
 
 def read(text, schema_json="{}"):
-    return read_arguments(text, schema_json, Redactor(), whole=False, canonical=False).masked
+    return read_arguments(text, Reading(schema_json, Redactor(), False, False, {}, (), {})).masked
 
 
 @given(harmless, styles)

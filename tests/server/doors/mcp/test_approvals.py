@@ -28,14 +28,14 @@ async def test_a_person_sees_the_arguments_and_approves_one_call(connect, me, ta
     ],
     ids=["no elicitation", "approval by others", "dismissed", "too long to show"],
 )
-async def test_otherwise_the_result_says_where_to_approve_and_the_same_call_goes_through(
+async def test_otherwise_the_result_says_that_it_waits_and_the_same_call_goes_through(
     connect, user, admin, tag, count, role, answers, note
 ):
     person = None if answers is None else Person(*answers)
     async with connect(key=user(role).key, elicitation_callback=person) as client:
         waiting = await client.call_tool("studio__wipe", {"tag": tag, "note": note})
         approval_id = waiting.meta["toolcrib/call"]["approval_id"]
-        assert f"toolcrib approvals approve {approval_id}" in text_of(waiting)
+        assert f"approve it (request {approval_id})" in text_of(waiting)
         assert count() == 0
         admin.approvals.approve(approval_id)
         assert not (await client.call_tool("studio__wipe", {"tag": tag, "note": note})).is_error

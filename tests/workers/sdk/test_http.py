@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.workers.toolkits.postgres.servers import Certificate
+from tests.workers.toolkits.sql.postgres.servers import Certificate
 from toolcrib_worker import Network, ToolError
 
 

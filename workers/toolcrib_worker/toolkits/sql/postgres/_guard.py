@@ -1,0 +1,263 @@
+"""Refusing a read that could have effects which a read-only transaction does not stop.
+
+Such a transaction still calls any function that the role may call, and a rollback does not undo
+what one did to files, replication slots, other sessions or other servers. Changing role is no
+help, since the statement can change it back. So before a read runs, each name in it is looked up in
+the catalog, and so is each name in the definitions that those lead to. Names are matched without
+regard to argument types, so that a mistake is always a refusal.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.sql.postgres._catalog_sql import qualified
+from toolcrib_worker.toolkits.sql.postgres._rows import Batch
+from toolcrib_worker.toolkits.sql.postgres._sql import Token, tokens
+from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
+
+_READS = {"select", "with", "values", "table", "show", "explain", "("}
+_LEFT_TO_THE_SERVER = {"insert", "update", "delete", "merge", "truncate", "create", "alter", "drop"}
+"""A read-only transaction refuses these itself."""
+
+# The commands that a function may run in a read-only transaction, and the words before a command.
+_COMMANDS = {
+    *("analyse", "analyze", "checkpoint", "cluster", "copy", "deallocate", "discard", "do"),
+    *("load", "prepare", "reindex", "repack", "reset", "set", "vacuum"),
+}
+_BEFORE_COMMAND = {";", "begin", "then", "else", "loop", "in", "for", "is", "query"}
+
+_IMPLIED_OPERATORS = "= <> < <= > >= + - ~ !~ ~~ !~~ ~~* !~~*"
+"""Keywords such as IN, BETWEEN and LIKE stand for these."""
+
+# Compiled functions declare that they have no effects by being STABLE or IMMUTABLE. These are so
+# declared, but run SQL that they are handed, or a relation or a domain that a value names.
+_RUNS_SQL = re.compile(
+    r"\w+_to_xml\w*|crosstab\w*|connectby\w*|xpath_table|dblink\w*|pg_input_\w+"
+    r"|(domain|array|record|range|multirange)_(in|recv)"
+)
+# These are VOLATILE, but only report, wait, or do what ends with the transaction. The server
+# itself refuses nextval and setval.
+_HARMLESS = re.compile(
+    r"""
+    random(_normal)? | array_(sample|shuffle) | gen_random_(uuid|bytes) | uuidv[47]
+    | uuid_generate_v(1|1mc|4) | gen_salt | pgp_(sym|pub)_encrypt(_bytea)? | normal_rand
+    | clock_timestamp | timeofday | pg_sleep(_for|_until)? | current_query
+    | (curr|last|next|set)val | pg_sequence_last_value | pg_get_sequence_data | lo_get
+    | pg_(try_)?advisory_xact_lock(_shared)? | pg_lock_status | pg_(safe_snapshot_)?blocking_pids
+    | pg_(database|tablespace|table|indexes|relation|total_relation)_size
+    | pg_partition_(tree|ancestors) | pg_(database_)?collation_actual_version
+    | pg_stat_get_\w+ | pg_stat_statements(_info)? | pg_buffercache_(pages|summary|usage_counts)
+    | pgstat(tuple|tuple_approx|index|ginindex|hashindex) | pg_relpages
+    | pg_is_in_recovery | pg_is_wal_replay_paused | pg_current_wal_(insert_|flush_)?lsn
+    | pg_last_wal_(receive|replay)_lsn | pg_last_xact_replay_timestamp | pg_last_committed_xact
+    | pg_get_(wal_replay_pause_state|wal_resource_managers|wait_events|multixact_members|aios)
+    | pg_get_(backend_memory_contexts|shmem_allocations) | pg_show_replication_origin_status
+    | pg_control_(checkpoint|init|recovery|system) | pg_prepared_xact | pg_jit_available
+    | pg_xact_(status|commit_timestamp(_origin)?) | txid_status | pg_notification_queue_usage
+    """,
+    re.VERBOSE,
+)
+_READABLE = ("sql", "plpgsql")
+_CUSTOM_SETTING = re.compile(r"'\w+\.[\w.]+'")
+
+_TYPES = (1003, 1003, 1003, 1003, 16)
+"""Four of name[], which cuts a long name as the parser does, and a boolean."""
+_FIRST_USER_OID = 16384
+_IN_SCOPE = "= ANY (SELECT oid FROM pg_catalog.pg_namespace WHERE $5 OR nspname = ANY ($1) \
+OR nspname = ANY (current_schemas(true)))"
+
+
+def _call_of(function: str) -> str:
+    return f"(SELECT format('%I() ', proname) FROM pg_catalog.pg_proc WHERE oid = {function})"
+
+
+# Each row is an object that a name may mean.
+# $1: names. $2: those before a parenthesis. $3: those after a dot, since x.f can mean f(x).
+# $4: operators. $5: whether to look beyond the search path and the schemas in $1.
+_DEFINITIONS = qualified(f"""
+SELECT 'function', p.proname,
+  CASE WHEN p.oid < {_FIRST_USER_OID} THEN 'c'
+       WHEN strpos(p.proconfig::text, 'standard_conforming_strings') > 0
+       THEN 'SQL with its own rules for strings' ELSE l.lanname END,
+  p.provolatile = 'v' AND p.prokind <> 'a',
+  p.prosecdef OR p.proconfig IS NOT NULL,
+  CASE WHEN p.oid < {_FIRST_USER_OID} THEN '' WHEN p.prosrc = '' THEN pg_get_functiondef(p.oid)
+       ELSE p.prosrc END,
+  CASE WHEN p.oid >= {_FIRST_USER_OID} THEN concat_ws(' ',
+    pg_get_function_arguments(p.oid), pg_get_function_result(p.oid),
+    CASE WHEN p.prokind = 'a' THEN
+      (SELECT string_agg({_call_of("f")}, '') FROM pg_catalog.pg_aggregate a,
+         unnest(ARRAY[aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn,
+                      aggmfinalfn]) f WHERE a.aggfnoid = p.oid)
+    WHEN l.lanname = 'internal' THEN
+      (SELECT string_agg(format('%I()', b.proname), ' ') FROM pg_catalog.pg_proc b
+       WHERE b.prosrc = p.prosrc AND b.oid < {_FIRST_USER_OID}) END) END
+FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = p.prolang
+WHERE p.proname = ANY ($2 || $3)
+  AND (p.proname = ANY ($2) OR p.pronargs > 0 AND p.pronargs - p.pronargdefaults < 2)
+  AND 'pg_catalog.internal'::pg_catalog.regtype <> ALL (p.proargtypes)
+  AND p.prorettype <> 'pg_catalog.trigger'::pg_catalog.regtype AND p.pronamespace {_IN_SCOPE}
+UNION ALL
+SELECT CASE c.relkind WHEN 'v' THEN 'view' ELSE 'table' END, c.relname, '', false, false, '',
+  concat_ws(' ', CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END,
+    (SELECT string_agg(pg_get_expr(polqual, polrelid), ' ') FROM pg_catalog.pg_policy
+     WHERE c.relrowsecurity AND polrelid = c.oid AND polcmd IN ('r', '*')),
+    (SELECT string_agg(format_type(atttypid, NULL), ' ') FROM pg_catalog.pg_attribute
+     WHERE attrelid = c.oid AND atttypid >= {_FIRST_USER_OID}))
+FROM pg_catalog.pg_class c
+WHERE c.relname = ANY ($1) AND c.relnamespace {_IN_SCOPE}
+UNION ALL
+SELECT 'type', t.typname, '', false, false, '', concat_ws(' ',
+    (SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_catalog.pg_constraint
+     WHERE contypid = t.oid),
+    (SELECT string_agg(format_type(refobjid, NULL), ' ') FROM pg_catalog.pg_depend
+     WHERE classid = t.tableoid AND objid = t.oid AND refclassid = t.tableoid),
+    (SELECT string_agg({_call_of("castfunc")}, '') FROM pg_catalog.pg_cast
+     WHERE oid >= {_FIRST_USER_OID}
+       AND ARRAY[castsource, casttarget] && ARRAY[t.oid, t.typarray]))
+FROM pg_catalog.pg_type t
+WHERE t.typname = ANY ($1) AND t.oid >= {_FIRST_USER_OID} AND t.typnamespace {_IN_SCOPE}
+UNION ALL
+SELECT 'operator', o.oprname, '', false, false, '', format('%I()', p.proname)
+FROM pg_catalog.pg_operator o JOIN pg_catalog.pg_proc p ON p.oid = o.oprcode
+WHERE o.oid >= {_FIRST_USER_OID} AND NOT (p.provolatile = 'i' AND p.probin IS NOT NULL)
+  AND (o.oprname = ANY ($4)
+       -- The planner may put an operator's negator or commutator in its place.
+       OR EXISTS (SELECT FROM pg_catalog.pg_operator other
+                  WHERE other.oid IN (o.oprnegate, o.oprcom) AND other.oprname = ANY ($4)))
+UNION ALL
+SELECT 'cast to', format_type(casttarget, NULL), '', false, false, '', {_call_of("castfunc")}
+FROM pg_catalog.pg_cast
+WHERE oid >= {_FIRST_USER_OID} AND greatest(castsource, casttarget) < {_FIRST_USER_OID}
+""").encode()
+
+
+class Definition(NamedTuple):
+    """A row of `_DEFINITIONS`. A boolean is `t` or `f`."""
+
+    kind: str
+    name: str
+    language: str
+    volatile: str
+    own_path: str
+    body: str
+    """A function's text or, if it is compiled, its symbol."""
+    uses: str
+    """SQL text that names whatever else using the object may run."""
+
+
+@dataclass(slots=True)
+class Names:
+    """What SQL text mentions, each with the object whose definition did: none for the caller's."""
+
+    words: dict[str, str] = field(default_factory=dict)
+    calls: dict[str, str] = field(default_factory=dict)
+    attributes: dict[str, str] = field(default_factory=dict)
+    operators: dict[str, str] = field(default_factory=dict)
+
+    def add(self, found: list[Token], source: str) -> None:
+        for at, (kind, text) in enumerate(found):
+            if kind == "escaped":
+                raise _refusal('a name written as U&"..." cannot be checked', source)
+            if kind == "operator":
+                # In `a@-1`, the server may read the sign as an operator of its own.
+                self.operators |= dict.fromkeys([text, text.rstrip("+-")], source)
+            elif kind in ("word", "quoted"):
+                # A database in a single-byte encoding also folds letters beyond ASCII.
+                spellings = dict.fromkeys([text, text.lower() if kind == "word" else text], source)
+                self.words |= spellings
+                if found[at + 1 : at + 2] == [("mark", "(")]:
+                    if not _sets_custom_setting(found[at : at + 4]):
+                        self.calls |= spellings
+                elif at and found[at - 1] == ("mark", "."):
+                    self.attributes |= spellings
+
+    def kinds(self) -> tuple[dict[str, str], ...]:
+        return self.words, self.calls, self.attributes, self.operators
+
+    def source_of(self, name: str) -> str:
+        return next((kind[name] for kind in reversed(self.kinds()) if name in kind), "")
+
+
+async def check_read(wire: Wire, sql: str, allowed: Collection[str]) -> None:
+    """Raise unless the statement only reads. Asks within the caller's transaction."""
+    found = list(tokens(sql))
+    _check_command(found)
+    names = Names(operators=dict.fromkeys(_IMPLIED_OPERATORS.split(), ""))
+    names.add(found, "")
+    seen: set[tuple[Definition, bool]] = set()
+    everywhere = False
+    while any(names.kinds()):
+        following, definitions = Names(), await _look_up(wire, names, everywhere)
+        # From here on, a name may be found on a search path other than ours.
+        everywhere = everywhere or any(one.own_path == "t" for one in definitions)
+        for one in definitions:
+            if (one, everywhere) in seen or (one.kind == "function" and one.name in allowed):
+                continue
+            seen.add((one, everywhere))
+            if one.kind == "function":
+                found = list(tokens(one.body)) if one.language in _READABLE else []
+                if fault := _fault(one, found):
+                    remedy = f'If it is safe, add "{one.name}" to the setting allow_functions.'
+                    raise _refusal(f"{one.name}() {fault}", names.source_of(one.name), remedy)
+                following.add(found, f"function {one.name}")
+            following.add(list(tokens(one.uses)), f"{one.kind} {one.name}")
+        names = following
+
+
+def _check_command(found: list[Token]) -> None:
+    verb = next((text for _, text in found if text != ";"), "")
+    if verb == "explain" and ("word", "execute") in found:
+        raise _refusal("a prepared statement cannot be checked", "")
+    if verb not in _READS | _LEFT_TO_THE_SERVER:
+        raise _refusal(
+            f"it runs SELECT, WITH, VALUES, TABLE, SHOW and EXPLAIN, not {verb[:32].upper()}", ""
+        )
+
+
+def _fault(function: Definition, found: list[Token]) -> str:
+    """Why a read may not call this function, if it may not."""
+    if function.language in ("c", "internal"):
+        if _RUNS_SQL.fullmatch(function.name) or _RUNS_SQL.fullmatch(function.body):
+            return "runs SQL that cannot be checked"
+        harmless = function.volatile == "f" or _HARMLESS.fullmatch(function.name)
+        return "" if harmless else "may do more than read"
+    if function.language not in _READABLE:
+        return f"is written in {function.language}, which cannot be checked"
+    for (_, before), (kind, word) in pairwise([("mark", ";"), *found]):
+        is_command = word in _COMMANDS and before in _BEFORE_COMMAND
+        if kind == "word" and (is_command or word == "execute"):
+            return f"uses {word.upper()}, which may do more than read"
+    return ""
+
+
+def _sets_custom_setting(call: list[Token]) -> bool:
+    """As in set_config('app.tenant', ...), which row-level security often needs."""
+    match call:
+        case [(_, "set_config"), _, ("string", name), ("mark", ",")]:
+            return bool(_CUSTOM_SETTING.fullmatch(name))
+    return False
+
+
+async def _look_up(wire: Wire, names: Names, everywhere: bool) -> list[Definition]:
+    values = [_array(kind).encode() for kind in names.kinds()]
+    await wire.start(Bound(_DEFINITIONS, [*values, b"t" if everywhere else b"f"], _TYPES))
+    batch = await Batch().read_all(wire)
+    await wire.finish()
+    cells, width = batch.texts(), len(Definition._fields)
+    return [Definition(*cells[at : at + width]) for at in range(0, len(cells), width)]
+
+
+def _array(names: Collection[str]) -> str:
+    quoted = (name.replace("\\", "\\\\").replace('"', '\\"') for name in names)
+    return "{" + ",".join(f'"{name}"' for name in quoted) + "}"
+
+
+def _refusal(cause: str, source: str, remedy: str = "") -> ToolError:
+    advice = f"Use db_execute, if you have that tool. {remedy}".rstrip()
+    where = f", and the {source} uses it" if source else ""
+    return ToolError(f"This tool is read-only: {cause}{where}. {advice}", code="DENIED")

@@ -21,6 +21,8 @@ Config = TypeVar("Config", default=Any)
 State = TypeVar("State", default=Any)
 T = TypeVar("T")
 
+_MAX_WARNINGS = 20
+
 plugin_log = logging.getLogger("toolcrib.plugin")
 
 
@@ -52,6 +54,7 @@ class Context(Generic[Config, State]):
         self._facts = facts
         self._link = link
         self._loop = loop
+        self._warnings: list[str] = []
 
     @property
     def user_id(self) -> str:
@@ -158,6 +161,11 @@ class Context(Generic[Config, State]):
     def status(self, message: str) -> Awaitable[None]:
         """Say what the call is doing now. Awaiting the result is optional."""
         return self._report("status", {"message": message})
+
+    def warn(self, message: str) -> None:
+        """Add a line to the result's `warnings`, unless it is there already or there are 20."""
+        if message not in self._warnings and len(self._warnings) < _MAX_WARNINGS:
+            self._warnings.append(message)
 
     def artifact(self, name: str, data: bytes | str, mime_type: str = "") -> Awaitable[None]:
         """Hand a by-product, such as a report, to a caller who follows events."""

@@ -36,10 +36,13 @@ async def invoke(
         call = _bind(tool, callable_for(tool), arguments_json, context)
         if tool.spec.streaming:
             await _stream(call, tool._is_async, output, context, threads)
-            return ToolResult(success=True, warnings=output.warnings)
-        value = call() if tool._is_async else await _in_thread(call, threads)
-        # A decorator may hide an async function behind a plain one.
-        return output.result(await value if inspect.isawaitable(value) else value)
+            result = ToolResult(success=True, warnings=output.warnings)
+        else:
+            value = call() if tool._is_async else await _in_thread(call, threads)
+            # A decorator may hide an async function behind a plain one.
+            result = output.result(await value if inspect.isawaitable(value) else value)
+        result.warnings += map(sendable, context._warnings)
+        return result
     except ToolError as error:
         return _failure(error)
     except (asyncio.CancelledError, MemoryError):

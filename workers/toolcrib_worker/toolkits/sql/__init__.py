@@ -1,1 +1,5 @@
-"""The SQL toolkits."""
+"""The SQL toolkits: one set of tools, and a plugin for each database.
+
+A call passes from `_tools` or `_declared` to a `_driver.Database`, which each plugin implements.
+Drivers borrow connections from the `_pool`, and hand back `_rows` that are JSON already.
+"""

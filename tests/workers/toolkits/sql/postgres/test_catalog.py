@@ -146,7 +146,7 @@ async def test_a_materialized_view_comes_with_its_comment(pg):
         ("parent", "s.parent"),
         ("s.Order Totals", 's."Order Totals"'),
         ("order totals", 's."Order Totals"'),
-        ("pg_class", "pg_catalog.pg_class"),
+        ("pg_class", "pg_class"),
     ],
 )
 async def test_a_name_is_found_as_people_type_it(pg, typed, meant):

@@ -70,6 +70,8 @@ def same(found, sent):
     """Equal, and in the sign of zero too. A whole float comes back without its fraction."""
     if isinstance(sent, list):
         return len(found) == len(sent) and all(map(same, found, sent))
+    if isinstance(sent, dict):
+        return list(found) == list(sent) and same([*found.values()], [*sent.values()])
     return repr(float(found) if isinstance(sent, float) else found) == repr(sent)
 
 

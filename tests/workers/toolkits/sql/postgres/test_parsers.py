@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from psycopg.conninfo import make_conninfo
 
 from toolcrib_worker import ConfigError, ToolError
+from toolcrib_worker.toolkits.sql._rows import distinct
 from toolcrib_worker.toolkits.sql.postgres import _values
 from toolcrib_worker.toolkits.sql.postgres._catalog import _readings
-from toolcrib_worker.toolkits.sql.postgres._rows import distinct
 from toolcrib_worker.toolkits.sql.postgres._sql import read_sql
 from toolcrib_worker.toolkits.sql.postgres._url import parse_url
 
@@ -94,7 +94,7 @@ def test_any_sql_without_parameters_is_sent_as_it_is_or_refused(text):
 @given(made_of("%s ", "LIMIT%s ", "é ", max_size=30))
 def test_a_position_maps_back_to_the_callers_text(text):
     sql = read_sql(text + "!", has_parameters=True)
-    assert sql.original_position(sql.text.decode().index("!") + 1) == len(text) + 1
+    assert sql.rewritten.original_position(sql.text.decode().index("!") + 1) == len(text) + 1
 
 
 @given(TEXT.filter(bool), TEXT.filter(bool))

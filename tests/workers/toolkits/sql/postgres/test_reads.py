@@ -96,7 +96,7 @@ async def test_the_byte_cap_counts_rows_as_json(db):
         too_large = await pg.failure("db_query", sql="SELECT repeat('x', 2000)")
     assert (data["row_count"], data["truncated"]) == (3, True)
     assert too_large.error_code == "TOO_LARGE"
-    assert "left(column" in too_large.error
+    assert "substr(column" in too_large.error
 
 
 async def test_an_enormous_row_is_not_read_to_its_end(pg, monkeypatch):

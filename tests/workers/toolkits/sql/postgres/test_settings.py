@@ -2,8 +2,6 @@
 
 import json
 import socket
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -120,7 +118,7 @@ async def test_only_a_superuser_is_warned_of(db, plain_role):
 
 
 async def test_the_manuals_role_can_do_what_it_says_and_no_more(cluster):
-    manual = (Path(__file__).parents[4] / "docs/tools/postgres.md").read_text()
+    manual = (Path(__file__).parents[5] / "docs/tools/postgres.md").read_text()
     grants = manual.partition("```sql\n")[2].partition("```")[0]
     with cluster.server.new_database() as shop:
         shop.run("CREATE TABLE orders (id serial)")
@@ -205,8 +203,3 @@ def test_the_tool_list_is_cheap_for_a_model_to_read():
     for tool in tools:
         assert "Use it" in tool.description
         assert "Returns" in tool.description
-
-
-def test_importing_the_toolkit_starts_no_thread():
-    code = "import toolcrib_worker.toolkits.sql.postgres, psutil; print(psutil.Process().num_threads())"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"

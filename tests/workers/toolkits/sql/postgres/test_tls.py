@@ -17,7 +17,7 @@ from tests.workers.toolkits.sql.postgres.servers import full_record_proxy, issue
 from toolcrib._bridge.database import authority_of
 from toolcrib._protocol.errors import ToolcribError
 from toolcrib_server.store.engines import Postgres, cause_of
-from toolcrib_worker.toolkits.sql.postgres import _target
+from toolcrib_worker.toolkits.sql import _connecting
 
 ENCRYPTED = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
 
@@ -51,7 +51,7 @@ def trust(tmp_path, monkeypatch):
     ],
 )
 def test_only_loopback_and_sockets_go_unverified(hosts, local):
-    assert _target.is_local(hosts) is local
+    assert _connecting.is_local(hosts) is local
     keywords = conninfo_to_dict(Postgres(f"host={hosts}").conninfo)
     assert keywords.get("sslmode") == (None if local else "verify-full")
 
@@ -72,7 +72,7 @@ def test_the_store_goes_by_the_mode_given_and_then_by_the_address(url, mode):
 async def test_a_server_beyond_loopback_is_verified_when_no_mode_is_given(
     settings, authority, trust, monkeypatch, tmp_path, by_service
 ):
-    monkeypatch.setattr(_target, "is_local", lambda hosts: not hosts)
+    monkeypatch.setattr(_connecting, "is_local", lambda hosts: not hosts)
     if by_service:
         lines = "[shop]\nhost={host}\nport={port}\nuser={username}\npassword={password}\n"
         (tmp_path / ".pg_service.conf").write_text(lines.format(**settings))

@@ -159,8 +159,10 @@ async def test_rows_without_columns_are_empty_objects(pg):
     assert await pg.rows("SELECT FROM generate_series(1, 2)") == [{}, {}]
 
 
-async def test_text_that_is_not_utf8_is_an_error_rather_than_changed(postgres_server):
+async def test_a_byte_that_is_not_utf8_is_shown_and_its_column_named(postgres_server):
     with postgres_server.new_database("TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'") as db:
         async with configured(db.settings) as pg:
-            result = await pg.failure("db_query", sql="SELECT chr(233)")
-    assert result.data["sqlstate"] == "22021"
+            sql = "SELECT 'caf' || chr(233) AS old, 'é' AS new"
+            result = await pg.toolkit.call("db_query", {"sql": sql})
+    assert result.data["rows"] == [{"old": "caf\\xe9", "new": "é"}]
+    assert [warning.split()[1] for warning in result.warnings] == ['"old"']

@@ -1,10 +1,10 @@
 """The `postgres` toolkit.
 
-A call passes from `_tools` to `_database` (reads), `_writes` or `_catalog`. Those borrow a
-`_connection` from the `_pool` and talk over its `_wire`; `_rows` and `_values` make the JSON.
-A read must first pass the `_guard`.
+A call passes to `_database`, which reads, or on to `_writes` or `_catalog`. Those talk over a
+`_connection`'s `_wire`; `_rows` and `_values` make the JSON.
+A caller's read must pass the `_guard`.
 """
 
-from toolcrib_worker.toolkits.sql.postgres._tools import postgres
+from toolcrib_worker.toolkits.sql.postgres._toolkit import postgres
 
 __all__ = ["postgres"]

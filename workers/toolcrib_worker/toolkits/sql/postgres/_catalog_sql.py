@@ -10,11 +10,11 @@ def qualified(sql: str) -> str:
     return _CALL.sub(r"pg_catalog.\g<0>", sql)
 
 
-# The name as SQL would write it, which is how it is listed.
+# The name as SQL would write it, with its schema unless the search path leads to it.
 _RELATIONS = """
 SELECT c.oid, n.nspname, c.relname, c.relispartition,
-       CASE n.nspname WHEN 'public' THEN quote_ident(c.relname)
-            ELSE format('%I.%I', n.nspname, c.relname) END AS name,
+       c.relrowsecurity, c.oid::pg_catalog.regclass::text AS name,
+       pg_table_is_visible(c.oid) AS visible,
        CASE c.relkind WHEN 'r' THEN 'table' WHEN 'p' THEN 'partitioned table' WHEN 'v' THEN 'view'
             WHEN 'm' THEN 'materialized view' ELSE 'foreign table' END AS kind
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
@@ -29,7 +29,7 @@ SELECT * FROM ({_RELATIONS}) r
 WHERE NOT relispartition AND nspname NOT IN ('pg_catalog', 'information_schema')
 """
 
-_IN_ORDER = "ORDER BY nspname <> 'public', nspname, relname"
+_IN_ORDER = "ORDER BY NOT visible, nspname, relname"
 
 # pg_partition_tree would lock every partition. reltuples is -1 until a table has been analysed.
 _ROW_ESTIMATE = """
@@ -53,10 +53,10 @@ SELECT (SELECT count(*) FROM matching) AS total,
         FROM (SELECT * FROM matching {_IN_ORDER} LIMIT $2 OFFSET $3) r) AS page
 """)
 
-NAMES = qualified(f"SELECT name, relname FROM ({_LISTED}) r {_IN_ORDER}")
+NAMES = qualified(f"SELECT name FROM ({_LISTED}) r {_IN_ORDER}")
 
 CANDIDATES = qualified(f"""
-SELECT oid, nspname, relname, name, pg_table_is_visible(oid) AS visible FROM ({_RELATIONS}) r
+SELECT nspname, relname, name, visible FROM ({_RELATIONS}) r
 WHERE lower(relname) IN (SELECT lower(word) FROM unnest($1::text[]) word)
 ORDER BY nspname, relname
 """)
@@ -68,14 +68,6 @@ def _names_of(numbers: str, table: str) -> str:
         SELECT json_agg(a.attname ORDER BY k.place)
         FROM unnest({numbers}) WITH ORDINALITY k (number, place)
         JOIN pg_catalog.pg_attribute a ON a.attrelid = {table} AND a.attnum = k.number)"""
-
-
-def _listed_name(oid: str) -> str:
-    return f"""(
-        SELECT CASE n.nspname WHEN 'public' THEN quote_ident(c.relname)
-                    ELSE format('%I.%I', n.nspname, c.relname) END
-        FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-        WHERE c.oid = {oid})"""
 
 
 # Follows domains and arrays down to an enum.
@@ -109,14 +101,15 @@ SELECT r.name AS table, r.kind, obj_description(r.oid, 'pg_class') AS comment,
   (SELECT coalesce(json_agg(json_build_object(
       'name', f.conname,
       'columns', {_names_of("f.conkey", "f.conrelid")},
-      'references', {_listed_name("f.confrelid")},
+      'references', f.confrelid::pg_catalog.regclass::text,
       'referenced_columns', {_names_of("f.confkey", "f.confrelid")}) ORDER BY f.conname), '[]')
    FROM pg_catalog.pg_constraint f
    WHERE f.conrelid = r.oid AND f.contype = 'f'
      -- A key to a partitioned table has a copy for each of the partitions.
      AND NOT EXISTS (SELECT FROM pg_catalog.pg_constraint p
                      WHERE p.oid = f.conparentid AND p.conrelid = r.oid)) AS foreign_keys,
-  (SELECT json_agg(DISTINCT {_listed_name("f.conrelid")}) FROM pg_catalog.pg_constraint f
+  (SELECT json_agg(DISTINCT f.conrelid::pg_catalog.regclass::text)
+   FROM pg_catalog.pg_constraint f
    WHERE f.confrelid = r.oid AND f.contype = 'f' AND f.conparentid = 0) AS referenced_by,
   (SELECT coalesce(json_agg(json_build_object(
       'name', c.relname, 'unique', i.indisunique,
@@ -127,8 +120,19 @@ SELECT r.name AS table, r.kind, obj_description(r.oid, 'pg_class') AS comment,
    FROM pg_catalog.pg_constraint c WHERE c.conrelid = r.oid AND c.contype IN ('c', 'x')) AS checks,
   CASE WHEN r.kind IN ('view', 'materialized view')
        THEN pg_get_viewdef(r.oid, true) END AS definition,
+  CASE WHEN r.relrowsecurity THEN json_build_object(
+      'note', CASE WHEN NOT row_security_active(r.oid) THEN 'This role bypasses the policies.'
+          ELSE 'Policies apply: this role sees only the rows that a permissive one allows it,'
+               ' and no rows if there is none.' END,
+      'policies', (SELECT coalesce(json_agg(json_strip_nulls(json_build_object(
+                       'name', policyname, 'command', cmd, 'roles', roles,
+                       'permissive', permissive = 'PERMISSIVE', 'using', qual, 'check', with_check))
+                       ORDER BY policyname), '[]')
+                   FROM pg_catalog.pg_policies
+                   WHERE schemaname = r.nspname AND tablename = r.relname)) END AS row_security,
   pg_get_partkeydef(r.oid) AS partitioned_by,
   CASE r.kind WHEN 'partitioned table'
        THEN (SELECT count(*) FROM pg_catalog.pg_inherits WHERE inhparent = r.oid) END AS partitions
-FROM ({_RELATIONS} AND c.oid = $1::oid) r
+FROM ({_RELATIONS} AND c.oid::pg_catalog.regclass::text = ANY ($1::text[])) r
+{_IN_ORDER}
 """)

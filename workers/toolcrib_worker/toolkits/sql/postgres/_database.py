@@ -1,147 +1,161 @@
 """One configured database: lending its connections, and reading from it."""
 
 import asyncio
-import math
-from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import suppress
 
-from toolcrib_worker import FairSemaphore, ToolError
+from toolcrib_worker.toolkits.sql._driver import (
+    MAX_PLAN_LINES,
+    Call,
+    Database,
+    DeclaredRead,
+    Outcome,
+    Transaction,
+)
+from toolcrib_worker.toolkits.sql._errors import ServerError, writes_in_a_read
+from toolcrib_worker.toolkits.sql._placeholders import Params
+from toolcrib_worker.toolkits.sql._pool import Pool
+from toolcrib_worker.toolkits.sql._rows import (
+    CHUNK_BYTES,
+    CHUNK_ROWS,
+    CHUNK_SECONDS,
+    Layout,
+    Rows,
+    chunks_of,
+)
+from toolcrib_worker.toolkits.sql._settings import MAX_RESULT_BYTES
+from toolcrib_worker.toolkits.sql.postgres import _guard
+from toolcrib_worker.toolkits.sql.postgres._catalog import PostgresCatalog
 from toolcrib_worker.toolkits.sql.postgres._connection import Connection
-from toolcrib_worker.toolkits.sql.postgres._errors import ConnectionLostError, ServerError
-from toolcrib_worker.toolkits.sql.postgres._guard import check_read
-from toolcrib_worker.toolkits.sql.postgres._pool import Pool
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch, Layout, fields_of, fitting
-from toolcrib_worker.toolkits.sql.postgres._settings import MIB, PostgresConfig
+from toolcrib_worker.toolkits.sql.postgres._errors import STALE_PLAN
+from toolcrib_worker.toolkits.sql.postgres._rows import Batch, fields_of
+from toolcrib_worker.toolkits.sql.postgres._settings import PostgresConfig
 from toolcrib_worker.toolkits.sql.postgres._statement import Statement
 from toolcrib_worker.toolkits.sql.postgres._target import Target
 from toolcrib_worker.toolkits.sql.postgres._types import Types
 from toolcrib_worker.toolkits.sql.postgres._wire import MAX_CHUNK_ROWS
+from toolcrib_worker.toolkits.sql.postgres._writes import Writer
 
-T = TypeVar("T")
-
-_CHUNK_ROWS = 1000
-_CHUNK_BYTES = MIB // 4
-_CHUNK_SECONDS = 0.1
-"""How long rows that have arrived may wait for others to fill their chunk."""
+Start = Callable[[Connection, int], Awaitable[None]]
+"""Sends a statement, whose rows are to come in chunks of the given size."""
 
 
-_RESERVE = 3
-"""Connections past the default `pool_size`, for users whom others' long queries keep waiting."""
+class Postgres(Database[Statement]):
+    config: PostgresConfig
 
-
-class Call(Protocol):
-    """What the database needs to know of the call that it serves. A `Context` is one."""
-
-    @property
-    def user_id(self) -> str: ...
-
-    @property
-    def time_remaining(self) -> float: ...
-
-
-@dataclass(slots=True)
-class Rows:
-    """A result, cut to its limits."""
-
-    rows: list[bytes]
-    truncated: bool
-    layout: Layout
-
-    @classmethod
-    def of(cls, batch: Batch, layout: Layout, max_rows: int, max_bytes: int) -> "Rows":
-        rows = layout.rows(batch)
-        del rows[max_rows:]
-        del rows[fitting(rows, max_bytes) :]
-        # Reading stops only once it is past a limit, so whatever was left unread shows here too.
-        return cls(rows, len(rows) < batch.count, layout)
-
-    def members(self) -> bytes:
-        """As the members of a JSON object."""
-        return b'"rows":[%b],"row_count":%d,"truncated":%b,"columns":%b' % (
-            b",".join(self.rows),
-            len(self.rows),
-            b"true" if self.truncated else b"false",
-            self.layout.columns_json,
-        )
-
-
-class Database:
     def __init__(self, config: PostgresConfig, target: Target) -> None:
-        self.config = config
+        super().__init__(config)
         self.types = Types()
-        reserve = 0 if "pool_size" in config.model_fields_set else _RESERVE
-        self.pool = Pool(
-            self._connect, FairSemaphore(config.pool_size, reserve=reserve), config.idle_timeout
-        )
+        self.pool = Pool(self._connect, config)
         self._target = target
-        # A stream holds its connection for as long as its reader likes, so one is left to others.
-        self._max_streams = max(1, config.pool_size - 1)
-        self._streams: Counter[str] = Counter()
+        self._writer = Writer(self, config, self.pool, self.types)
 
     async def _connect(self) -> Connection:
         connection = await Connection.open(self._target, self.config.timezone)
         self.types.forget()  # After a restore from a dump, the same numbers mean other types.
         return connection
 
-    def time_limit(self, call: Call) -> float:
-        """Just short of the call's own, so that the server can say that nothing was done."""
-        left = call.time_remaining
-        return min(left - min(0.1, left / 20), self.config.statement_timeout or math.inf)
+    def statement(self, sql: str, params: Params | None) -> Statement:
+        return Statement(sql, params)
 
-    @asynccontextmanager
-    async def borrow(
-        self, call: Call, opening: Callable[[Connection], Awaitable[T]]
-    ) -> AsyncIterator[tuple[Connection, T]]:
-        """Lend a connection on which `opening` has run.
+    def catalog(self, call: Call) -> PostgresCatalog:
+        async def select(statement: Statement, max_rows: int) -> Rows:
+            start = self._in_transaction([statement], call, pure=True)
+            return await self._fetch(statement, start, call, max_rows, MAX_RESULT_BYTES)
 
-        A pooled connection may have died unnoticed. Then `opening` runs again on a new one, so it
-        must change nothing.
-        """
-        may_retry = True
-        while True:
-            connection = await self.pool.acquire(call.user_id)
+        return PostgresCatalog(select)
+
+    async def transact(self, transaction: Transaction[Statement], call: Call) -> list[Outcome]:
+        return await self._writer.transact(transaction, call)
+
+    async def execute(self, transaction: Transaction[Statement], call: Call) -> Outcome:
+        return await self._writer.execute(transaction, call)
+
+    async def query(self, statement: Statement, call: Call, max_rows: int = 0) -> Rows:
+        async def start(connection: Connection, chunk_rows: int) -> None:
+            await self._begin_checked(connection, statement, self.time_limit(call))
+            await self._start_last(connection, statement, chunk_rows)
+
+        max_rows = max_rows or self.config.max_rows
+        return await self._fetch(statement, start, call, max_rows, self.config.max_bytes)
+
+    async def explain(self, sql: str, params: Params | None, call: Call, analyze: bool) -> Rows:
+        prefix = b"EXPLAIN (ANALYZE, BUFFERS) " if analyze else b"EXPLAIN (ANALYZE false) "
+        return await self.query(Statement(sql, params, prefix=prefix), call, MAX_PLAN_LINES)
+
+    async def prepare(self, statement: Statement, call: Call, *, writes: bool) -> bool:
+        if not writes and (command := _guard.write_in(statement.text.decode())):
+            raise writes_in_a_read(command)
+
+        async def begin(connection: Connection) -> None:
+            await connection.begin(self.time_limit(call), read_only=True)
+
+        async with self.pool.borrow(call, begin) as (connection, _):
             try:
-                try:
-                    opened = await opening(connection)
-                except ConnectionLostError:
-                    if not (may_retry and connection.reused):
-                        raise
-                    may_retry = False
-                    self.pool.close_idle()  # They are older still.
-                    continue
-                yield connection, opened
-                return
-            finally:
-                await self.pool.release(call.user_id, connection)
+                await connection.wire.describe(await statement.bind(connection.wire, self.types))
+            except ServerError as error:
+                statement.explain(error)
+                raise
+            return not writes and await _guard.is_pure(connection.wire, statement.text.decode())
 
-    async def query(
-        self,
-        statement: Statement,
-        call: Call,
-        max_rows: int,
-        max_bytes: int,
-        *,
-        own: bool = False,
-    ) -> Rows:
-        """Past a limit, the statement is cancelled. The toolkit's `own` SQL skips the guard."""
+    async def read(self, read: DeclaredRead[Statement], call: Call) -> Rows:
+        """One pure statement is one prepared round trip, unless a pooler is between."""
+        statement, config = read.statements[-1], self.config
+        in_transaction = self._in_transaction(read.statements, call, pure=read.pure)
 
-        async def start(connection: Connection) -> None:
-            seconds = self.time_limit(call)
-            if own:
-                await connection.begin(seconds, read_only=True)
-            else:
-                await self._begin_checked(connection, statement, seconds)
-            bound = await statement.bind(connection.wire, self.types)
-            chunk_rows = min(max_rows + 1, MAX_CHUNK_ROWS)
-            end = (b"ROLLBACK", *connection.reset)
-            await connection.wire.start(bound, then=end, chunk_rows=chunk_rows)
+        async def start(connection: Connection, chunk_rows: int) -> None:
+            if not (read.pure and len(read.statements) == 1 and connection.direct):
+                return await in_transaction(connection, chunk_rows)
+            await connection.make_read_only(self.time_limit(call))
+            bound = await statement.bind(connection.wire, self.types, in_transaction=False)
+            name = await connection.prepared(bound)
+            return await connection.wire.start(bound, chunk_rows=chunk_rows, name=name)
 
-        batch = Batch()
+        async def start_afresh(connection: Connection, chunk_rows: int) -> None:
+            if connection.direct:
+                connection.clean = False
+                await connection.forget_prepared()
+            await start(connection, chunk_rows)
+
         try:
-            async with self.borrow(call, start) as (connection, _):
+            return await self._fetch(statement, start, call, config.max_rows, config.max_bytes)
+        except ServerError as error:
+            # A table has changed under the prepared statement, and so have its columns or types.
+            if error.sqlstate != STALE_PLAN and not error.sqlstate.startswith("42"):
+                raise
+        return await self._fetch(statement, start_afresh, call, config.max_rows, config.max_bytes)
+
+    def _in_transaction(self, statements: Sequence[Statement], call: Call, *, pure: bool) -> Start:
+        """For SQL that is the toolkit's or the operator's own, and so skips the guard."""
+
+        async def start(connection: Connection, chunk_rows: int) -> None:
+            wire, text = connection.wire, None if pure else " ".join(map(str, statements))
+            await connection.begin(self.time_limit(call), read_only=True, unchecked=text)
+            for statement in statements[:-1]:
+                await wire.start(await statement.bind(wire, self.types))
+                await wire.finish()
+            await self._start_last(connection, statements[-1], chunk_rows)
+
+        return start
+
+    async def _start_last(self, connection: Connection, last: Statement, chunk_rows: int) -> None:
+        bound = await last.bind(connection.wire, self.types)
+        end = (b"ROLLBACK", *connection.reset)
+        await connection.wire.start(bound, then=end, chunk_rows=chunk_rows)
+
+    async def _fetch(
+        self, statement: Statement, start: Start, call: Call, max_rows: int, max_bytes: int
+    ) -> Rows:
+        """Past a limit, the statement is cancelled."""
+
+        async def first_rows(connection: Connection) -> Batch:
+            batch = Batch()
+            await start(connection, min(max_rows + 1, MAX_CHUNK_ROWS))
+            await batch.read(connection.wire, 0, 0)  # Until now, a dead connection may not show.
+            return batch
+
+        try:
+            async with self.pool.borrow(call, first_rows) as (connection, batch):
                 await batch.read(connection.wire, max_rows, max_bytes)
                 if batch.ended:
                     await connection.conclude()
@@ -149,14 +163,8 @@ class Database:
             statement.explain(error)
             raise
         layout = self.types.known_layout(batch.fields) or await self._learn(batch, call)
-        rows = Rows.of(batch, layout, max_rows, max_bytes)
-        if rows.truncated and not rows.rows:
-            raise ToolError(
-                f"The first row alone is larger than the limit of {max_bytes} bytes. "
-                "Select fewer columns or part of a value, as with left(column, 1000).",
-                code="TOO_LARGE",
-            )
-        return rows
+        rows = layout.rows(batch.cells, batch.count)
+        return Rows.within(rows, layout, max_rows, max_bytes).at_least_one(max_bytes)
 
     async def _begin_checked(
         self, connection: Connection, statement: Statement, seconds: float
@@ -165,7 +173,7 @@ class Database:
         await connection.begin(
             seconds, read_only=True, unchecked=str(statement) if allowed else None
         )
-        await check_read(connection.wire, statement.text.decode(), allowed)
+        await _guard.check_read(connection.wire, statement.text.decode(), allowed)
 
     async def _learn(self, batch: Batch, call: Call) -> Layout:
         async def look_up(connection: Connection) -> Layout:
@@ -175,19 +183,10 @@ class Database:
             connection.clean = True
             return layout
 
-        async with self.borrow(call, look_up) as (_, layout):
+        async with self.pool.borrow(call, look_up) as (_, layout):
             return layout
 
     async def stream(self, statement: Statement, call: Call) -> AsyncGenerator[bytes, None]:
-        """Yield rows, joined by commas. While this is suspended, the server waits."""
-        if self._streams[call.user_id] >= self._max_streams:
-            raise ToolError(
-                f"You have {self._max_streams} streams open, which is all that pool_size allows. "
-                "Try again when one has ended.",
-                code="OVERLOADED",
-                retryable=True,
-            )
-
         async def start(connection: Connection) -> Layout:
             wire = connection.wire
             await self._begin_checked(connection, statement, self.time_limit(call))
@@ -197,23 +196,17 @@ class Database:
             await wire.start(bound, then=(b"ROLLBACK", *connection.reset))
             return layout
 
-        self._streams[call.user_id] += 1
         try:
-            async with self.borrow(call, start) as (connection, layout):
+            async with self.pool.borrow(call, start) as (connection, layout):
                 batch = Batch()
                 while not batch.ended:
                     batch = Batch()
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(_CHUNK_SECONDS):
-                            await batch.read(connection.wire, _CHUNK_ROWS - 1, _CHUNK_BYTES)
-                    rows = layout.rows(batch)
-                    while rows:
-                        count = max(1, fitting(rows, 4 * _CHUNK_BYTES))
-                        yield b",".join(rows[:count])
-                        del rows[:count]
+                        async with asyncio.timeout(CHUNK_SECONDS):
+                            await batch.read(connection.wire, CHUNK_ROWS - 1, CHUNK_BYTES)
+                    for chunk in chunks_of(layout.rows(batch.cells, batch.count)):
+                        yield chunk
                 await connection.conclude()
         except ServerError as error:
             statement.explain(error)
             raise
-        finally:
-            self._streams -= Counter([call.user_id])

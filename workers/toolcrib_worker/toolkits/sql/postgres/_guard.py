@@ -5,15 +5,18 @@ what one did to files, replication slots, other sessions or other servers. Chang
 help, since the statement can change it back. So before a read runs, each name in it is looked up in
 the catalog, and so is each name in the definitions that those lead to. Names are matched without
 regard to argument types, so that a mistake is always a refusal.
+
+The same search tells whether a rollback would undo a write, which must hold before it is previewed.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.sql._errors import not_a_read
 from toolcrib_worker.toolkits.sql.postgres._catalog_sql import qualified
 from toolcrib_worker.toolkits.sql.postgres._rows import Batch
 from toolcrib_worker.toolkits.sql.postgres._sql import Token, tokens
@@ -61,11 +64,16 @@ _HARMLESS = re.compile(
     """,
     re.VERBOSE,
 )
+# In a write, a rollback also undoes these, and does not undo the two that move a sequence.
+_TRANSACTIONAL = re.compile(
+    r"pg_notify|tsvector_update_trigger\w*|suppress_redundant_updates_trigger|moddatetime"
+)
+_MOVES_SEQUENCE = ("nextval", "setval")
 _READABLE = ("sql", "plpgsql")
 _CUSTOM_SETTING = re.compile(r"'\w+\.[\w.]+'")
 
-_TYPES = (1003, 1003, 1003, 1003, 16)
-"""Four of name[], which cuts a long name as the parser does, and a boolean."""
+_TYPES = (1003, 1003, 1003, 1003, 16, 16)
+"""Four of name[], which cuts a long name as the parser does, and two booleans."""
 _FIRST_USER_OID = 16384
 _IN_SCOPE = "= ANY (SELECT oid FROM pg_catalog.pg_namespace WHERE $5 OR nspname = ANY ($1) \
 OR nspname = ANY (current_schemas(true)))"
@@ -78,6 +86,7 @@ def _call_of(function: str) -> str:
 # Each row is an object that a name may mean.
 # $1: names. $2: those before a parenthesis. $3: those after a dot, since x.f can mean f(x).
 # $4: operators. $5: whether to look beyond the search path and the schemas in $1.
+# $6: whether the statement writes, and so also sets off triggers, rules, defaults and cascades.
 _DEFINITIONS = qualified(f"""
 SELECT 'function', p.proname,
   CASE WHEN p.oid < {_FIRST_USER_OID} THEN 'c'
@@ -100,7 +109,8 @@ FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = p.prolang
 WHERE p.proname = ANY ($2 || $3)
   AND (p.proname = ANY ($2) OR p.pronargs > 0 AND p.pronargs - p.pronargdefaults < 2)
   AND 'pg_catalog.internal'::pg_catalog.regtype <> ALL (p.proargtypes)
-  AND p.prorettype <> 'pg_catalog.trigger'::pg_catalog.regtype AND p.pronamespace {_IN_SCOPE}
+  AND ($6 OR p.prorettype <> 'pg_catalog.trigger'::pg_catalog.regtype)
+  AND p.pronamespace {_IN_SCOPE}
 UNION ALL
 SELECT CASE c.relkind WHEN 'v' THEN 'view' ELSE 'table' END, c.relname, '', false, false, '',
   concat_ws(' ', CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) END,
@@ -110,6 +120,27 @@ SELECT CASE c.relkind WHEN 'v' THEN 'view' ELSE 'table' END, c.relname, '', fals
      WHERE attrelid = c.oid AND atttypid >= {_FIRST_USER_OID}))
 FROM pg_catalog.pg_class c
 WHERE c.relname = ANY ($1) AND c.relnamespace {_IN_SCOPE}
+UNION ALL
+SELECT CASE c.relkind WHEN 'f' THEN 'foreign table' ELSE 'table' END, c.relname, '', false, true,
+  '', concat_ws(' ',
+    (SELECT string_agg(pg_get_triggerdef(oid), ' ') FROM pg_catalog.pg_trigger
+     WHERE tgrelid = c.oid AND NOT tgisinternal),
+    (SELECT string_agg(pg_get_ruledef(oid), ' ') FROM pg_catalog.pg_rewrite WHERE ev_class = c.oid),
+    -- A gap in a column's own numbering is no change to data.
+    (SELECT string_agg(replace(pg_get_expr(adbin, adrelid), 'nextval', ''), ' ')
+     FROM pg_catalog.pg_attrdef WHERE adrelid = c.oid),
+    (SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_catalog.pg_constraint
+     WHERE conrelid = c.oid AND contype = 'c'),
+    (SELECT string_agg(concat_ws(' ', pg_get_expr(polqual, polrelid),
+                                 pg_get_expr(polwithcheck, polrelid)), ' ')
+     FROM pg_catalog.pg_policy WHERE polrelid = c.oid),
+    (SELECT string_agg(conrelid::pg_catalog.regclass::text, ' ') FROM pg_catalog.pg_constraint
+     WHERE confrelid = c.oid
+       AND (confdeltype IN ('c', 'n', 'd') OR confupdtype IN ('c', 'n', 'd'))),
+    (SELECT string_agg(inhrelid::pg_catalog.regclass::text, ' ') FROM pg_catalog.pg_inherits
+     WHERE inhparent = c.oid))
+FROM pg_catalog.pg_class c
+WHERE $6 AND c.relname = ANY ($1) AND c.relnamespace {_IN_SCOPE}
 UNION ALL
 SELECT 'type', t.typname, '', false, false, '', concat_ws(' ',
     (SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_catalog.pg_constraint
@@ -162,7 +193,7 @@ class Names:
     def add(self, found: list[Token], source: str) -> None:
         for at, (kind, text) in enumerate(found):
             if kind == "escaped":
-                raise _refusal('a name written as U&"..." cannot be checked', source)
+                raise UncheckedError('a name written as U&"..." cannot be checked', source)
             if kind == "operator":
                 # In `a@-1`, the server may read the sign as an operator of its own.
                 self.operators |= dict.fromkeys([text, text.rstrip("+-")], source)
@@ -183,40 +214,103 @@ class Names:
         return next((kind[name] for kind in reversed(self.kinds()) if name in kind), "")
 
 
+class UncheckedError(Exception):
+    """Something may have an effect that a rollback does not undo."""
+
+    def __init__(self, cause: str, source: str = "", function: str = "") -> None:
+        super().__init__(f"{cause}, and the {source} uses it" if source else cause)
+        allow = f'If it is safe, add "{function}" to the setting allow_functions.'
+        self.remedy = allow if function else ""
+
+
 async def check_read(wire: Wire, sql: str, allowed: Collection[str]) -> None:
     """Raise unless the statement only reads. Asks within the caller's transaction."""
     found = list(tokens(sql))
-    _check_command(found)
+    try:
+        _check_command(found)
+        await _follow(wire, found, allowed, writes=False)
+    except UncheckedError as error:
+        raise not_a_read(str(error), error.remedy) from None
+
+
+async def check_reversible(wire: Wire, texts: Sequence[str], allowed: Collection[str]) -> None:
+    """Raise unless a rollback would undo all that these statements do."""
+    try:
+        await _follow(wire, [token for sql in texts for token in tokens(sql)], allowed, writes=True)
+    except UncheckedError as error:
+        message = f"There is no preview, since a rollback may not undo it: {error}. {error.remedy}"
+        raise ToolError(message.rstrip()) from None
+
+
+async def is_pure(wire: Wire, sql: str) -> bool:
+    """Whether a read would leave nothing behind even if it were committed."""
+    found = list(tokens(sql))
+    try:
+        _check_command(found)
+        return "set_config" not in await _follow(wire, found, (), writes=False)
+    except UncheckedError:
+        return False
+
+
+def write_in(sql: str) -> str:
+    """The command by which a statement plainly writes, if it does."""
+    found = [("mark", ";"), *tokens(sql), ("mark", ";")]
+    if (verb := next((text for _, text in found if text != ";"), "")) in _LEFT_TO_THE_SERVER:
+        return verb
+    for before, (kind, word), after in zip(found, found[1:], found[2:], strict=False):
+        is_command = verb == "with" and before[1] in "()" and after[0] in ("word", "quoted")
+        if is_command and kind == "word" and word in ("insert", "update", "delete", "merge"):
+            return word
+    return ""
+
+
+async def _follow(
+    wire: Wire, found: list[Token], allowed: Collection[str], *, writes: bool
+) -> set[str]:
+    """Check all that the tokens lead to. Returns the words that were met on the way."""
     names = Names(operators=dict.fromkeys(_IMPLIED_OPERATORS.split(), ""))
     names.add(found, "")
     seen: set[tuple[Definition, bool]] = set()
+    words: set[str] = set()
     everywhere = False
     while any(names.kinds()):
-        following, definitions = Names(), await _look_up(wire, names, everywhere)
+        words.update(names.words)
+        following, definitions = Names(), await _look_up(wire, names, everywhere, writes)
         # From here on, a name may be found on a search path other than ours.
         everywhere = everywhere or any(one.own_path == "t" for one in definitions)
         for one in definitions:
             if (one, everywhere) in seen or (one.kind == "function" and one.name in allowed):
                 continue
             seen.add((one, everywhere))
+            if one.kind == "foreign table":
+                raise UncheckedError(f"{one.name} is a foreign table", names.source_of(one.name))
             if one.kind == "function":
                 found = list(tokens(one.body)) if one.language in _READABLE else []
-                if fault := _fault(one, found):
-                    remedy = f'If it is safe, add "{one.name}" to the setting allow_functions.'
-                    raise _refusal(f"{one.name}() {fault}", names.source_of(one.name), remedy)
+                if fault := (_lasting_effect if writes else _fault)(one, found):
+                    source = names.source_of(one.name)
+                    raise UncheckedError(f"{one.name}() {fault}", source, one.name)
                 following.add(found, f"function {one.name}")
             following.add(list(tokens(one.uses)), f"{one.kind} {one.name}")
         names = following
+    return words
 
 
 def _check_command(found: list[Token]) -> None:
     verb = next((text for _, text in found if text != ";"), "")
     if verb == "explain" and ("word", "execute") in found:
-        raise _refusal("a prepared statement cannot be checked", "")
+        raise UncheckedError("a prepared statement cannot be checked")
     if verb not in _READS | _LEFT_TO_THE_SERVER:
-        raise _refusal(
-            f"it runs SELECT, WITH, VALUES, TABLE, SHOW and EXPLAIN, not {verb[:32].upper()}", ""
+        raise UncheckedError(
+            f"it runs SELECT, WITH, VALUES, TABLE, SHOW and EXPLAIN, not {verb[:32].upper()}"
         )
+
+
+def _lasting_effect(function: Definition, found: list[Token]) -> str:
+    """Why a rollback may not undo a call of this function, if it may not."""
+    if function.name in _MOVES_SEQUENCE:
+        return "moves a sequence"
+    compiled = function.language in ("c", "internal")
+    return "" if compiled and _TRANSACTIONAL.fullmatch(function.name) else _fault(function, found)
 
 
 def _fault(function: Definition, found: list[Token]) -> str:
@@ -243,9 +337,10 @@ def _sets_custom_setting(call: list[Token]) -> bool:
     return False
 
 
-async def _look_up(wire: Wire, names: Names, everywhere: bool) -> list[Definition]:
+async def _look_up(wire: Wire, names: Names, everywhere: bool, writes: bool) -> list[Definition]:
     values = [_array(kind).encode() for kind in names.kinds()]
-    await wire.start(Bound(_DEFINITIONS, [*values, b"t" if everywhere else b"f"], _TYPES))
+    values += [b"t" if switch else b"f" for switch in (everywhere, writes)]
+    await wire.start(Bound(_DEFINITIONS, values, _TYPES))
     batch = await Batch().read_all(wire)
     await wire.finish()
     cells, width = batch.texts(), len(Definition._fields)
@@ -255,9 +350,3 @@ async def _look_up(wire: Wire, names: Names, everywhere: bool) -> list[Definitio
 def _array(names: Collection[str]) -> str:
     quoted = (name.replace("\\", "\\\\").replace('"', '\\"') for name in names)
     return "{" + ",".join(f'"{name}"' for name in quoted) + "}"
-
-
-def _refusal(cause: str, source: str, remedy: str = "") -> ToolError:
-    advice = f"Use db_execute, if you have that tool. {remedy}".rstrip()
-    where = f", and the {source} uses it" if source else ""
-    return ToolError(f"This tool is read-only: {cause}{where}. {advice}", code="DENIED")

@@ -1,16 +1,12 @@
-"""A statement's rows: gathered within limits as the server's text, then written as JSON."""
+"""A statement's rows: gathered within limits, as the server's text."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate, product, starmap
+from itertools import product, starmap
 from typing import Self
 
 from psycopg.pq.abc import PGresult
 
-from toolcrib_worker import to_json
-from toolcrib_worker.toolkits.sql.postgres._values import Encoder
 from toolcrib_worker.toolkits.sql.postgres._wire import MORE_ROWS, Wire
 
 Field = tuple[bytes, int]
@@ -70,50 +66,3 @@ class Batch:
         # Where the last chunk is not full, libpq puts the tag on that, not on the final result.
         self.tag = result.command_status or self.tag
         self.ended = result.status != MORE_ROWS
-
-
-class Layout:
-    """How rows with certain columns are written."""
-
-    def __init__(
-        self, names: Sequence[str], type_names: Sequence[str], encoders: Sequence[Encoder]
-    ) -> None:
-        keys = distinct(names)
-        columns = [{"name": key, "type": name} for key, name in zip(keys, type_names, strict=True)]
-        self.columns_json = to_json(columns).encode()
-        members = ",".join(to_json(key).replace("%", "%%") + ":%b" for key in keys)
-        self._template = f"{{{members}}}".encode()
-        self._encoders = encoders
-
-    def rows(self, batch: Batch) -> list[bytes]:
-        """Each row as a JSON object."""
-        width = len(self._encoders)
-        if not width:
-            return [b"{}"] * batch.count
-        columns = [encode(batch.cells[at::width]) for at, encode in enumerate(self._encoders)]
-        return list(map(self._template.__mod__, zip(*columns, strict=True)))
-
-
-def distinct(names: Sequence[str]) -> list[str]:
-    """Number a repeated name, without taking a name that another column has."""
-    taken = set(names)
-    numbers: dict[str, int] = {}
-    keys = []
-    for name in names:
-        key = name
-        if name in numbers:
-            while key in taken:
-                numbers[name] += 1
-                key = f"{name}_{numbers[name]}"
-            taken.add(key)
-        else:
-            numbers[name] = 1
-        keys.append(key)
-    return keys
-
-
-def fitting(rows: Sequence[bytes], max_bytes: int) -> int:
-    """How many of the first rows fit in so many bytes, commas included."""
-    if sum(map(len, rows)) + len(rows) <= max_bytes:
-        return len(rows)
-    return bisect_right(list(accumulate(len(row) + 1 for row in rows)), max_bytes)

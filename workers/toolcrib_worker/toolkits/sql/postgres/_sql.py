@@ -2,12 +2,13 @@
 
 import re
 import string
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import count, islice
 
-from toolcrib_worker.toolkits.sql.postgres._errors import invalid
+from toolcrib_worker.toolkits.sql._errors import invalid
+from toolcrib_worker.toolkits.sql._placeholders import NAME, Rewritten, rewrite
 
 MAX_PARAMETERS = 65_535
 """The protocol's limit."""
@@ -22,7 +23,7 @@ _ESCAPE_STRING = rf"[eE]'[^'\\]*(?:(?:\\.|'(?:{_CONTINUATION})?')[^'\\]*)*'?"
 _DOLLARS = rf"\$(?:[{_LETTER}][{_LETTER}0-9]*)?\$"
 _TOKEN = re.compile(
     rf"""
-    (?=[-/'"eE$%])  # Lets the engine pass quickly over everything else.
+    (?=[-/'"eE$%:])  # Lets the engine pass quickly over everything else.
     (?: --[^\n\r]*
       | (?P<comment>/\*)
       | (?<!{_IN_WORD}){_ESCAPE_STRING}
@@ -31,6 +32,7 @@ _TOKEN = re.compile(
       | (?<!{_IN_WORD})(?P<dollars>{_DOLLARS})
       | (?<!{_IN_WORD})(?P<numbered>\$[0-9]{{1,9}})
       | (?P<positional>%s)(?!{_IN_WORD})
+      | (?<!{_IN_WORD})(?<![:\])]):(?P<named>{NAME})  # Neither a cast nor a slice's upper bound.
     )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -57,20 +59,25 @@ _CAST_BEFORE = re.compile(r"\bcast\s*\(\s*\Z", re.IGNORECASE)
 
 Token = tuple[str, str]
 """Its kind, which is a group's name in `_ANY_TOKEN`, and its text."""
+Use = tuple[int, int, int]
+"""A placeholder's start and end in the original, and its parameter, counted from 0."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sql:
     text: bytes
-    """With `$1` in place of `%s`."""
+    """With `$1` in place of `%s` or `:name`."""
+    original: str
+    uses: tuple[Use, ...]
+    names: tuple[str, ...]
+    """Of the parameters, if they are named."""
     words: tuple[str, ...]
     """The first few, in lower case."""
     count: int
     """Of parameters."""
     cast: frozenset[int]
     """The parameters, counted from 0, that have a cast wherever they appear."""
-    growth: tuple[tuple[int, int], ...]
-    """Where in `text` it became longer than what the caller wrote, and by how much."""
+    rewritten: Rewritten
 
     @property
     def controls_transaction(self) -> bool:
@@ -83,37 +90,56 @@ class Sql:
                 return True
         return False
 
-    def original_position(self, position: int) -> int:
-        return position - sum(added for at, added in self.growth if at < position)
+    def apart(self, parameters: Collection[int]) -> tuple["Sql", list[int]]:
+        """With a number for each use of these parameters, and what each number now stands for."""
+        sources, seen, uses, fresh = list(range(self.count)), set(), [], count(self.count)
+        for start, end, parameter in self.uses:
+            again = parameter in seen and parameter in parameters
+            seen.add(parameter)
+            sources += [parameter] * again
+            uses.append((start, end, next(fresh) if again else parameter))
+        rewritten = _number(self.original, uses)
+        return replace(self, text=rewritten.text.encode(), rewritten=rewritten), sources
 
 
-def read_sql(sql: str, *, has_parameters: bool) -> Sql:
+def read_sql(sql: str, *, has_parameters: bool, named: bool = False) -> Sql:
     """`%s` is a placeholder only in a statement that has parameters and no `$1`."""
-    return (_read_cached if len(sql) <= _MAX_CACHED_CHARS else _read)(sql, has_parameters)
+    cached = named or len(sql) <= _MAX_CACHED_CHARS
+    return (_read_cached if cached else _read)(sql, has_parameters, named)
 
 
-def _read(sql: str, has_parameters: bool) -> Sql:
+def _read(sql: str, has_parameters: bool, named: bool) -> Sql:
     if "\0" in sql:  # libpq would run what stands before it, such as a DELETE without its WHERE.
         raise invalid("The SQL holds a NUL character. Remove it.")
-    found = list(islice(_placeholders(sql), _MAX_PLACEHOLDERS)) if "$" in sql or "%" in sql else []
+    may_have = named or "$" in sql or "%" in sql
+    found = list(islice(_placeholders(sql, named), _MAX_PLACEHOLDERS)) if may_have else []
     if len(found) == _MAX_PLACEHOLDERS:
         raise invalid("The SQL has too many placeholders. Pass a list, as in unnest($1::int[]).")
-    uses = [(int(token[0][1:]), token) for token in found if token["numbered"]]
-    text, growth = sql, list[tuple[int, int]]()
-    if has_parameters and not uses:
-        uses = list(enumerate(found, 1))
-        text, growth = _number(sql, found)
-    bare = {number - 1 for number, token in uses if not _has_cast(sql, token)}
+    uses = [(*token.span(), int(token[0][1:]) - 1) for token in found if token["numbered"]]
+    names = tuple(dict.fromkeys(token["named"] for token in found if token["named"]))
+    rewritten = Rewritten(sql)
+    if named and uses:
+        raise invalid("A declared tool's placeholders have names. Write :name, not $1.")
+    if named or (has_parameters and not uses):
+        uses = [
+            (*token.span(), names.index(token["named"]) if named else at)
+            for at, token in enumerate(found)
+        ]
+        rewritten = _number(sql, uses)
+    bare = {parameter for start, end, parameter in uses if not _has_cast(sql, start, end)}
     return Sql(
-        text=text.encode(),
+        text=rewritten.text.encode(),
+        original=sql,
+        uses=tuple(uses),
+        names=names,
         words=tuple(islice((word[:32] for _, word in tokens(sql) if word != ";"), 3)),
-        count=max((number for number, _ in uses), default=0),
-        cast=frozenset({number - 1 for number, _ in uses} - bare),
-        growth=tuple(growth),
+        count=max((parameter + 1 for *_, parameter in uses), default=0),
+        cast=frozenset({parameter for *_, parameter in uses} - bare),
+        rewritten=rewritten,
     )
 
 
-_read_cached = lru_cache(maxsize=256)(_read)
+_read_cached = lru_cache(maxsize=1024)(_read)
 
 
 def tokens(sql: str) -> Iterator[Token]:
@@ -132,7 +158,7 @@ def tokens(sql: str) -> Iterator[Token]:
             yield kind, text.translate(_FOLD) if kind == "word" else text
 
 
-def _placeholders(sql: str) -> Iterator[re.Match[str]]:
+def _placeholders(sql: str, named: bool) -> Iterator[re.Match[str]]:
     at = 0
     while token := _TOKEN.search(sql, at):
         at = token.end()
@@ -140,7 +166,7 @@ def _placeholders(sql: str) -> Iterator[re.Match[str]]:
             at = _end_of_comment(sql, at)
         elif tag := token["dollars"]:
             at = _end_of_dollars(sql, at, tag)
-        elif token["numbered"] or token["positional"]:
+        elif token["numbered"] or token["named" if named else "positional"]:
             yield token
 
 
@@ -158,20 +184,14 @@ def _end_of_comment(sql: str, at: int) -> int:
     return len(sql)
 
 
-def _number(sql: str, tokens: list[re.Match[str]]) -> tuple[str, list[tuple[int, int]]]:
-    parts, growth, done, added = [], [], 0, 0
-    for number, token in enumerate(tokens, 1):
+def _number(sql: str, uses: Sequence[Use]) -> Rewritten:
+    def placeholder(start: int, parameter: int) -> str:
         # `LIMIT%s` must not become the one word `LIMIT$1`.
-        glued = token.start() > 0 and _ENDS_IN_WORD.match(sql, token.start() - 1)
-        placeholder = f" ${number}" if glued else f"${number}"
-        parts += [sql[done : token.start()], placeholder]
-        done = token.end()
-        if extra := len(placeholder) - 2:
-            added += extra
-            growth.append((done + added, extra))
-    return "".join([*parts, sql[done:]]), growth
+        glued = start > 0 and _ENDS_IN_WORD.match(sql, start - 1)
+        return f" ${parameter + 1}" if glued else f"${parameter + 1}"
+
+    return rewrite(sql, [(start, end, placeholder(start, at)) for start, end, at in uses])
 
 
-def _has_cast(sql: str, token: re.Match[str]) -> bool:
-    before = _CAST_BEFORE.search(sql, max(0, token.start() - 40), token.start())
-    return bool(before or _CAST_AFTER.match(sql, token.end()))
+def _has_cast(sql: str, start: int, end: int) -> bool:
+    return bool(_CAST_BEFORE.search(sql, max(0, start - 40), start) or _CAST_AFTER.match(sql, end))

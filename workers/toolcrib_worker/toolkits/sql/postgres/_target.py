@@ -1,6 +1,5 @@
 """Where to connect and with what: settings as libpq keywords, and nothing from the surroundings."""
 
-import ipaddress
 import os
 import ssl
 import tempfile
@@ -10,8 +9,15 @@ from dataclasses import dataclass, field
 
 from psycopg import pq
 
-from toolcrib_worker import ConfigError, Network, ToolError
-from toolcrib_worker.toolkits.sql.postgres._errors import ConnectError
+from toolcrib_worker import ConfigError, Network
+from toolcrib_worker.toolkits.sql._connecting import (
+    CONNECT_SECONDS,
+    authority_of,
+    default_ssl_mode,
+    first_to_connect,
+    is_socket,
+    refuse_sockets,
+)
 from toolcrib_worker.toolkits.sql.postgres._settings import URL_SETTINGS, PostgresConfig
 from toolcrib_worker.toolkits.sql.postgres._url import parse_url
 from toolcrib_worker.toolkits.sql.postgres._wire import Wire, open_wire
@@ -48,19 +54,20 @@ _DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
-_CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Target:
     hosts: list[str]
     keywords: dict[str, str] = field(repr=False)
-    patience: float
+    connect_seconds: float
     """Seconds to wait for each address."""
     network: Network
     port: int
     service_hosts: str
     """Where the url's `service` leads, if it has one."""
+    schemas: list[str]
+    """The search path that the url asks for, if any."""
 
     async def connect(self) -> Wire:
         """Try each address of each host that the role may reach.
@@ -68,50 +75,26 @@ class Target:
         libpq is handed the address, so it looks nothing up, and it sends a request to cancel to the
         peer of the connection that it is for.
         """
-        failures: list[ToolError] = []
-        for host in self.hosts:
-            try:
-                for address in await self._resolve(host):
-                    try:
-                        return await open_wire(self._keywords_for(host, address), self.patience)
-                    except ConnectError as error:
-                        failures.append(error)
-            except OSError:
-                failures.append(ConnectError(f'the host "{host}" was not found'))
-            except ToolError as denial:
-                failures.append(denial)
-        # What a server said tells more than a refusal at another of the host's addresses.
-        raise min(failures, key=lambda failure: "Connection refused" in str(failure))
+
+        async def connect(host: str, address: str) -> Wire:
+            return await open_wire(self._keywords_for(host, address), self.connect_seconds)
+
+        return await first_to_connect("PostgreSQL", self.hosts, self._resolve, connect)
 
     async def _resolve(self, host: str) -> list[str]:
-        if "hostaddr" in self.keywords or not host or _is_socket(host):
+        if "hostaddr" in self.keywords or not host or is_socket(host):
             return [self.keywords.get("hostaddr", "")]  # `_check_rights` refuses all three.
         return await self.network.resolve(host, self.port)
 
     def _keywords_for(self, host: str, address: str) -> dict[str, str]:
         keywords = self.keywords | {"host": host, "hostaddr": address}
         has_authority = keywords["sslrootcert"] != _NO_FILE
-        if "sslmode" not in keywords:
-            if not is_local(address or host or self.service_hosts):
-                keywords["sslmode"] = "verify-full"
-            else:  # Given an authority, `require` checks the certificate against it.
-                keywords["sslmode"] = "require" if has_authority else "prefer"
+        hosts = address or host or self.service_hosts
+        keywords.setdefault("sslmode", default_ssl_mode(hosts, has_authority=has_authority))
         if keywords["sslmode"] == "verify-full" and not has_authority:
             # The OpenSSL in psycopg's wheel does not know where this system keeps its authorities.
             keywords["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
         return {key: value for key, value in keywords.items() if value}
-
-
-def is_local(hosts: str) -> bool:
-    """Whether each of these, separated by commas, is a Unix socket or on loopback."""
-
-    def one(host: str) -> bool:
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host in ("", "localhost") or _is_socket(host)
-
-    return all(map(one, hosts.split(",")))
 
 
 @contextmanager
@@ -119,6 +102,7 @@ def target_for(config: PostgresConfig, *, trusted: bool, network: Network) -> It
     """Check the settings against their owner's rights. Holds the CA certificate's file."""
     hosts = config.host.split(",")
     from_url = parse_url(config.url.get_secret_value()) if config.url else {}
+    schemas = [name.strip().strip('"') for name in from_url.pop("schema", "").split(",") if name]
     if "replication" in from_url:
         raise ConfigError("A replication connection runs no SQL. Remove replication.", field="url")
     if not trusted:
@@ -140,15 +124,12 @@ def target_for(config: PostgresConfig, *, trusted: bool, network: Network) -> It
     if "ssl_mode" in config.model_fields_set or config.ssl_root_cert == "system":
         keywords["sslmode"] = config.ssl_mode
     keywords = {k: service[k] for k in ("sslmode", "hostaddr") if k in service} | keywords
-    patience = _patience(keywords.pop("connect_timeout", ""))
+    seconds = _connect_seconds(keywords.pop("connect_timeout", ""))
     with ExitStack() as files:
         if authority := _authority_file(config, trusted, files) or service.get("sslrootcert"):
             keywords["sslrootcert"] = authority
-        yield Target(hosts, keywords, patience, network, config.port, service.get("host", ""))
-
-
-def _is_socket(host: str) -> bool:
-    return host.startswith(("/", "@"))
+        service_hosts = service.get("host", "")
+        yield Target(hosts, keywords, seconds, network, config.port, service_hosts, schemas)
 
 
 def _check_rights(hosts: list[str], from_url: dict[str, str]) -> None:
@@ -158,11 +139,7 @@ def _check_rights(hosts: list[str], from_url: dict[str, str]) -> None:
     if restricted := sorted(from_url.keys() - harmless):
         names = ", ".join(restricted)
         raise ConfigError(f"Only the operator or an admin may set {names} in a url.", field="url")
-    if any(not host or _is_socket(host) for host in hosts):  # No host means the default socket.
-        raise ConfigError(
-            "Only the operator or an admin may use a Unix socket. Give a host name or an address.",
-            field="host",
-        )
+    refuse_sockets(hosts)
 
 
 def _forget_environment() -> None:
@@ -180,43 +157,16 @@ def _read_service(name: str) -> dict[str, str]:
         _forget_environment()
 
 
-def _patience(text: str) -> float:
+def _connect_seconds(text: str) -> float:
     if text and not (text.isdecimal() and len(text) < 6):
         raise ConfigError("connect_timeout should be a whole number of seconds.", field="url")
-    return int(text or 0) or _CONNECT_SECONDS
+    return int(text or 0) or CONNECT_SECONDS
 
 
-def _authority_file(config: PostgresConfig, trusted: bool, files: ExitStack) -> str | None:
-    given = (config.ssl_root_cert or "").lstrip("\ufeff").strip()
-    if "-----BEGIN" in given:
-        file = files.enter_context(tempfile.NamedTemporaryFile("w", encoding="ascii"))  # noqa: SIM115
-        file.write(_checked_pem(given))
-        file.flush()
-        return file.name
-    if given and given != "system":
-        if not trusted:
-            raise _bad_authority("Only the operator or an admin may name a file. Give PEM text.")
-        if not os.access(given, os.R_OK):
-            raise _bad_authority("ssl_root_cert is neither PEM text nor a readable file's path.")
+def _authority_file(config: PostgresConfig, trusted: bool, files: ExitStack) -> str:
+    if "-----BEGIN" not in (given := authority_of(config, trusted=trusted)):
         return given
-    if config.ssl_mode != "verify-full" and (given or config.ssl_mode == "verify-ca"):
-        raise _bad_authority(
-            "Anyone can get a certificate from a public authority. Give your own authority's as "
-            "ssl_root_cert, or set ssl_mode to verify-full."
-        )
-    return None
-
-
-def _checked_pem(text: str) -> str:
-    # In an environment variable, line breaks are often written as \n.
-    lines = text.replace("\\n", "\n").encode("ascii", "ignore").decode().splitlines()
-    pem = "".join(f"{line.strip()}\n" for line in lines)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
-    except ssl.SSLError:
-        raise _bad_authority("ssl_root_cert is not a whole PEM certificate.") from None
-    return pem
-
-
-def _bad_authority(message: str) -> ConfigError:
-    return ConfigError(message, field="ssl_root_cert")
+    file = files.enter_context(tempfile.NamedTemporaryFile("w", encoding="ascii"))  # noqa: SIM115
+    file.write(given)
+    file.flush()
+    return file.name

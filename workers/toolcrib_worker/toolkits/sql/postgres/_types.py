@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from toolcrib_worker.toolkits.sql._rows import Layout
 from toolcrib_worker.toolkits.sql.postgres import _values
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch, Field, Layout
+from toolcrib_worker.toolkits.sql.postgres._rows import Batch, Field
 from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
 
 BOOL, INT8, INT2, INT4, TEXT, JSON, FLOAT4, FLOAT8 = 16, 20, 21, 23, 25, 114, 700, 701
@@ -41,13 +42,25 @@ class PgType:
     """As in pg_type: `S` for strings, `U` for what an extension defines, and so on."""
 
 
+@dataclass(frozen=True, slots=True)
+class Typing:
+    """What it takes for a statement's untyped parameters to behave as literals do."""
+
+    apart: bool = False
+    """Each use of one is a parameter of its own, since its places call for different types."""
+    as_text: frozenset[int] = frozenset()
+    """Those, counted from 0, whose place calls for no type at all."""
+
+
 class Types:
     def __init__(self) -> None:
         self._known: dict[int, PgType] = {}
         self._layouts: dict[tuple[Field, ...], Layout] = {}
+        self.typings: dict[tuple[bytes, tuple[int, ...]], Typing] = {}
+        """What each statement needed, by its text and its parameters' own types."""
 
     def forget(self) -> None:
-        self._known, self._layouts = {}, {}
+        self._known, self._layouts, self.typings = {}, {}, {}
 
     def known_layout(self, fields: tuple[Field, ...]) -> Layout | None:
         """The layout, unless making it takes a query."""

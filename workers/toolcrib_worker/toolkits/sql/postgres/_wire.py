@@ -7,6 +7,7 @@ refuses a text that holds two statements.
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import psutil
@@ -15,12 +16,14 @@ from psycopg.conninfo import make_conninfo
 from psycopg.pq.abc import PGcancelConn, PGconn, PGresult
 
 from toolcrib_worker import ToolError
-from toolcrib_worker.toolkits.sql.postgres._errors import (
-    ConnectError,
+from toolcrib_worker.toolkits.sql._connecting import ConnectError
+from toolcrib_worker.toolkits.sql._errors import (
+    MAX_WARNINGS,
     ConnectionLostError,
     ServerError,
     invalid,
 )
+from toolcrib_worker.toolkits.sql.postgres._errors import server_error, warning_in
 
 CHUNK_ROWS = 8
 """Rows that libpq hands over at once. Until it has so many, those that have come are held back."""
@@ -68,6 +71,12 @@ class Wire:
         self.exchanges = 0
         """How many have been sent and not yet read to their end."""
         self.closed = False
+        self.warnings: list[str] = []
+        pg.notice_handler = partial(_note_warning, self.warnings)
+
+    def reported(self, setting: bytes) -> bytes | None:
+        """One of the settings that the server announces."""
+        return self._pg.parameter_status(setting)
 
     @property
     def in_transaction(self) -> bool:
@@ -88,14 +97,18 @@ class Wire:
         then: Sequence[bytes] = (),
         regardless: Sequence[bytes] = (),
         chunk_rows: int = CHUNK_ROWS,
+        name: bytes = b"",
     ) -> None:
         """Send an exchange and read up to the statement's results, which `result` then gives.
 
         An error skips the commands in `then`. Those in `regardless` are a second exchange, sent at
-        once so that a pooler keeps both on one server.
+        once so that a pooler keeps both on one server. `name` is a prepared statement's.
         """
         ahead = len(self._queued)
-        self._send(then, lambda: self._pg.send_query_params(*statement))
+        if name:
+            self._send(then, lambda: self._pg.send_query_prepared(name, statement.values))
+        else:
+            self._send(then, lambda: self._pg.send_query_params(*statement))
         if regardless:
             self._send(regardless)
         await self._skip(ahead)
@@ -104,12 +117,15 @@ class Wire:
         except OperationalError:
             raise self._lost() from None
 
-    async def describe(self, statement: Bound) -> PGresult:
-        """An exchange that gives a statement's parameter and column types without running it."""
+    async def describe(self, statement: Bound, name: bytes = b"") -> PGresult:
+        """An exchange that gives a statement's parameter and column types without running it.
+
+        With a `name`, the statement stays prepared.
+        """
 
         def request() -> None:
-            self._pg.send_prepare(b"", statement.sql, statement.types)
-            self._pg.send_describe_prepared(b"")
+            self._pg.send_prepare(name, statement.sql, statement.types)
+            self._pg.send_describe_prepared(name)
 
         ahead = len(self._queued) + 1
         self._send((), request)
@@ -257,32 +273,38 @@ class Wire:
         severity = result.error_field(pq.DiagnosticField.SEVERITY_NONLOCALIZED)
         severity = severity or result.error_field(pq.DiagnosticField.SEVERITY)
         if severity == b"ERROR" and result.error_field(pq.DiagnosticField.SQLSTATE):
-            return ServerError(result)
+            return server_error(result)
         return self._lost(result.error_message)
 
     def _lost(self, reason: bytes = b"") -> ConnectionLostError:
         reason = reason or self._pg.error_message
         # At once: libpq may have closed the socket, and its number may be given out again.
         self.close()
-        return ConnectionLostError(reason.decode(errors="replace"))
+        return ConnectionLostError("PostgreSQL", reason.decode(errors="replace"))
 
 
-async def open_wire(keywords: Mapping[str, str], patience: float) -> Wire:
+def _note_warning(warnings: list[str], notice: PGresult) -> None:
+    if len(warnings) < MAX_WARNINGS and (text := warning_in(notice)):
+        warnings.append(text)
+
+
+async def open_wire(keywords: Mapping[str, str], seconds: float) -> Wire:
     pg = pq.PGconn.connect_start(make_conninfo(**keywords).encode())
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(seconds):
             if pg.status != pq.ConnStatus.BAD and await _poll(pg, pg.connect_poll):
                 return Wire(pg)
         # With `prefer`, libpq reports its attempts with and without TLS one after the other.
         attempts = pg.error_message.decode(errors="replace").replace("\n\t", ". ").splitlines()
-        reason = " ".join(attempts[-1].split()) if attempts else "no reason was given"
+        causes = dict.fromkeys(" ".join(attempt.split()) for attempt in attempts)
+        reason = "; ".join(causes) or "no reason was given"
     except TimeoutError:
-        reason = f'"{keywords.get("host", "")}" did not answer within {patience:g} s'
+        reason = f'"{keywords.get("host", "")}" did not answer within {seconds:g} s'
     except BaseException:
         pg.finish()
         raise
     pg.finish()
-    raise ConnectError(reason)
+    raise ConnectError("PostgreSQL", reason)
 
 
 async def _poll(connection: PGconn | PGcancelConn, step: Callable[[], int]) -> bool:

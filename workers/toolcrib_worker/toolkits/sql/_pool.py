@@ -2,28 +2,79 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Generic, Protocol, TypeVar
 
 from toolcrib_worker import FairSemaphore
-from toolcrib_worker.toolkits.sql.postgres._connection import Connection
+from toolcrib_worker.toolkits.sql._driver import Call
+from toolcrib_worker.toolkits.sql._errors import ConnectionLostError
+from toolcrib_worker.toolkits.sql._settings import SqlConfig
+
+RECOVERY_SECONDS = 4
+
+_RESERVE = 3
+"""Connections past the default `pool_size`, for users whom others' long queries keep waiting."""
 
 
-class Pool:
-    def __init__(
-        self,
-        connect: Callable[[], Awaitable[Connection]],
-        slots: FairSemaphore,
-        idle_seconds: float,
-    ) -> None:
+class Pooled(Protocol):
+    clean: bool
+    """Whether the next call may have it as it is."""
+    reused: bool
+    warnings: list[str]
+    """What the database has warned the current call of."""
+
+    async def recover(self) -> None:
+        """Stop what is running and become clean, if that can be done in time."""
+
+    def close(self) -> None: ...
+
+
+Connection = TypeVar("Connection", bound=Pooled)
+T = TypeVar("T")
+
+
+class Pool(Generic[Connection]):
+    def __init__(self, connect: Callable[[], Awaitable[Connection]], config: SqlConfig) -> None:
+        reserve = 0 if "pool_size" in config.model_fields_set else _RESERVE
         self._connect = connect
-        self._slots = slots
-        self._idle_seconds = idle_seconds
+        self._slots = FairSemaphore(config.pool_size, reserve=reserve)
+        self._idle_seconds = config.idle_timeout
         self._idle: deque[tuple[float, Connection]] = deque()
         """Each with the time at which it closes, the soonest first."""
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._recovering: set[asyncio.Task[None]] = set()
         self._closed = False
+
+    @asynccontextmanager
+    async def borrow(
+        self, call: Call, opening: Callable[[Connection], Awaitable[T]]
+    ) -> AsyncIterator[tuple[Connection, T]]:
+        """Lend a connection on which `opening` has run.
+
+        A pooled connection may have died unnoticed. Then `opening` runs again on a new one, so it
+        must change nothing.
+        """
+        may_retry = True
+        while True:
+            connection = await self.acquire(call.user_id)
+            connection.warnings.clear()
+            try:
+                try:
+                    opened = await opening(connection)
+                except ConnectionLostError:
+                    if not (may_retry and connection.reused):
+                        raise
+                    may_retry = False
+                    self.close_idle()  # They are older still.
+                    continue
+                yield connection, opened
+                for warning in connection.warnings:
+                    call.warn(warning)
+                return
+            finally:
+                await self.release(call.user_id, connection)
 
     async def acquire(self, user: str) -> Connection:
         """Waits its turn when all are busy. The call's deadline bounds that wait."""
@@ -46,7 +97,7 @@ class Pool:
 
     def close_idle(self) -> None:
         while self._idle:
-            self._idle.pop()[1].wire.close()
+            self._idle.pop()[1].close()
 
     async def aclose(self) -> None:
         self._closed = True
@@ -67,7 +118,7 @@ class Pool:
             self._idle.append((self._loop.time() + self._idle_seconds, connection))
             self._schedule()
         else:
-            connection.wire.close()
+            connection.close()
         self._slots.release(user)
 
     def _schedule(self) -> None:
@@ -77,5 +128,5 @@ class Pool:
     def _expire(self) -> None:
         self._timer = None
         while self._idle and self._idle[0][0] <= self._loop.time():
-            self._idle.popleft()[1].wire.close()
+            self._idle.popleft()[1].close()
         self._schedule()

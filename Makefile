@@ -23,11 +23,11 @@ down: ## Stop what `make up` started. The volumes stay.
 	$(COMPOSE) down
 
 test: bytecode ## Run the tests.
-	$(BIN)/python -m tests.support.programs initdb pgbouncer
+	$(BIN)/python -m tests.support.programs initdb pgbouncer mariadbd
 	$(BIN)/pytest -q -n $(JOBS) --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: bytecode ## Run those that install, restart, deploy, or follow the manual.
-	$(BIN)/python -m tests.support.programs initdb docker-compose kustomize haproxy chromium grpcurl conda-python
+	$(BIN)/python -m tests.support.programs initdb mariadbd mysqld docker-compose kustomize haproxy chromium grpcurl conda-python
 	$(BIN)/pytest -q -n $(JOBS) --dist loadfile -m slow $(ARGS)
 
 test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.
@@ -46,7 +46,7 @@ test-lowest: ## Run the tests on the oldest Python and libraries that pyproject.
 		$(MAKE) --no-print-directory test $(LOWEST)
 
 test-containers: bytecode ## Run the tests with PostgreSQL in a container. Needs a Docker engine.
-	$(BIN)/python -m tests.support.programs initdb pgbouncer
+	$(BIN)/python -m tests.support.programs initdb pgbouncer mariadbd mysqld
 	TOOLCRIB_TEST_POSTGRES=container $(BIN)/pytest -q $(ARGS)
 
 chaos: bytecode ## Kill workers under load, then run a noisy user beside a quiet one. For Linux.

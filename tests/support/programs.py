@@ -25,6 +25,7 @@ PACKAGES = {
     "initdb": "postgresql",
     "psql": "postgresql",
     "pgbouncer": "pgbouncer",
+    "mariadbd": "mariadb-server",
     "haproxy": "haproxy",
     "chromium": "chromium",
 }
@@ -32,6 +33,10 @@ PACKAGES = {
 # Debian 12 has no grpcurl or kustomize, and only a Compose that cannot read today's files.
 CONDA_ONLY = ("docker-compose", "grpcurl", "kustomize")
 PACKAGES |= {program: program for program in CONDA_ONLY}
+
+# Debian's mysqld is MariaDB's.
+MYSQL = "mysqld"
+PACKAGES[MYSQL] = "mysql-server=8"
 
 # It is built for an old C library, and keeps its own OpenSSL and SQLite under its prefix.
 CONDA_PYTHON = "conda-python"
@@ -44,9 +49,9 @@ def _conda_prefix(package):
 
 def find(program):
     """The program's real path, or None. Distributions keep PostgreSQL's off the PATH."""
-    if program == CONDA_PYTHON:
-        python = _conda_prefix(PACKAGES[program]) / "bin" / "python"
-        return python if python.exists() else None
+    if program in (CONDA_PYTHON, MYSQL):
+        path = _conda_prefix(PACKAGES[program]) / "bin" / program.removeprefix("conda-")
+        return path if path.exists() else None
     versioned = [
         *Path("/usr/lib/postgresql").glob("*/bin"),
         *Path("/usr").glob("pgsql-*/bin"),
@@ -129,7 +134,7 @@ def obtain(program):
     for install in (_install_from_debian, _install_from_conda_forge):
         if find(program):
             return
-        if install is _install_from_debian and program in (*CONDA_ONLY, CONDA_PYTHON):
+        if install is _install_from_debian and program in (*CONDA_ONLY, CONDA_PYTHON, MYSQL):
             continue
         print(f"{program} is missing; trying to install {PACKAGES[program]}.", file=sys.stderr)
         install(PACKAGES[program])

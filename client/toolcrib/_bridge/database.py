@@ -1,4 +1,4 @@
-"""The database of `--postgres`, and the tool that stands in for its tools while it is down.
+"""The editor's database, and the tool that stands in for its tools while it is down.
 
 An editor shows a server that fails to start, or to list its tools, as dead and little more. A tool
 is something that the model can read the cause from, and try again with.
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _AUTHORITY = re.compile(
-    r"[?&]sslrootcert=(?P<escaped>[^&]+)"
+    r"[?&](?:sslrootcert|ssl[-_]?ca)=(?P<escaped>[^&]+)"
     r"|(?:^|\s)sslrootcert\s*=\s*(?:'(?P<quoted>[^']+)'|(?P<bare>\S+))"
 )
 _MAX_AUTHORITY_CHARS = 1024 * 1024
@@ -44,8 +44,10 @@ def authority_of(url: str) -> dict[str, str]:
 
 
 class Database:
-    def __init__(self, url: str, name: str, *, read_only: bool) -> None:
-        self._url = url
+    def __init__(self, toolkit: str, place: str, name: str, *, read_only: bool) -> None:
+        """`place` is a URL, or for `sqlite` an absolute path."""
+        self._toolkit = toolkit
+        self._place = place
         self._read_only = read_only
         self._name = name
         self._stand_in = f"{name}__connect"
@@ -94,7 +96,7 @@ class Database:
         stand_in = {
             "name": self._stand_in,
             "description": f"{self._problem}\n\nTell the user. This tool tries again, and if it "
-            "connects, tools to query the database appear. A new URL needs this server restarted.",
+            "connects, the database's tools appear. A new address needs this server restarted.",
             "inputSchema": {"type": "object", "properties": {}},
             "annotations": {"readOnlyHint": True},
         }
@@ -103,8 +105,12 @@ class Database:
 
     async def _configure(self, session: "AsyncSession") -> None:
         try:
-            settings = {"url": self._url, "read_only": self._read_only, **authority_of(self._url)}
-            reply = await session.toolkits.configure("postgres", settings, name=self._name)
+            settings: dict[str, Any] = {"read_only": self._read_only}
+            if self._toolkit == "sqlite":
+                settings["path"] = self._place
+            else:
+                settings |= {"url": self._place, **authority_of(self._place)}
+            reply = await session.toolkits.configure(self._toolkit, settings, name=self._name)
             cause, warnings = "" if reply.status == "ok" else reply.message, reply.warnings
         except ToolcribError as error:
             cause, warnings = str(error), []

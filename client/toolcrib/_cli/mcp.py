@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from toolcrib._bridge.database import Database
     from toolcrib._bridge.gateway import Gateway
 
-_URL_VARIABLE = "TOOLCRIB_POSTGRES_URL"
+_URL_VARIABLES = {"postgres": "TOOLCRIB_POSTGRES_URL", "mysql": "TOOLCRIB_MYSQL_URL"}
 
 
 def mcp(
@@ -27,12 +27,17 @@ def mcp(
     postgres: Annotated[
         str | None,
         typer.Option(
-            metavar="URL|@FILE", help=f"A database for this editor. Default: {_URL_VARIABLE}."
+            metavar="URL|@FILE", help="A database for this editor. Default: TOOLCRIB_POSTGRES_URL."
         ),
     ] = None,
+    mysql: Annotated[
+        str | None,
+        typer.Option(metavar="URL|@FILE", help="Or one in MySQL. Default: TOOLCRIB_MYSQL_URL."),
+    ] = None,
+    sqlite: Annotated[str | None, typer.Option(metavar="FILE", help="Or a SQLite file.")] = None,
     name: Annotated[
         str | None,
-        typer.Option("--name", metavar="NAME", help="Starts its tools' names. Default: postgres."),
+        typer.Option("--name", metavar="NAME", help="Starts its tools' names. Default: its kind."),
     ] = None,
     allow_writes: Annotated[
         bool,
@@ -61,14 +66,15 @@ def mcp(
         raise UsageError("--url is for a remote gateway, and --data-dir for a local one. Keep one.")
     if url is None and data_dir is None:
         url = os.environ.get("TOOLCRIB_URL") or None
-    database = _database(postgres, name, read_only=not allow_writes)
+    options = {"postgres": postgres, "mysql": mysql, "sqlite": sqlite}
+    database = _database(options, name, read_only=not allow_writes)
     if url is None:
         if not installed.has_gateway():
             raise installed.gateway_missing("`toolcrib mcp` without --url")
         gateway, proxied = _local(data_dir, database, allow_writes), False
     elif database or allow_writes:
         raise UsageError(
-            "--postgres and --allow-writes are for a local gateway, but --url or TOOLCRIB_URL "
+            "A database and --allow-writes are for a local gateway, but --url or TOOLCRIB_URL "
             "names another. Unset that, or configure the database and your role there."
         )
     else:
@@ -89,25 +95,40 @@ def mcp(
     asyncio.run(Relay(gateway, Wire(search=search, proxied=proxied, tls=tls), database).run())
 
 
-def _database(given: str | None, name: str | None, *, read_only: bool) -> "Database | None":
+def _database(
+    options: dict[str, str | None], name: str | None, *, read_only: bool
+) -> "Database | None":
     from toolcrib._bridge.database import Database
 
-    if (url := os.environ.get(_URL_VARIABLE) if given is None else given) is None:
+    given = {toolkit: text for toolkit, text in options.items() if text is not None} or {
+        toolkit: os.environ[variable]
+        for toolkit, variable in _URL_VARIABLES.items()
+        if variable in os.environ
+    }
+    if not given:
         if name is not None:
-            raise UsageError("--name names the database of --postgres. Give that too.")
+            raise UsageError("--name names a database. Give --postgres, --mysql or --sqlite too.")
         return None
-    if url == "@-":
-        raise UsageError("Standard input carries MCP. Put the database's URL in a file.")
-    if url.startswith("@"):
-        url = read_text(url[1:], "the file given for --postgres")
-    if not url.strip():
-        raise UsageError(
-            f"The URL in --postgres or {_URL_VARIABLE} is empty. "
-            "Write postgresql://user:password@host:5432/database."
-        )
+    if len(given) > 1:
+        raise UsageError("Give one database. For another, add a second server to the editor.")
     if name is not None and not is_name(name):
         raise UsageError(f"For --name, {NAME_RULE}.")
-    return Database(url.strip(), name or "postgres", read_only=read_only)
+    [(toolkit, text)] = given.items()
+    place = str(Path(text).expanduser().absolute()) if toolkit == "sqlite" else _url(toolkit, text)
+    return Database(toolkit, place, name or toolkit, read_only=read_only)
+
+
+def _url(toolkit: str, text: str) -> str:
+    if text == "@-":
+        raise UsageError("Standard input carries MCP. Put the database's URL in a file.")
+    if text.startswith("@"):
+        text = read_text(text[1:], f"the file given for --{toolkit}")
+    if not text.strip():
+        raise UsageError(
+            f"The URL in --{toolkit} or {_URL_VARIABLES[toolkit]} is empty. "
+            f"Write {toolkit}://user:password@host/database."
+        )
+    return text.strip()
 
 
 def _local(data_dir: Path | None, database: "Database | None", allow_writes: bool) -> "Gateway":

@@ -223,6 +223,7 @@ class ToolkitDefinition(google.protobuf.message.Message):
       x-operator-only: true    only the operator and admins may set it
       x-path: "read" | "write" unless it is a URL, the value is a path on the worker's host, which
                                only the operator and admins may name and the worker may then reach
+      x-path: "sqlite"         the same, for a SQLite file; writable unless `read_only` is set
       x-path: "program"        the same, or the name of a program on that host's PATH
       x-path: "argument"       a word of that program's command, which may be such a path
       x-provider: true         the value names a provider whose tokens its tools may ask for

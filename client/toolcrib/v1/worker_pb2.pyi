@@ -483,20 +483,24 @@ class PathGrant(google.protobuf.message.Message):
     PATH_FIELD_NUMBER: builtins.int
     WRITE_FIELD_NUMBER: builtins.int
     RUN_FIELD_NUMBER: builtins.int
+    SQLITE_FIELD_NUMBER: builtins.int
     path: builtins.str
     """An absolute path on the host, or with `run` also the name of a program on its PATH."""
     write: builtins.bool
     """Whether it may be changed as well as read."""
     run: builtins.bool
     """It is a word of a command, so the code that it needs to run may be read too."""
+    sqlite: builtins.bool
+    """It is a SQLite database, which needs its journal and its log beside it."""
     def __init__(
         self,
         *,
         path: builtins.str = ...,
         write: builtins.bool = ...,
         run: builtins.bool = ...,
+        sqlite: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["path", b"path", "run", b"run", "write", b"write"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["path", b"path", "run", b"run", "sqlite", b"sqlite", "write", b"write"]) -> None: ...
 
 global___PathGrant = PathGrant
 

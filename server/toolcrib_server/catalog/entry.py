@@ -18,7 +18,8 @@ from toolcrib_server.settings.patterns import Patterns
 def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:
     operators = configuration.scope == "operator"
     shared = operators and not offer.is_per_user(configuration.settings_json)
-    trusted, role = operators or caller.role.admin, caller.role.settings
+    role = caller.role.settings
+    trusted = operators or caller.role.admin or configuration.toolkit in role.trusted
     return WorkerSpec(
         "" if shared else caller.id,
         "" if shared else caller.name,

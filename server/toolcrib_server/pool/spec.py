@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolcrib._formats import json_text
+from toolcrib._formats.shape import fold
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.pool.offers import Offer
 
@@ -38,5 +40,12 @@ def grants_in(offer: Offer, settings_json: str) -> Iterator[worker_pb2.PathGrant
     for shape, text in offer.texts_in(settings_json):
         if "\0" not in text and (access := shape.get("x-path")):
             run = access in ("program", "argument")
+            sqlite = access == "sqlite"
+            write = access == "write" or (sqlite and not _is_read_only(settings_json))
             if text.startswith("/") or (access == "program" and "/" not in text):
-                yield worker_pb2.PathGrant(path=text, write=access == "write", run=run)
+                yield worker_pb2.PathGrant(path=text, write=write, run=run, sqlite=sqlite)
+
+
+def _is_read_only(settings_json: str) -> bool:
+    settings = json_text.loads(settings_json)
+    return any(fold(key) == fold("read_only") and value is True for key, value in settings.items())

@@ -89,6 +89,8 @@ class RoleSettings(Section):
     configure: Annotated[list[Annotated[str, AfterValidator(check_pattern)]], _AsList] = ["*"]
     """The toolkits that it may configure, of those whose tools it may call. A user's saved settings
     stop working when this right goes."""
+    trusted: Annotated[list[str], _AsList] = []
+    """Toolkits that it configures with an admin's rights, such as to name the server's files."""
     permissions: Annotated[list[str], _AsList] = []
     """Plain strings, or `*` for all. A tool with `permissions` needs every one that it names."""
     rate_limit: Annotated[str, AfterValidator(_rate)] = ""
@@ -114,13 +116,16 @@ _NEARBY = [
     *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7"),
 ]
 """Where a person's own database is: on their machine, their network, or a VPN."""
+_EDITOR = RoleSettings(
+    allow=["*"], configure=["postgres", "mysql", "sqlite"], trusted=["sqlite"], hosts=_NEARBY
+)
 
 BUILT_IN = {
     "admin": RoleSettings(allow=["*"], permissions=["*"], approval="self", approve=["*"]),
     "agent": RoleSettings(allow=["*"]),
     "readonly": RoleSettings(allow=["*"], read_only=True),
-    READER: RoleSettings(allow=["*"], configure=["postgres"], hosts=_NEARBY, read_only=True),
-    WRITER: RoleSettings(allow=["*"], configure=["postgres"], hosts=_NEARBY, approval="self"),
+    READER: _EDITOR.model_copy(update={"read_only": True}),
+    WRITER: _EDITOR.model_copy(update={"approval": "self"}),
 }
 
 

@@ -2,7 +2,9 @@
 
 import mimetypes
 import os
+import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from toolcrib_worker._host.discovery import OWN_DISTRIBUTION, Candidate
@@ -43,7 +45,7 @@ class Grants:
         rules += [(path, "list") for path in plugin.environment.search_path]
         rules += [(path, "device") for path in _DEVICES]
         rules += [(path, "connect") for path in (*_NAME_SERVICES, self._gateway_socket) if path]
-        if (plugin.origin, plugin.name) == (OWN_DISTRIBUTION, "postgres"):
+        if plugin.origin == OWN_DISTRIBUTION and plugin.name in ("postgres", "mysql"):
             # A server's socket may be anywhere, and the toolkit lets only admins name one.
             rules.append(("/", "connect"))
         rules += [self.chosen(path, "read") for path in plugin.settings.read]
@@ -60,6 +62,29 @@ class Grants:
         rules += [rule for code in code_for(path, search_path) for rule in self._around(code)]
         if path.suffix == ".py":
             rules.append((str(path.resolve().parent), "list"))  # Or it could import nothing there.
+        return rules
+
+    def for_sqlite(self, path: str, *, write: bool) -> list[Rule]:
+        """The rules for a database and the files that SQLite keeps beside it.
+
+        Those come and go, which takes a rule for the folder. If the folder holds something of the
+        gateway's, they are made now, and granted one by one. Raises `PluginError`.
+        """
+        rules = [self.chosen(path, "write" if write else "read")]
+        real = Path(path).resolve()
+        if not (real.is_file() and os.access(real, os.R_OK)):
+            return rules
+        with real.open("rb") as file:
+            has_log = file.read(19)[18:] == b"\x02"  # Even a reader writes to the log's index.
+        if write or has_log:
+            with suppress(PluginError):
+                return [self.chosen(str(real.parent), "write")]
+        for suffix in ("-wal", "-shm") if has_log else ("-journal",):
+            beside = real.with_name(real.name + suffix)
+            if write or has_log:
+                with suppress(OSError):
+                    beside.touch(stat.S_IMODE(real.stat().st_mode), exist_ok=False)
+            rules.append(self.chosen(str(beside), "write" if write or has_log else "read"))
         return rules
 
     def chosen(self, path: str, access: Access) -> Rule:

@@ -72,6 +72,8 @@ class Launcher:
     def _granted(self, grant: worker_pb2.PathGrant) -> list[Rule]:
         if grant.run:
             return self._resources.grants.for_command(grant.path, self.plugin)
+        if grant.sqlite:
+            return self._resources.grants.for_sqlite(grant.path, write=grant.write)
         return [self._resources.grants.chosen(grant.path, "write" if grant.write else "read")]
 
     async def _revive_template(self) -> Process:

@@ -77,6 +77,13 @@ def not_a_read(cause: str, remedy: str = "") -> ToolError:
     return ToolError(f"This tool is read-only: {cause}. {advice}", code="DENIED")
 
 
+def uncountable(command: str) -> ToolError:
+    return ToolError(
+        f"The database does not count the rows that {command} changes, so max_affected cannot be "
+        "checked. Nothing was changed. Use it with INSERT, UPDATE or DELETE."
+    )
+
+
 def writes_in_a_read(command: str) -> ToolError:
     return ToolError(
         f"A tool reads unless it says otherwise, and {command.upper()} may do more. "

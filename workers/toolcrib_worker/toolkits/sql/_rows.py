@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from json.encoder import encode_basestring
 from typing import Any, Self
 
 from toolcrib_worker import RawJson, ToolError, to_json
@@ -79,6 +80,15 @@ class Rows:
     def parsed(self) -> list[dict[str, Any]]:
         text = b"[%b]" % b",".join(self.rows)
         return list(json.loads(text.decode(errors="replace")))
+
+
+def text_json(text: bytes | bytearray) -> bytes:
+    """A byte that is not UTF-8 stays as it is, for `as_json` to find."""
+    return encode_basestring(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def binary_json(data: bytes) -> bytes:
+    return b'"\\\\x%b"' % data.hex().encode()
 
 
 def as_json(result: bytes, warn: Callable[[str], None]) -> RawJson:

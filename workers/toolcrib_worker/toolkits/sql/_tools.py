@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolcrib_worker import Context, RawJson, ToolError, Toolkit
+from toolcrib_worker import Context, RawJson, ToolError, Toolkit, to_json
 from toolcrib_worker.toolkits.sql import _catalog, _outputs
 from toolcrib_worker.toolkits.sql._driver import Change, Database, Transaction
 from toolcrib_worker.toolkits.sql._errors import ServerError, name_statement
@@ -148,7 +148,8 @@ async def db_explain(
         analyze: Also run it, read-only, for real times and row counts.
     """
     found = await _advised(ctx, ctx.state.explain(sql, params, ctx, analyze))
-    plan = "\n".join(str([*row.values()][-1]) for row in found.parsed())
+    parts = [[*row.values()][-1] for row in found.parsed()]
+    plan = "\n".join(part if isinstance(part, str) else to_json(part) for part in parts)
     return {"plan": plan, "truncated": found.truncated}
 
 

@@ -18,6 +18,7 @@ from toolcrib_worker.toolkits.sql._errors import (
     ConnectionLostError,
     ServerError,
     name_statement,
+    uncountable,
 )
 from toolcrib_worker.toolkits.sql._pool import Pool
 from toolcrib_worker.toolkits.sql._rows import Layout, Rows
@@ -187,11 +188,7 @@ async def _rows_changed(wire: Wire) -> int:
 
 def _check_countable(outcome: Outcome) -> None:
     if outcome.command not in _CHANGES_ROWS | {"SELECT"}:
-        raise ToolError(
-            f"PostgreSQL does not count the rows that {outcome.command} changes, so "
-            "max_affected cannot be checked. It was rolled back. Use it with INSERT, UPDATE, "
-            "DELETE or MERGE."
-        )
+        raise uncountable(outcome.command)
 
 
 def _counted(outcome: Outcome, changed: int, change: Change[Statement]) -> Outcome:

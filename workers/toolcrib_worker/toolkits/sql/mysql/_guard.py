@@ -1,0 +1,238 @@
+"""What MySQL's transactions do not guard against.
+
+A read-only one ends at the first DDL statement, and lets a SELECT write and read the server's
+files. A rollback undoes neither DDL nor a change to a MyISAM table. And a statement's count leaves
+out what cascades and triggers change. So statements are read first, with the stored functions, and
+for a write the views and triggers, that they lead to.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise, takewhile
+
+from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.sql._errors import not_a_read
+from toolcrib_worker.toolkits.sql._statement import Statement, Token, syntax, tokens
+from toolcrib_worker.toolkits.sql.mysql._wire import Wire, literal
+
+READS = ("select", "with", "values", "table", "show", "explain", "describe", "desc", "(")
+CHANGES = ("insert", "update", "delete", "replace")
+"""A read-only transaction refuses these itself."""
+
+_REACHES_OUTSIDE = re.compile(
+    r"load_file|sys_(exec|eval|set)|(group_replication|asynchronous_connection_failover)_\w+"
+    r"|(keyring|audit_log|audit_api|mysql_firewall|version_tokens|spider|masking_dictionary)_\w+"
+)
+"""Functions of the server and of its usual plugins."""
+_IN_A_ROUTINE = {"kill", "global", "persist", "persist_only"}
+_SETS_TOO_MUCH = {"autocommit", "statement", "password", "role", *_IN_A_ROUTINE}
+_MAX_NAME_CHARS = 64
+_COUNTERS = "'Handler_write', 'Handler_update', 'Handler_delete'"
+
+
+@cache
+def grammar(sql_mode: str) -> re.Pattern[str]:
+    def quoted(mark: str, escapes: bool) -> str:
+        inside = rf"[^{mark}\\]*(?:\\.[^{mark}\\]*)*" if escapes else f"[^{mark}]*"
+        return f"(?:{mark}{inside}{mark}?)+"
+
+    escapes, ansi = "NO_BACKSLASH_ESCAPES" not in sql_mode, "ANSI_QUOTES" in sql_mode
+    return syntax(
+        more=r"(?P<executable>/\*M?!)|",
+        comment=r"(?:#|--(?=[\x00-\x20\x7f]|\Z))[^\n]*|/\*.*?(?:\*/|\Z)",
+        string="|".join(quoted(mark, escapes) for mark in ("'" if ansi else "'\"")),
+        quoted="|".join(quoted(mark, False) for mark in ('`"' if ansi else "`")),
+    )
+
+
+def runs_alone(statement: Statement) -> bool:
+    """Whether it may commit the transaction that it is in."""
+    if statement.verb == "set":
+        sets_variable = [token.text for token in statement.tokens[1:2]] == ["@"]
+        return not sets_variable or not _SETS_TOO_MUCH.isdisjoint(_names(statement.tokens))
+    return statement.verb not in (*READS, *CHANGES, "savepoint", "rollback", "release")
+
+
+class _UncheckedError(Exception):
+    def __init__(self, cause: str, function: str = "") -> None:
+        super().__init__(cause)
+        allow = f'If it is safe, add "{function}" to the setting allow_functions.'
+        self.remedy = allow if function else ""
+
+
+@dataclass(slots=True)
+class Reach:
+    """What a write may touch."""
+
+    names: set[str] = field(default_factory=set)
+    has_triggers: bool = False
+
+
+class Guard:
+    def __init__(self, wire: Wire, allowed: Collection[str]) -> None:
+        self._wire = wire
+        self._allowed = {name.lower() for name in allowed}
+
+    def check_read(self, statement: Statement) -> None:
+        try:
+            if statement.verb not in (*READS, *CHANGES, "/*!", "/*M!"):
+                verbs = "SELECT, WITH, VALUES, TABLE, SHOW and EXPLAIN"
+                raise _UncheckedError(f"it runs {verbs}, not {statement.command}")
+            self._follow(statement.tokens, writes=False)
+        except _UncheckedError as error:
+            raise not_a_read(str(error), error.remedy) from None
+
+    def check_reversible(self, statement: Statement) -> Reach:
+        try:
+            return self._follow(statement.tokens, writes=True)
+        except _UncheckedError as error:
+            raise ToolError(
+                f"A rollback may not undo this, so nothing was run: {error}. Send it to db_execute "
+                f"by itself, without dry_run and max_affected. {error.remedy}".rstrip()
+            ) from None
+
+    def _follow(self, found: Sequence[Token], *, writes: bool) -> Reach:
+        reach, seen, texts = Reach(), set[str](), [found]
+        while texts:
+            for each in texts:
+                self._check_tokens(each)
+            names = {name for each in texts for name in _names(each)} - reach.names
+            reach.names |= names
+            calls = {name for each in texts for name in _calls(each)} - seen - self._allowed
+            seen |= calls
+            texts = self._routines(calls) if calls else []
+            if writes and names:
+                texts += self._views_and_triggers(names, reach)
+        return reach
+
+    def _check_tokens(self, found: Sequence[Token]) -> None:
+        for token in found:
+            if token.kind == "executable":
+                raise _UncheckedError(f"a comment that starts {token.text} holds unchecked SQL")
+            if token.kind == "word" and token.text in ("outfile", "dumpfile"):
+                raise _UncheckedError(f"INTO {token.text.upper()} writes a file on the server")
+        for name in _calls(found) - self._allowed:
+            if _REACHES_OUTSIDE.fullmatch(name):
+                raise _UncheckedError(f"{name}() may do more than read", name)
+
+    def _routines(self, calls: Collection[str]) -> list[Sequence[Token]]:
+        bodies: list[Sequence[Token]] = []
+        for name, body, sql_mode in self._wire.select(
+            "SELECT routine_name, routine_definition, sql_mode FROM information_schema.routines"
+            f" WHERE LOWER(routine_name) IN ({_list(calls)})"
+        ):
+            if not body:
+                raise _UncheckedError(f"this user may not see what {name}() does", name)
+            bodies.append(found := list(tokens(body, grammar(sql_mode or ""))))
+            if words := _IN_A_ROUTINE.intersection(t.text for t in found if t.kind == "word"):
+                raise _UncheckedError(f"{name}() uses {min(words).upper()}", name)
+        return bodies
+
+    def _views_and_triggers(self, names: Collection[str], reach: Reach) -> list[Sequence[Token]]:
+        def among(schema: str, table: str) -> str:
+            in_schema = f"({schema} = DATABASE() OR LOWER({schema}) IN ({_list(reach.names)}))"
+            return f"{in_schema} AND LOWER({table}) IN ({_list(names)})"
+
+        for table, engine in self._wire.select(
+            "SELECT table_name, engine FROM information_schema.tables"
+            f" WHERE {among('table_schema', 'table_name')}"
+            " AND table_schema NOT IN ('information_schema', 'performance_schema') AND engine IN"
+            " (SELECT engine FROM information_schema.engines WHERE transactions <> 'YES')"
+        ):
+            raise _UncheckedError(f"the table {table} uses {engine}, which has no transactions")
+        views = self._wire.select(
+            "SELECT view_definition, '' FROM information_schema.views"
+            f" WHERE {among('table_schema', 'table_name')}"
+        )
+        triggers = self._wire.select(
+            "SELECT action_statement, sql_mode FROM information_schema.triggers"
+            f" WHERE {among('event_object_schema', 'event_object_table')}"
+        )
+        reach.has_triggers |= bool(triggers)
+        return [list(tokens(body or "", grammar(mode or ""))) for body, mode in views + triggers]
+
+
+class Counter:
+    """Counts all that a statement changes. Make it before the statement runs."""
+
+    def __init__(self, wire: Wire, statement: Statement, reach: Reach) -> None:
+        self._wire = wire
+        self._has_triggers = reach.has_triggers
+        self._deletes = statement.verb == "delete"
+        self._sizes = self._cascades(statement, reach)
+        self._rows_before = self._rows()
+        self._handled_before = self._handled()
+
+    def total(self, affected: int) -> int:
+        handled = self._handled() - self._handled_before
+        gone = [max(0, old - new) for old, new in zip(self._rows_before, self._rows(), strict=True)]
+        # The statement's own deletions are in `gone` too, but not what it inserts or updates.
+        return max(affected, handled) + max(0, sum(gone) - affected * self._deletes)
+
+    def _cascades(self, statement: Statement, reach: Reach) -> list[str]:
+        """Queries that count the rows which a cascade would delete, or set to null."""
+        keys = self._wire.select(
+            "SELECT k.referenced_table_schema, k.referenced_table_name, k.referenced_column_name,"
+            " k.table_schema, k.table_name, k.column_name, r.delete_rule, r.update_rule,"
+            " k.ordinal_position FROM information_schema.referential_constraints r"
+            " JOIN information_schema.key_column_usage k"
+            " USING (constraint_schema, constraint_name, table_name)"
+            " WHERE r.constraint_schema = DATABASE() AND k.table_schema = DATABASE()"
+            " AND k.referenced_table_name IS NOT NULL"
+        )
+        head = takewhile(lambda token: token.text != "where", statement.tokens)
+        assigned = {a.text for a, b in pairwise(head) if b.text == "=" and "update" in reach.names}
+        for _, parent, column, _, child, _, _, on_update, _ in keys:
+            named = parent.lower() in reach.names and column.lower() in assigned
+            if named and on_update in ("CASCADE", "SET NULL"):
+                raise ToolError(
+                    f"A change of {parent}.{column} cascades to {child}, and MySQL does not count "
+                    "those rows, so nothing was run. Leave out dry_run and max_affected."
+                )
+        if reach.names.isdisjoint(["delete", "replace"]):
+            return []
+        shrinking = {key[1] for key in keys if key[1].lower() in reach.names}
+        while more := {k[4] for k in keys if k[1] in shrinking and k[6] == "CASCADE"} - shrinking:
+            shrinking |= more
+        rules = [key for key in keys if key[1] in shrinking and key[6] in ("CASCADE", "SET NULL")]
+        if not rules:
+            return []
+        nulled = {(k[4], k[5]) for k in rules if k[6] == "SET NULL" and k[8] == "1"}
+        return [f"SELECT COUNT(*) FROM {_quote(table)}" for table in shrinking] + [
+            f"SELECT COUNT({_quote(column)}) FROM {_quote(table)}" for table, column in nulled
+        ]
+
+    def _rows(self) -> list[int]:
+        return [int(self._wire.select(size)[0][0]) for size in self._sizes]
+
+    def _handled(self) -> int:
+        if not self._has_triggers:
+            return 0
+        counters = self._wire.select(f"SHOW SESSION STATUS WHERE variable_name IN ({_COUNTERS})")
+        return sum(int(value) for _, value in counters)
+
+
+def _names(found: Iterable[Token]) -> set[str]:
+    return {t.text for t in found if t.kind in ("word", "quoted") and _may_be_name(t.text)}
+
+
+def _calls(found: Sequence[Token]) -> set[str]:
+    return _names(
+        token if after.text == "(" else after
+        for token, after in pairwise(found)
+        if after.text == "(" or token.text == "call"
+    )
+
+
+def _may_be_name(text: str) -> bool:
+    return len(text) <= _MAX_NAME_CHARS and max(text, default="") < "\uffff"
+
+
+def _list(names: Iterable[str]) -> str:
+    return ",".join(map(literal, names))
+
+
+def _quote(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"

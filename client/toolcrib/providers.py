@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
+from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._protocol.models import ToolDefinition
 from toolcrib._providers.adapter import DEFAULT_MEDIA, Media
-from toolcrib._providers.answers import MAX_RESULT_CHARS, SOUNDS
+from toolcrib._providers.answers import SOUNDS
 from toolcrib._providers.anthropic import AnthropicTools
 from toolcrib._providers.frameworks import Caller
 from toolcrib._providers.gemini import GeminiTools

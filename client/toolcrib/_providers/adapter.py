@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Literal, overload
 from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
 from toolcrib._client.encoding import milliseconds
+from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._protocol.errors import InvalidRequestError, LimitError
 from toolcrib._protocol.models import ToolDefinition, ToolResult
 from toolcrib._providers import schemas
-from toolcrib._providers.answers import MAX_RESULT_CHARS, Answer
+from toolcrib._providers.answers import Answer
 from toolcrib._providers.batch import Batch, check_session
 from toolcrib._providers.keywords import Schema
 from toolcrib._providers.outline import Outline

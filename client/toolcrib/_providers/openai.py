@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._protocol.models import ToolDefinition
 from toolcrib._providers import schemas
 from toolcrib._providers.adapter import DEFAULT_MEDIA, Adapter, Media, listed, member
-from toolcrib._providers.answers import IMAGES, MAX_RESULT_CHARS, PDF, Answer, Attachment
+from toolcrib._providers.answers import IMAGES, PDF, Answer, Attachment
 from toolcrib._providers.table import Export, ModelCall
 
 _LONGEST_CHAT_DESCRIPTION = 1024

@@ -10,7 +10,7 @@ import {
 } from "../gen/toolcrib/v1/types_pb.js";
 import type { Crib } from "./crib.ts";
 
-const MAX_RESULT_CHARS = 50_000;
+const MAX_RESULT_CHARS = 40_000;
 
 /** A tool's `output` in the SDK's steps. The model reads `text` alone. */
 export type Answer = Pick<ToolResult, "success" | "errorCode" | "approvalId"> & { text: string };

@@ -1,6 +1,7 @@
 """One call, from its arrival to its answer."""
 
 import asyncio
+import math
 import re
 import secrets
 import time
@@ -163,6 +164,8 @@ class Call:
         """Set if somebody follows the events. Each comes with its cost."""
         self.chunks: list[str] | None = []
         """None if chunks are not gathered."""
+        self.enough_bytes: float = math.inf
+        """A read that has gathered more ends there, since its door would show no more."""
         self.callback_tasks: Tasks | None = None
         """Answers what its tool asks."""
         self.span: CallSpan | None = None
@@ -211,8 +214,11 @@ class Call:
 
     def interrupt(self, reason: Refusal) -> None:
         """End the call now, wherever in the pipeline it waits."""
+        self._end(reason.result)
+
+    def _end(self, result: ToolResult) -> None:
         if self.interruption is None:
-            self.interruption = reason.result
+            self.interruption = result
             if self.task:
                 self.task.cancel()
 
@@ -270,7 +276,12 @@ class Call:
     def _gather(self, chunks: list[str], text: str) -> None:
         size = utf8_size(text) + 1
         self._gathered += size
-        if self._gathered >= MAX_PAYLOAD_BYTES:
+        if self._gathered - size > self.enough_bytes and self.target and self.target.tool.read_only:
+            warning = "The stream was stopped early: it has more than is counted here."
+            self._end(
+                ToolResult(success=True, data_json=f"[{','.join(chunks)}]", warnings=[warning])
+            )
+        elif self._gathered >= MAX_PAYLOAD_BYTES:
             limit = describe_size(MAX_PAYLOAD_BYTES)
             message = f"The chunks add up to more than {limit}. Stream the call, or ask for less."
             self.interrupt(Refusal(ErrorCode.TOO_LARGE, message))

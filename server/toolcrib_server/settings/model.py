@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
+from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._formats.library_files import check_encoding
 from toolcrib._process.local import DEFAULT_ADDRESS
 from toolcrib._protocol.channel import is_local
@@ -69,6 +70,8 @@ class Limits(Section):
     """One user's calls that may wait for one configuration's workers. Past it, `OVERLOADED`."""
     buffer_mib: Count = 512
     """Requests and results in memory. One user may fill a quarter. Past it, `OVERLOADED`."""
+    result_chars: Annotated[int, Field(ge=1000)] = MAX_RESULT_CHARS
+    """Characters of one result over MCP, text and structured content together. The rest is cut."""
     session_idle_seconds: Seconds = 1800
     """The default, and longest, idle time of a session. Past it, `SESSION_EXPIRED`."""
     sessions_per_user: Count = 10_000

@@ -19,7 +19,7 @@ def read(max_chars=1000, **fields):
     [
         ('{"n": 1.10, "id": 9007199254740993}', '{"n": 1.10, "id": 9007199254740993}'),
         ('"two\\nlines"', "two\nlines"),
-        ('"\\ud800"', "\\ud800"),
+        ('"\\ud800"', '"\\ud800"'),
         ('" "', '" "'),
         ("null", "null"),
         ("", "Done. The tool returned nothing."),
@@ -38,8 +38,8 @@ def test_a_failure_has_its_code_its_data_and_what_to_do():
 
 
 def test_a_long_result_says_that_it_was_cut_and_keeps_its_warnings():
-    text = read(10, data_json='["abcdefghijklmnop"]', warnings=["Stale."]).text
-    assert text.startswith('["abcdefgh\n[Cut short: these are the first 10 of 20 characters.')
+    text = read(20, data_json='["abc", "defghijklmnopqrs"]', warnings=["Stale."]).text
+    assert text.startswith('["abc"]\n[Cut to fit 20 characters. Shown: the first 1 of 2 items.')
     assert text.endswith("[Warning: Stale.]")
 
 

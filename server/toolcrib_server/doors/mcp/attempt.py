@@ -48,6 +48,7 @@ class Attempt:
         if self.api.pipeline.tracer:
             self.exchange.trace(request, self.params)
         call = self.api.pipeline.new_call(self.exchange.caller, request)
+        call.enough_bytes = 4 * self.api.settings.limits.result_chars
         if self.refusal:
             call.interrupt(self.refusal)
         return call
@@ -61,8 +62,9 @@ class Attempt:
             return await self.api.pipeline.follow(call, send)
         return await self.api.pipeline.run(call)
 
-    def render(self, result: ToolResult) -> Result:
-        return render(result, self.listed, self.exchange.version)
+    async def render(self, result: ToolResult) -> Result:
+        max_chars, processes = self.api.settings.limits.result_chars, self.api.shares.processes
+        return await render(result, self.listed, self.exchange.version, max_chars, processes)
 
     async def approval_to_ask(self, result: ToolResult) -> Question | None:
         """The question to put, if the result waits for the person at this client."""

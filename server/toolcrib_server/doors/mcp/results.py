@@ -1,4 +1,4 @@
-"""A call's result as MCP has it. The tool's JSON goes into the message as the text that it is."""
+"""A call's result over MCP. Unless it is cut, the tool's JSON goes in as the text that it is."""
 
 import base64
 from typing import Any
@@ -9,9 +9,11 @@ from mcp_types.version import is_version_at_least
 
 from toolcrib import Content, ToolDefinition, ToolResult
 from toolcrib._formats import json_text
+from toolcrib._formats.excerpts import Excerpt, excerpt, few_notes
 from toolcrib._formats.schema import SchemaError, validator_for
 from toolcrib_server.doors.mcp.definitions import WRAPPER, OutputSchema, output_schema
 from toolcrib_server.doors.mcp.exchange import Result
+from toolcrib_server.sharing.processes import ProcessPool
 
 _META_KEY = "toolcrib/call"
 _FACTS = ("call_id", "error_code", "retryable", "outcome_unknown", "approval_id", "replayed")
@@ -25,34 +27,64 @@ def text_block(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def render(result: ToolResult, tool: ToolDefinition | None, version: str) -> Result:
+async def render(
+    result: ToolResult,
+    tool: ToolDefinition | None,
+    version: str,
+    max_chars: int,
+    processes: ProcessPool,
+) -> Result:
     """`tool` is given if the client knows its output schema."""
     schema = output_schema(tool.output_schema_json, tool.streaming) if tool else None
-    data = result.data_json.strip()
-    is_json = bool(data) and _is_json(data)
-    structured = _structured(data, schema) if is_json else ""
+    blocks = [] if result.success else [text_block(f"{result.error_code}: {result.error}")]
+    data_at = len(blocks)
+    blocks += [_block(content, version) for content in result.content]
+    holders = [h for block in blocks if "text" in (h := block.get("resource", block))]
     # The worker has checked the rest. Clients throw on what does not fit, and show none of it.
-    if structured and schema and (result.warnings or not result.success):
-        structured = structured if _fits(structured, schema) else ""
-    unfit = result.success and schema is not None and not structured
+    unchecked = bool(result.warnings) or not result.success
+    shown = await processes.read(
+        _shown, result.data_json.strip(), [h["text"] for h in holders], schema, unchecked, max_chars
+    )
+    for holder, text in zip(holders, shown.texts, strict=True):
+        holder["text"] = text
+    if shown.data_text:
+        blocks.insert(data_at, text_block(shown.data_text))
+    if unfit := result.success and schema is not None and not shown.data_json:
+        blocks.insert(0, text_block(_UNFIT))
+    notes = [shown.note, *few_notes([f"Warning: {warning}" for warning in result.warnings])]
+    rendered = _result(result, [*blocks, *map(text_block, filter(None, notes))], shown.data_json)
+    return rendered | {"isError": True} if unfit else rendered
 
-    texts = [_UNFIT] if unfit else []
-    if not result.success:
-        texts.append(f"{result.error_code}: {result.error}")
-    if data:
-        texts.append(orjson.loads(data) if is_json and data.startswith('"') else data)
+
+def render_whole(result: ToolResult) -> Result:
+    """For the gateway's own: a refusal, or an object."""
+    text = result.data_json if result.success else f"{result.error_code}: {result.error}"
+    return _result(result, [text_block(text)], result.data_json)
+
+
+def _result(result: ToolResult, blocks: list[dict[str, Any]], structured: str) -> Result:
     rendered: Result = {
-        "content": [
-            *map(text_block, texts),
-            *(_block(content, version) for content in result.content),
-            *(text_block(f"Warning: {warning}") for warning in result.warnings),
-        ],
-        "isError": unfit or not result.success,
+        "content": blocks,
+        "isError": not result.success,
         "_meta": {_META_KEY: {name: value for name in _FACTS if (value := getattr(result, name))}},
     }
     if structured:
         rendered["structuredContent"] = orjson.Fragment(structured)
     return rendered
+
+
+def _shown(
+    data: str, texts: list[str], schema: OutputSchema | None, unchecked: bool, max_chars: int
+) -> Excerpt:
+    """Its `data_json` is the structured content, if there can be any."""
+    if not (data and _is_json(data)):
+        shown = excerpt("", [data, *texts], max_chars, twice=False)
+        return shown._replace(data_text=shown.texts[0], texts=shown.texts[1:])
+    shown = excerpt(data, texts, max_chars, twice=True)
+    structured = _structured(shown.data_json, schema)
+    if schema and (unchecked or shown.note) and not _fits(structured, schema):
+        structured = ""
+    return shown._replace(data_json=structured)
 
 
 def _is_json(text: str) -> bool:

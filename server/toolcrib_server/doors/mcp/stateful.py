@@ -38,7 +38,7 @@ async def call_and_ask(attempt: Attempt) -> None:
                         response = await _ask(exchange, approval.params())
                 if await attempt.decide(approval_id, response):
                     continue
-            return await exchange.finish(attempt.render(result))
+            return await exchange.finish(await attempt.render(result))
 
 
 async def _put(attempt: Attempt, question: Question) -> None:

@@ -26,6 +26,7 @@ from toolcrib_server.doors.mcp import messages
 from toolcrib_server.doors.mcp.attempt import Attempt
 from toolcrib_server.doors.mcp.exchange import Result
 from toolcrib_server.doors.mcp.forms import Question
+from toolcrib_server.doors.mcp.results import render_whole
 from toolcrib_server.doors.tokens import seal, unseal
 from toolcrib_server.tasks import Tasks
 
@@ -88,7 +89,7 @@ class _LastingCall:
                     seconds = first.api.settings.limits.approval_seconds
                     step = await _input_required(first, "approval", approval, seconds)
                 else:
-                    step = first.render(result)
+                    step = await first.render(result)
                 await self._hand_over(step)
         except ToolcribError as error:
             await self._fail(error)
@@ -136,7 +137,7 @@ class _LastingCall:
         elif self._question_id:
             result = ToolResult(success=False, error_code=error.reason, error=str(error))
             with contextlib.suppress(UnavailableError):
-                await self._hand_over(self.attempt.render(result))
+                await self._hand_over(render_whole(result))
 
 
 class Rounds:
@@ -208,7 +209,7 @@ class Rounds:
             error="The call no longer waits for an answer. Check what it did before you repeat it.",
             outcome_unknown=True,
         )
-        return await exchange.finish(attempt.render(lost))
+        return await exchange.finish(render_whole(lost))
 
     async def _open_question(self, attempt: Attempt, question_id: str) -> Question | None:
         asked = await self._api.questions.find(attempt.exchange.caller, question_id)

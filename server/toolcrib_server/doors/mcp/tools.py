@@ -16,7 +16,7 @@ from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, page
 from toolcrib_server.doors.mcp.messages import header_mismatch
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
-from toolcrib_server.doors.mcp.results import render
+from toolcrib_server.doors.mcp.results import render_whole
 from toolcrib_server.doors.mcp.stateful import call_and_ask
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.refusal import Refusal
@@ -48,11 +48,11 @@ class ToolMethods:
         try:
             if name in (SEARCH, READ):
                 found = await search.look_up(view, name, arguments_json)
-                return await exchange.finish(render(found, None, exchange.version))
+                return await exchange.finish(render_whole(found))
             if not direct:
                 name, arguments_json = await search.unwrap_call(arguments_json, self._processes)
         except Refusal as refusal:
-            return await exchange.finish(render(refusal.result, None, exchange.version))
+            return await exchange.finish(render_whole(refusal.result))
         if (target := names_in(view).find(name)) is None:
             return await self._refuse_unknown(exchange, message, view, name, arguments_json)
         if direct and exchange.stateless:
@@ -78,7 +78,7 @@ class ToolMethods:
                 call.interrupt(refusal)
             else:
                 call.interrupt(search.unknown_tool(view, name))
-            await exchange.finish(render(await pipeline.run(call), None, exchange.version))
+            await exchange.finish(render_whole(await pipeline.run(call)))
 
     async def _check_headers(self, exchange: Exchange, target: Target, arguments_json: str) -> None:
         """A proxy may have routed by the `Mcp-Param-*` headers, so they must tell the truth."""

@@ -76,8 +76,9 @@ async def test_a_write_whose_output_misfits_says_that_it_ran(connect):
     assert result.structured_content is None
 
 
-def test_gathered_chunks_have_a_cap(wire):
-    assert wire().call("studio__flood")["content"][0]["text"].startswith("TOO_LARGE")
+def test_a_stream_without_end_is_stopped_once_a_model_has_enough(wire):
+    *_, cut, stopped = (block["text"] for block in wire().call("studio__flood")["content"])
+    assert cut.startswith("Cut to fit 40,000") and "stopped early" in stopped
 
 
 def test_numbers_keep_their_digits_both_ways(wire, revision):

@@ -7,6 +7,7 @@ import orjson
 
 from toolcrib import ToolDefinition
 from toolcrib._formats import json_text
+from toolcrib._formats.bindings import without_bound
 from toolcrib._formats.schema import subschemas
 
 WRAPPER = "result"
@@ -22,7 +23,7 @@ def define(name: str, tool: ToolDefinition) -> dict[str, Any]:
     definition = {
         "name": name,
         "description": tool.description or tool.title or tool.name,
-        "inputSchema": orjson.Fragment(_input_schema(tool.input_schema_json)),
+        "inputSchema": orjson.Fragment(_input_schema(without_bound(tool.input_schema_json))),
         "annotations": {
             "readOnlyHint": tool.read_only and not tool.destructive,
             "destructiveHint": tool.destructive,

@@ -4,10 +4,22 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from toolcrib_worker import PluginError, SetupContext, Tool
+from toolcrib_worker import (
+    ConfigError,
+    PluginError,
+    SetupContext,
+    Tool,
+    did_you_mean,
+    follow_ref,
+    from_json,
+    to_json,
+)
+from toolcrib_worker._formats import subschemas
 from toolcrib_worker.toolkits.sources._names import Filter
 
 MAX_REPORTED = 20
+
+_FROM = "x-from"
 
 
 class Unimportable(Exception):
@@ -20,6 +32,7 @@ class Import:
         self.tools: list[Tool] = []
         self._setup = setup
         self._skipped: list[str] = []
+        self._parameters: set[str] = set()
 
     @contextlib.contextmanager
     def operation(self, label: str) -> Iterator[None]:
@@ -32,9 +45,33 @@ class Import:
             # A document can be malformed in more ways than any importer can name.
             self._skip(label, f"its description is malformed ({type(error).__name__}: {error})")
 
+    def bound(self, schema: Any) -> Any:
+        """An input schema, marked with what the setting `bind` says. Raises `Unimportable`."""
+        bind = self._setup.config.bind
+        if not isinstance(schema, dict) or not (bind or _FROM in to_json(schema)):
+            return schema
+        schema = from_json(to_json(schema))
+        for node in subschemas(schema):
+            node.pop(_FROM, None)  # An upstream may not help itself to what is known of a user.
+            names = node.get("properties", ())
+            self._parameters.update(names)
+            if node is not schema and (inner := bind.keys() & set(names)):
+                raise Unimportable(f'"{min(inner)}" cannot be bound, inside an argument')
+        properties = schema.get("properties", {})
+        for name in bind.keys() & set(properties):
+            own = properties[name] if isinstance(properties[name], dict) else {}
+            # The gateway reads the type here, to make a number of an id.
+            referred = follow_ref(schema, own.get("$ref"))
+            kind = {"type": referred["type"]} if "type" in (referred or ()) else {}
+            properties[name] = kind | own | {_FROM: bind[name]}
+        return schema
+
     def finish(self, *, completed_by: str = "", fixed: bool = True) -> None:
         """Offer the tools, and tell whoever configures what was left out. Raises `ConfigError`."""
         setup, unmatched = self._setup, self.filter.unmatched(fixed=fixed)
+        for name in sorted(setup.config.bind.keys() - self._parameters) if self._parameters else ():
+            advice = did_you_mean(name, sorted(self._parameters)) or " Correct it, or remove it."
+            raise ConfigError(f'No tool has the parameter "{name}".{advice}', field="bind")
         setup.set_tools(self.tools, completed_by=completed_by)
         for line in self._skipped[:MAX_REPORTED]:
             setup.warn(line)

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from toolcrib_worker import ProviderName
+from toolcrib_worker import ProviderName, check_binding
 
 MIB = 1024 * 1024
 
@@ -150,6 +150,11 @@ class SourceSettings(BaseModel):
         [], max_length=1000, description="Only the operations that match. `*` is any text."
     )
     exclude: Words = Field([], max_length=1000, description="None of the operations that match.")
+    bind: dict[str, Annotated[str, AfterValidator(check_binding)]] = Field(
+        {},
+        max_length=100,
+        description="Parameters that come from the caller's identity, such as user.subject.",
+    )
     read_only: bool = Field(False, description="Only the operations that change nothing.")
     timeout_seconds: float = Field(60, gt=0, le=3600, description="For one call to the upstream.")
     max_response_bytes: int = Field(MIB, ge=1024, le=10 * MIB, description="For one response.")

@@ -52,7 +52,7 @@ async def import_tools(setup: SetupContext[GraphqlSettings], upstream: Upstream)
     builder = _ToolBuilder(schema, endpoint, len(kept))
     for key, (verb, field) in kept.items():
         with found.operation(key):
-            found.tools.append(builder.tool(names[key], verb, field))
+            found.tools.append(builder.tool(names[key], verb, field, found))
     found.finish()
 
 
@@ -70,7 +70,7 @@ class _ToolBuilder:
         self._arguments = Arguments(schema, tool_count)
         self._selecting = functools.cache(self._selection_for)
 
-    def tool(self, name: str, verb: str, field: Member) -> Tool:
+    def tool(self, name: str, verb: str, field: Member, importing: Import) -> Tool:
         """Raises `Unimportable`."""
         if not is_name(field.name):
             raise Unimportable("its name is not valid in GraphQL")
@@ -91,7 +91,7 @@ class _ToolBuilder:
             title=field.name,
             description=f"{describe(field, _MAX_DESCRIPTION_CHARS)}\nReturns {field.type}".lstrip(),
             side_effects="read" if verb == "query" else "write",
-            input_schema=inputs,
+            input_schema=importing.bound(inputs),
             tags=[verb] if field.deprecation is None else [verb, "deprecated"],
         )
 

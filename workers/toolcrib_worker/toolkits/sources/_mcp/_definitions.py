@@ -50,7 +50,8 @@ def import_tools(
             reads = _hint(described, "readOnly") is True
             if importing.filter.keeps([names[name], name], changes_nothing=reads):
                 operation = _operation(described, routed)
-                importing.tools.append(_tool(names[name], described, operation, call))
+                given = importing.bound(described.get("inputSchema"))
+                importing.tools.append(_tool(names[name], described, given, operation, call))
                 operations[name] = operation
     return operations
 
@@ -88,13 +89,13 @@ def _routing(described: Any) -> Callable[[_Arguments], dict[str, str]]:
     return lambda arguments: {"mcp-name": named} | inbound.mcp_param_headers(marked, arguments)
 
 
-def _tool(name: str, described: Any, operation: Operation, call: Call) -> Tool:
+def _tool(name: str, described: Any, given: Any, operation: Operation, call: Call) -> Tool:
     # No argument may have the context's name, and `ctx` is a likely one.
     async def run(_toolcrib_context: Context, **arguments: Any) -> Output:
         return await call(_toolcrib_context, operation, arguments)
 
     title = text_at(described, "title") or text_at(described, "annotations", "title")
-    given, returned = described.get("inputSchema"), described.get("outputSchema")
+    returned = described.get("outputSchema")
     return Tool(
         run,
         name=name,

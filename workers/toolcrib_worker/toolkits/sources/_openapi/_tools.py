@@ -158,7 +158,7 @@ class _Importer:
             limit = f"{MAX_SCHEMAS_BYTES // MIB} MiB"
             message = f"The tools' schemas take more than {limit}. Pick fewer operations."
             raise ConfigError(message, field="include")
-        return schema
+        return dict(self._imported.bound(schema))
 
 
 def _description(operation: Operation) -> str:

@@ -163,7 +163,7 @@ class Wire(pymysql.Connection):
 
     def _read_packet(self, packet_type: type[MysqlPacket] = MysqlPacket) -> Any:
         wanted = Field if packet_type is FieldDescriptorPacket else packet_type
-        return super()._read_packet(wanted)
+        return super()._read_packet(wanted)  # type: ignore[no-untyped-call]
 
 
 def _open_socket(address: str, port: int) -> socket.socket:

@@ -1,7 +1,9 @@
 """Approvals, runs, workers and the chart."""
 
 import re
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -31,6 +33,20 @@ def test_a_request_arrives_live_with_its_exact_arguments_and_is_approved(page, e
     again = agent.tools.call("bank.wipe", {"tag": agent.name})
     assert again.error_code == "APPROVAL_REQUIRED"
     agent.approvals.deny(again.approval_id)
+
+
+def test_a_link_opens_its_request_whose_preview_runs_when_asked(page, enter, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as file:
+        file.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1), (2)")
+    admin = enter("overview")
+    admin.toolkits.configure("sqlite", {"path": str(tmp_path / "shop.db")})
+    asked = admin.tools.call("sqlite.db_execute", {"sql": "DELETE FROM t"}).approval_id
+    page.evaluate("id => (location.hash = `#/approvals/${id}`)", asked)
+    card = card_of(page, admin)
+    expect(card).to_be_focused()
+    card.get_by_role("button", name="Preview").click()
+    expect(card).to_contain_text('"affected": 2')
+    admin.approvals.deny(asked)
 
 
 def test_arguments_that_do_not_fit_their_box_come_with_a_warning(page, enter, person):

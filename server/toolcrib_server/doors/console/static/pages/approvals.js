@@ -61,6 +61,25 @@ export function approvalsPage(main, { inbox, signal }) {
 
   const lead = "Calls that wait for a person, with the exact arguments that will run.";
   fill(main, heading("Approvals", lead), none, cards, more, history(seen, signal));
+
+  // A notification's link names an approval, which may be decided, or past the list's end.
+  return async (approval_id) => {
+    if (!approval_id) return;
+    try {
+      const { approval } = await ask("GetApproval", { approval_id }, { signal });
+      add(approval_id, (done) => ({
+        ...approvalCard(approval, done),
+        asked: approval.created_at,
+      }));
+      const card = open.get(approval_id);
+      if (card && approval.status !== "pending") lookUp(approval_id, card);
+      none.hidden = true;
+      card?.element.focus();
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      cards.append(notice(error.message, "warn"));
+    }
+  };
 }
 
 function history(seen, signal) {

@@ -2,9 +2,9 @@
 
 import { schemaForm } from "../forms/form.js";
 import { ask } from "../gateway.js";
-import { parse } from "../json.js";
+import { member, parse } from "../json.js";
 import { button, whileBusy } from "./buttons.js";
-import { jsonBlock } from "./data.js";
+import { code, jsonBlock } from "./data.js";
 import { fill, h } from "./dom.js";
 import { badge, notice, stateBadge } from "./feedback.js";
 import { clock, counted } from "./format.js";
@@ -39,12 +39,33 @@ export const verdict = ({ status, decided_by, reason }) => [
   reason && `: ${reason}`,
 ];
 
+/** What the call would do, as its tool reports it. */
+function previewOf(approval) {
+  const place = h("div.stack", {});
+  function show({ preview_json, preview_error, can_preview }) {
+    const preview = preview_json && parse(preview_json);
+    const diff = member(preview, "diff");
+    const run = async () =>
+      show((await ask("PreviewApproval", { approval_id: approval.id })).approval);
+    fill(
+      place,
+      preview_json && h("p.hint", {}, "It would do this:"),
+      preview_json && (typeof diff === "string" ? code(diff) : jsonBlock(preview)),
+      preview_error && notice(preview_error, "warn"),
+      can_preview && !preview_json && h("p", {}, button("Preview", run, "small")),
+    );
+  }
+  show(approval);
+  return place.hasChildNodes() && place;
+}
+
 export function approvalCard(approval, onDecided = () => {}) {
   const shown = h("div", {});
   const { element, foot, settle } = card(
     [h("strong", {}, approval.user), " wants to run ", h("code", {}, approval.tool)],
     `Asked at ${clock(approval.created_at)}. Open until ${clock(approval.expires_at)}.`,
     shown,
+    previewOf(approval),
   );
   const reason = h("input", {
     "aria-label": "Reason",
@@ -53,7 +74,12 @@ export function approvalCard(approval, onDecided = () => {}) {
   });
 
   const decide = (decision) => async () => {
-    const fields = { approval_id: approval.id, reason: reason.value, ...decision };
+    const fields = {
+      approval_id: approval.id,
+      reason: reason.value,
+      if_pending: true,
+      ...decision,
+    };
     const decided = (await ask("DecideApproval", fields)).approval;
     const lasting = [", for the rest of the session. ", button("Take back", takeBack, "small")];
     settle(verdict(decided), decision.for_session && lasting);

@@ -6,7 +6,9 @@ It prints Markdown tables, and fails if a ratio that must be reached is not.
 import argparse
 import contextlib
 import functools
+import sqlite3
 import sys
+import tempfile
 from collections import defaultdict
 from statistics import median
 
@@ -16,19 +18,20 @@ from benchmarks.speed import servers, table
 from benchmarks.speed import targets as t
 from benchmarks.speed.crowd import crowded
 from benchmarks.speed.streams import DbStream, PsycopgLoop
+from tests.support.mysql import temporary_server
 from tests.support.postgres import temporary_cluster
 
 
-def starters(database, enter):
+def starters(database, databases, enter):
     """How to get each server. One that no chosen case needs is never started."""
-    ours = functools.cache(lambda: enter(servers.toolcrib(database)))
+    ours = functools.cache(lambda: enter(servers.toolcrib(databases)))
     return {
         t.CLIENT: ours,
         t.UNARY: lambda: ours().unary,
         t.MCP: lambda: ours().mcp,
         t.STREAM: lambda: DbStream(ours()),
-        t.FULL: lambda: enter(crowded(enter(servers.toolcrib(database)))),
-        t.TOOLBOX: lambda: enter(servers.toolbox(database)),
+        t.FULL: lambda: enter(crowded(enter(servers.toolcrib(databases)))),
+        t.TOOLBOX: lambda: enter(servers.toolbox(databases)),
         t.FASTMCP: lambda: enter(servers.fastmcp(database)),
         t.RELAY: lambda: enter(servers.relay()),
         t.PGBENCH: lambda: servers.Pgbench(database),
@@ -36,11 +39,21 @@ def starters(database, enter):
     }
 
 
+def other_databases(enter):
+    mariadb = enter(enter(temporary_server("mariadb")).new_database())
+    mariadb.run(table.CREATE_MYSQL)
+    path = f"{enter(tempfile.TemporaryDirectory())}/people.db"
+    with contextlib.closing(sqlite3.connect(path)) as file:
+        file.executescript(table.CREATE_SQLITE)
+    return {"mysql": mariadb.settings, "sqlite": {"path": path}}
+
+
 def run(chosen, rounds, seconds):
     samples = defaultdict(list)
     with temporary_cluster() as cluster, contextlib.ExitStack() as stack:
         cluster.server.run(table.CREATE)
-        start = starters(cluster.server, stack.enter_context)
+        databases = {"postgres": cluster.server.settings, **other_databases(stack.enter_context)}
+        start = starters(cluster.server, databases, stack.enter_context)
         running = {name: start[name]() for name in dict.fromkeys(name for _, name in chosen)}
         # Round by round, so that a slow minute on the machine falls on all servers alike.
         for number in range(rounds):

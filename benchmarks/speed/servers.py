@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed.load import Sample, measure
-from benchmarks.speed.table import MANY_ROWS, ONE_ROW, ROWS
+from benchmarks.speed.table import MANY_ROWS, MYSQL_ROWS, ONE_ROW, ROWS, SQLITE_ROWS
 from benchmarks.speed.wires import Grpc, Http
 from tests.support import programs
 from tests.support.waiting import eventually
@@ -90,16 +90,23 @@ def _serving(command, port, env=None):
 
 
 @contextlib.contextmanager
-def toolbox(database):
-    source = {"kind": "source", "name": "db", "type": "postgres", "host": database.host}
-    source |= {"port": database.port, "database": database.database}
-    source |= {"user": database.username, "password": database.password}
-    tool = {"kind": "tool", "type": "postgres-sql", "source": "db", "description": "People."}
-    tool["parameters"] = [{"name": "id", "type": "integer", "description": "The first id."}]
-    tools = [tool | {"name": work.name, "statement": work.sql} for work in (ONE_ROW, MANY_ROWS)]
+def toolbox(databases):
+    """`databases` has the settings of each toolkit."""
+    sources, tools = [], []
+    for toolkit, settings in databases.items():
+        source = {"kind": "source", "name": toolkit, "type": toolkit}
+        names = {"username": "user", "path": "database"}
+        sources.append(
+            source | {names.get(k, k): v for k, v in settings.items() if k != "ssl_mode"}
+        )
+    for work in (ONE_ROW, MANY_ROWS, MYSQL_ROWS, SQLITE_ROWS):
+        tool = {"kind": "tool", "name": work.name, "type": f"{work.toolkit}-sql"}
+        tool |= {"source": work.toolkit, "description": "People.", "statement": work.sql}
+        tool["parameters"] = [{"name": "id", "type": "integer", "description": "The first id."}]
+        tools.append(tool)
     port = programs.free_port()
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-        print(*map(json.dumps, [source, *tools]), sep="\n---\n", file=config, flush=True)
+        print(*map(json.dumps, [*sources, *tools]), sep="\n---\n", file=config, flush=True)
         # The program itself, so that the Python that would launch it is not counted.
         program = next(ENVIRONMENTS.glob("toolbox/lib/*/site-packages/toolbox_server/bin/toolbox*"))
         program.chmod(0o755)
@@ -156,7 +163,7 @@ class Toolcrib:
     @staticmethod
     def _call(work):
         if work.sql:
-            return "shop.db_query", {"sql": work.sql, "params": ["%d"]}
+            return f"{work.toolkit}.db_query", {"sql": work.sql, "params": ["%d"]}
         return "plain.echo", {"message": "person-%d."}
 
     def _mcp_body(self, work):
@@ -184,7 +191,7 @@ class Toolcrib:
 
 
 @contextlib.contextmanager
-def toolcrib(database):
-    config = {"toolkits": [{"toolkit": "postgres", "name": "shop", "config": database.settings}]}
+def toolcrib(databases):
+    config = {"toolkits": [{"toolkit": k, "config": settings} for k, settings in databases.items()]}
     with LocalGateway(plugins=PLUGINS, config=config) as gateway:
         yield Toolcrib(gateway)

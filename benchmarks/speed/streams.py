@@ -51,7 +51,7 @@ class DbStream:
         processes = family(gateway.pid)
         with gateway.client(self.server.key) as crib:
             cpu, began = cpu_seconds(processes), time.perf_counter()
-            with crib.tools.stream("shop.db_stream", {"sql": work.sql}) as events:
+            with crib.tools.stream("postgres.db_stream", {"sql": work.sql}) as events:
                 for event in events:
                     rows = event.data_json.partition('"rows":[')[2].rpartition("]")[0]
                     digest.update(rows.encode() + b",")

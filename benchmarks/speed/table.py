@@ -15,6 +15,27 @@ ALTER TABLE people ADD PRIMARY KEY (id);
 ANALYZE people;
 """
 
+_PLAIN = """
+CREATE TABLE people (id integer PRIMARY KEY, name varchar(40), email varchar(40), active boolean,
+                     balance decimal(12, 2), created datetime);
+INSERT INTO people
+WITH RECURSIVE few (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM few WHERE n < 399),
+  numbers AS (SELECT a.n * 400 + b.n + 1 AS n FROM few a, few b)
+SELECT n, {name}, {email}, n % 2 = 0, round(n * 1.37, 2), {created} FROM numbers WHERE n <= {rows};
+"""
+CREATE_MYSQL = _PLAIN.format(
+    name="concat('person-', n, '.')",
+    email="concat('p', n, '@example.com')",
+    created="timestamp '2024-01-01 00:00:00' + interval n * 61 second",
+    rows=ROWS,
+)
+CREATE_SQLITE = _PLAIN.format(
+    name="'person-' || n || '.'",
+    email="'p' || n || '@example.com'",
+    created="datetime(1704067200 + n * 61, 'unixepoch')",
+    rows=ROWS,
+)
+
 _dice = random.Random(1)
 
 
@@ -25,6 +46,7 @@ class Work:
     name: str
     sql: str
     rows: int
+    toolkit: str = "postgres"
 
     def pick(self):
         return _dice.randint(1, ROWS - self.rows)
@@ -40,4 +62,6 @@ class Work:
 
 ONE_ROW = Work("one_row", "SELECT * FROM people WHERE id = $1", 1)
 MANY_ROWS = Work("many_rows", "SELECT * FROM people WHERE id >= $1 ORDER BY id LIMIT 1000", 1000)
+MYSQL_ROWS = Work("mysql_rows", MANY_ROWS.sql.replace("$1", "?"), 1000, "mysql")
+SQLITE_ROWS = Work("sqlite_rows", MYSQL_ROWS.sql, 1000, "sqlite")
 ECHO = Work("echo", "", 0)

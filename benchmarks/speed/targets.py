@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from benchmarks.speed.streams import MILLION
-from benchmarks.speed.table import ECHO, MANY_ROWS, ONE_ROW
+from benchmarks.speed.table import ECHO, MANY_ROWS, MYSQL_ROWS, ONE_ROW, SQLITE_ROWS
 
 UNARY, CLIENT, MCP = "Toolcrib, unary gRPC", "Toolcrib, AsyncClient", "Toolcrib, /mcp"
 FULL, STREAM = "Toolcrib, AsyncClient, full", "Toolcrib, db_stream"
@@ -23,6 +23,8 @@ CASES = {
     ),
     "1,000 rows, 1 caller": Case(MANY_ROWS, 1, [UNARY, CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
     "1,000 rows, 8 callers": Case(MANY_ROWS, 8, [UNARY, CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
+    "1,000 rows of MariaDB, 1 caller": Case(MYSQL_ROWS, 1, [CLIENT, TOOLBOX]),
+    "1,000 rows of SQLite, 1 caller": Case(SQLITE_ROWS, 1, [CLIENT, TOOLBOX]),
     "echo, 32 callers": Case(ECHO, 32, [CLIENT, FASTMCP]),
     "a million rows": Case(MILLION, 1, [STREAM, LOOP]),
 }
@@ -41,6 +43,8 @@ TARGETS = [
     Target("1,000 rows, 1 caller", CLIENT, TOOLBOX, 2, 4),
     Target("1,000 rows, 8 callers", UNARY, TOOLBOX, 2, 4),
     Target("1,000 rows, 8 callers", CLIENT, TOOLBOX, 2, 4),
+    Target("1,000 rows of MariaDB, 1 caller", CLIENT, TOOLBOX, None, None),
+    Target("1,000 rows of SQLite, 1 caller", CLIENT, TOOLBOX, None, None),
     Target("one row, 32 callers", CLIENT, TOOLBOX, 0.6, 1),
     Target("echo, 32 callers", CLIENT, FASTMCP, 15, 30),
     Target("one row, 1 caller", UNARY, FASTMCP, 1.5, None),

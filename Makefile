@@ -9,11 +9,16 @@ READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
 PROTOS := $(wildcard proto/toolcrib/v1/*.proto)
 
-.PHONY: bytecode lowest-env demo up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format reference proto proto-check proto-breaking proto-baseline pins clean
+.PHONY: bytecode lowest-env demo support-desk up down test test-slow test-python test-lowest test-containers chaos conformance corpus bench lint lint-console format reference proto proto-check proto-breaking proto-baseline pins clean
 
-demo: $(READY) ## Run the cookbook against a throwaway PostgreSQL and gateway.
+demo: $(READY) ## Get rows from a SQLite file, then run the cookbook on a throwaway PostgreSQL.
+	$(BIN)/python -m tests.support.demo examples/first_rows.py
 	$(BIN)/python -m tests.support.postgres
-	$(BIN)/python -m tests.support.demo
+	$(BIN)/python -m tests.support.demo examples/cookbook.py
+
+support-desk: $(READY) ## Run examples/support_desk on a throwaway PostgreSQL.
+	$(BIN)/python -m tests.support.postgres
+	$(BIN)/python -m tests.support.demo examples/support_desk/desk.py
 
 up: ## Write secrets to .env, then build and start docker-compose.yml. Needs a Docker engine.
 	$(PYTHON) deploy/write_secrets.py .env
@@ -63,7 +68,7 @@ corpus: bytecode ## Check against the public files in the folder CORPUS.
 	$(BIN)/python -m tests.corpus "$(CORPUS)"
 
 bench: $(READY) .tools/toolbox/.ready .tools/fastmcp/.ready ## Measure beside peers. See ARGS=--help.
-	$(BIN)/python -m tests.support.programs initdb
+	$(BIN)/python -m tests.support.programs initdb mariadbd
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 lint: $(READY) ## Check style, types and import rules.

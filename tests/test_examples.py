@@ -1,16 +1,32 @@
-"""The example plugins work as their docstrings say."""
+"""The examples work as their docstrings say."""
 
 import sys
 
 import pytest
 from uv import find_uv_bin
 
+from tests.test_docs import blocks
 from tests.test_install import ROOT, run
 from toolcrib_worker.testing import gateway_fixture
 
 pytestmark = pytest.mark.slow
 
 calculator = gateway_fixture(plugins=[ROOT / "examples" / "calculator.py"])
+
+
+def test_the_first_rows_need_no_database_server():
+    printed = run(sys.executable, "-m", "tests.support.demo", "examples/first_rows.py", cwd=ROOT)
+    assert "{'id': 1, 'name': 'fern', 'height_cm': 40}" in printed
+
+
+def test_the_support_desk_prints_what_its_guide_shows(database):
+    script = ROOT / "examples" / "support_desk" / "desk.py"
+    printed = run(sys.executable, script, cwd=ROOT, DATABASE_URL=database.url)
+    guide = (ROOT / "docs" / "control" / "support-desk.md").read_text()
+    for line in blocks(guide, "text")[0].splitlines():
+        assert line.removesuffix(" ...") in printed
+    settings = script.with_name("toolcrib.yaml").read_text()
+    assert "".join(blocks(guide, "yaml")) == settings
 
 
 def test_the_notes_plugin_installs_and_passes_its_own_tests(tmp_path):

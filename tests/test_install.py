@@ -4,12 +4,13 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import sysconfig
 import tomllib
 import venv
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -160,6 +161,15 @@ def test_the_readmes_first_commands_run_from_a_git_install(interpreter, source, 
     with started(toolcrib, *serve, **here) as gateway:
         assert any("is ready" in line for line in gateway.stdout)
         assert "[{'answer': 42}]" in run(python, "-c", example, DATABASE_URL=database.url, **here)
+
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as file:
+            file.executescript("CREATE TABLE orders (item); INSERT INTO orders VALUES ('fern')")
+        commands = blocks((ROOT / "README.md").read_text(), "sh")[1]
+        path = f"{toolcrib.parent}:{os.defpath}"
+        assert "fern" in run("sh", "-ec", commands, PATH=path, **here)
+        with started(toolcrib, "mcp", "--sqlite", "shop.db", **here) as bridge:
+            initialize(bridge)
+            assert "orders(item" in str(ask(bridge, "tools/call", name="sqlite__db_schema"))
 
         unconfined = run(python, "-c", "import build; print(*build.facts(), sep='\\n')", **here)
         confined = json.loads(run(toolcrib, "call", "build.facts", "--json", **here))

@@ -5,10 +5,8 @@ their own. NAME is a key of `PARTS`. Whatever lies outside the two lines is left
 """
 
 import ast
-import importlib
 import inspect
 import json
-import pkgutil
 import re
 import textwrap
 import typing
@@ -22,7 +20,7 @@ from pydantic import BaseModel
 import toolcrib
 from toolcrib._cli.app import build
 from toolcrib_server.settings.model import Settings
-from toolcrib_worker import Toolkit, toolkits
+from toolcrib_worker._settings.built_in import BuiltInToolkits
 
 PAGES = sorted((Path(__file__).parents[2] / "docs" / "reference").glob("*.md"))
 PART = re.compile(r"^(<!-- generated: (.+?) -->\n).*?^(?=<!-- end -->$)", re.MULTILINE | re.DOTALL)
@@ -137,10 +135,7 @@ def settings(model=Settings, prefix=""):
 
 
 def built_in_toolkits():
-    plugins = (found.name for found in pkgutil.iter_modules(toolkits.__path__))
-    modules = [importlib.import_module(f"{toolkits.__name__}.{name}") for name in plugins]
-    members = (member for module in modules for member in vars(module).values())
-    return {member.name: member.spec for member in members if isinstance(member, Toolkit)}
+    return {spec.name: spec for spec in BuiltInToolkits().definitions}
 
 
 def schema_rows(schema, definitions, prefix=""):
@@ -158,26 +153,30 @@ def toolkit_rows(name):
     return list(schema_rows(schema, schema.get("$defs", {})))
 
 
-def rows_of_every_source():
-    kinds = [name for name, spec in built_in_toolkits().items() if spec.category == "source"]
+def shared_rows(category):
+    kinds = [name for name, spec in built_in_toolkits().items() if spec.category == category]
     first, *others = map(toolkit_rows, kinds)
     return [row for row in first if all(row in rows for rows in others)]
 
 
-def source_settings():
-    return table(["Setting", "Default", "Meaning"], rows_of_every_source())
+def shared_settings(category):
+    return table(["Setting", "Default", "Meaning"], shared_rows(category))
 
 
 def toolkit(name):
-    """Its settings, less those that every source has, and its tools."""
+    """Its settings and its tools, less those that all of its kind have."""
     spec, text = built_in_toolkits()[name], []
-    shared = rows_of_every_source() if spec.category == "source" else []
+    shared = shared_rows(spec.category) if spec.category in ("source", "database") else []
     if rows := [row for row in toolkit_rows(name) if row not in shared]:
         text.append("## Settings\n\n" + table(["Setting", "Default", "Meaning"], rows))
-    if spec.tools:
-        header = ["Tool", "Side effects", "Does", "Arguments", "Returns"]
-        text.append("## Tools\n\n" + table(header, map(tool_row, spec.tools)))
+    if spec.tools and not shared:
+        text.append("## Tools\n\n" + tools(name))
     return "\n".join(text)
+
+
+def tools(name):
+    header = ["Tool", "Side effects", "Does", "Arguments", "Returns"]
+    return table(header, map(tool_row, built_in_toolkits()[name].tools))
 
 
 def tool_row(tool):
@@ -250,7 +249,8 @@ def reasons():
 PARTS = {
     "settings": settings,
     "toolkit": toolkit,
-    "source-settings": source_settings,
+    "shared-settings": shared_settings,
+    "tools": tools,
     "commands": commands,
     "error-codes": error_codes,
     "reasons": reasons,

@@ -118,7 +118,7 @@ async def test_only_a_superuser_is_warned_of(db, plain_role):
 
 
 async def test_the_manuals_role_can_do_what_it_says_and_no_more(cluster):
-    manual = (Path(__file__).parents[5] / "docs/tools/postgres.md").read_text()
+    manual = (Path(__file__).parents[5] / "docs/tools/databases.md").read_text()
     grants = manual.partition("```sql\n")[2].partition("```")[0]
     with cluster.server.new_database() as shop:
         shop.run("CREATE TABLE orders (id serial)")

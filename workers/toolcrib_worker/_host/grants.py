@@ -67,8 +67,8 @@ class Grants:
     def for_sqlite(self, path: str, *, write: bool) -> list[Rule]:
         """The rules for a database and the files that SQLite keeps beside it.
 
-        Those come and go, which takes a rule for the folder. If the folder holds something of the
-        gateway's, they are made now, and granted one by one. Raises `PluginError`.
+        Those come and go, which takes a rule for the folder. For a reader, or if the folder holds
+        something of the gateway's, they are made now and granted singly. Raises `PluginError`.
         """
         rules = [self.chosen(path, "write" if write else "read")]
         real = Path(path).resolve()
@@ -76,7 +76,7 @@ class Grants:
             return rules
         with real.open("rb") as file:
             has_log = file.read(19)[18:] == b"\x02"  # Even a reader writes to the log's index.
-        if write or has_log:
+        if write:
             with suppress(PluginError):
                 return [self.chosen(str(real.parent), "write")]
         for suffix in ("-wal", "-shm") if has_log else ("-journal",):

@@ -239,6 +239,11 @@ async def test_a_mistake_in_a_declared_tool_fails_when_it_is_configured(shop, te
     assert 'Tool "broken"' in refusal and said in refusal
 
 
+async def test_a_mistyped_keyword_of_a_parameter_is_refused(shop):
+    tool = {"description": "x", "sql": "SELECT :n", "params": {"n": {"maximun": 5}}}
+    assert 'Did you mean "maximum"' in str(await shop.refusal(tools={"broken": tool}))
+
+
 def test_a_preview_changes_nothing_and_caps_the_approved_run(shop, gateway, new_key):
     tool = {"description": "x", "side_effects": "write", "sql": "UPDATE orders SET cents = 0"}
     with gateway.client(new_key(), on_approval=None) as crib:

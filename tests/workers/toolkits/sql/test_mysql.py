@@ -117,6 +117,42 @@ async def test_what_cannot_be_undone_is_refused_before_it_runs(shop, sql, guard)
     assert (await sql.data("db_execute", sql="INSERT INTO notes VALUES (1)"))["affected"] == 1
 
 
+async def test_a_limit_counts_cascades_to_rows_that_others_commit_meanwhile(shop, sql):
+    waiting = "SELECT 1 FROM information_schema.processlist WHERE info LIKE '%customers%'"
+    shop.run("INSERT INTO customers VALUES (3, 'cy')")
+    with closing(shop.database.connect()) as other:
+        other.begin()
+        other.query("UPDATE customers SET name = 'di' WHERE id = 3")
+        other.query("INSERT INTO orders VALUES (4, 3, 0), (5, 3, 0)")
+        text = "DELETE FROM customers WHERE id = 3"
+        call = asyncio.create_task(sql.failure("db_execute", sql=text, max_affected=1))
+        await asyncio.to_thread(
+            eventually, lambda: shop.run(f"{waiting} AND id <> CONNECTION_ID()")
+        )
+        other.commit()
+        assert (await call).data["affected"] == 3
+
+
+async def test_a_guarded_change_of_a_cascading_key_alone_is_refused(shop, sql):
+    shop.run("CREATE TABLE c (n int, FOREIGN KEY (n) REFERENCES orders (id) ON UPDATE CASCADE)")
+    for change in ("id := 9", "cents = (SELECT 1 FROM customers WHERE id = 1), orders.`id` = 9"):
+        text = f"UPDATE orders SET {change} WHERE id = 1"
+        assert "cascades" in (await sql.failure("db_execute", sql=text, dry_run=True)).error
+    for text in (
+        "UPDATE orders o JOIN customers c ON o.id = c.id SET o.cents = 1 WHERE c.id = 1",
+        "INSERT INTO orders VALUES (1, 1, 0) ON DUPLICATE KEY UPDATE cents = 7",
+    ):
+        assert (await sql.data("db_execute", sql=text, max_affected=1))["affected"] == 1
+
+
+async def test_a_declared_tool_fails_if_the_server_warns_that_it_misread_a_value(shop):
+    text = "SELECT id FROM orders WHERE customer_id + 0 = :me"
+    tools = {"mine": {"description": "x", "sql": text, "params": {"me": {"type": "string"}}}}
+    async with shop.configured(tools=tools) as sql:
+        assert (await sql.data("mine", me="1"))["row_count"] == 2
+        assert "not of the type" in (await sql.failure("mine", me="1abc")).error
+
+
 async def test_variables_locks_and_the_current_database_end_with_the_call(shop):
     async with shop.configured(pool_size=1) as sql:
         await sql.data("db_execute", sql="SET @a = 1")

@@ -51,6 +51,21 @@ async def test_full_text_search_and_returning_work(shop, sql):
     assert (gone["affected"], gone["rows"]) == (2, [{"id": 1}, {"id": 2}])
 
 
+@pytest.mark.parametrize(
+    ("conflict", "text", "count"),
+    [
+        ("", "INSERT OR REPLACE INTO u VALUES (1, 'b')", 3),
+        ("", "UPDATE OR REPLACE u SET mail = 'b' WHERE id = 1", 2),
+        ("ON CONFLICT REPLACE", "INSERT INTO u VALUES (3, 'b')", 2),
+        ("", "UPDATE u SET mail = replace(mail, 'a', 'c') WHERE id = 1", 1),
+    ],
+)
+async def test_a_guard_counts_the_rows_that_replace_deletes(shop, sql, conflict, text, count):
+    table = f"CREATE TABLE u (id INTEGER PRIMARY KEY, mail UNIQUE {conflict})"
+    shop.run(f"{table}; INSERT INTO u VALUES (1, 'a'), (2, 'b');")
+    assert (await sql.data("db_execute", sql=text, dry_run=True))["affected"] == count
+
+
 async def test_a_wrong_path_is_an_error_and_makes_no_file(shop, tmp_path):
     assert "No such file" in str(await shop.refusal(path=str(tmp_path / "none.db")))
     assert not (tmp_path / "none.db").exists()

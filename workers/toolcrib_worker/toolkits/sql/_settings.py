@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from toolcrib_worker import OperatorOnly, check_binding
+from toolcrib_worker import OperatorOnly, check_binding, did_you_mean
 from toolcrib_worker.toolkits.sql._placeholders import NAME
 
 MIB = 1024 * 1024
@@ -22,6 +22,14 @@ MIB = 1024 * 1024
 MAX_RESULT_BYTES = 15 * MIB
 """Leaves room for the columns within the 16 MiB that one result may hold."""
 MAX_STATEMENTS = 1000
+
+_KEYWORDS = (
+    *("from", "type", "default", "description", "title", "enum", "const", "format", "pattern"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "items", "prefixItems", "minItems", "maxItems", "uniqueItems"),
+    *("properties", "patternProperties", "additionalProperties", "minProperties", "maxProperties"),
+)
+"""JSON Schema ignores a keyword that it does not know, so a mistyped one would check nothing."""
 
 
 class DeclaredTool(BaseModel):
@@ -49,6 +57,9 @@ class DeclaredTool(BaseModel):
         for name, schema in params.items():
             if not re.fullmatch(NAME, name):
                 raise ValueError(f'cannot hold "{name}": use letters, digits and underscores')
+            for key in schema:
+                if key not in _KEYWORDS and (advice := did_you_mean(key, _KEYWORDS, cutoff=0.75)):
+                    raise ValueError(f'gives "{name}" the unknown keyword "{key}".{advice}')
             if "from" in schema:
                 check_binding(str(schema["from"]))
                 if "default" in schema:

@@ -6,7 +6,8 @@ import socket
 import pytest
 
 from tests.support.waiting import eventually_async
-from tests.workers.toolkits.sql.postgres.calling import Tools, busy, sessions, sleeping
+from tests.workers.toolkits.sql.calling import Tools
+from tests.workers.toolkits.sql.postgres.calling import busy, sessions, sleeping
 from toolcrib_worker import ConfigError, Network
 from toolcrib_worker.testing import running
 from toolcrib_worker.toolkits.sql.postgres import postgres

@@ -30,7 +30,10 @@ class MysqlCatalog(SingleSchemaCatalog[MysqlSession]):
         }
 
     def _describe(self, session: MysqlSession, tables: dict[str, Table]) -> None:
-        wanted = "column_name, column_type, is_nullable, column_default, column_comment, extra"
+        wanted = (
+            "column_name, column_type, is_nullable, column_default, column_comment, extra,"
+            " generation_expression"
+        )
         for name, *column in _about(session, tables, "columns", wanted, "ordinal_position"):
             tables[name]["columns"].append(_column(*column))
         for name, definition in _about(session, tables, "views", "view_definition"):
@@ -79,7 +82,13 @@ def _about(
 
 
 def _column(
-    name: str, kind: str, nullable: str, default: str | None, comment: str, extra: str
+    name: str,
+    kind: str,
+    nullable: str,
+    default: str | None,
+    comment: str,
+    extra: str,
+    generated: str | None,
 ) -> dict[str, Any]:
     labels = _LABEL.findall(kind) if kind.startswith(("enum(", "set(")) else []
     return {
@@ -88,6 +97,7 @@ def _column(
         "is_nullable": nullable,
         "column_default": None if default == "NULL" else default,
         "identity": "BY DEFAULT" if "auto_increment" in (extra or "") else None,
+        "generated": generated or None,
         "enum_labels": [label.replace("''", "'") for label in labels] or None,
         "comment": comment or None,
     }

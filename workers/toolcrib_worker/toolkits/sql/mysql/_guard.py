@@ -10,7 +10,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise
+from typing import NamedTuple
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.sql._errors import not_a_read
@@ -30,6 +31,27 @@ _IN_A_ROUTINE = {"kill", "global", "persist", "persist_only"}
 _SETS_TOO_MUCH = {"autocommit", "statement", "password", "role", *_IN_A_ROUTINE}
 _MAX_NAME_CHARS = 64
 _COUNTERS = "'Handler_write', 'Handler_update', 'Handler_delete'"
+_MAX_COUNTED_ROWS = 100_000
+_CHANGES_CHILDREN = ("CASCADE", "SET NULL")
+_KEYS = """
+SELECT k.referenced_table_name, k.referenced_column_name, k.table_name, k.column_name,
+  r.delete_rule, r.update_rule, k.ordinal_position
+FROM information_schema.referential_constraints r
+JOIN information_schema.key_column_usage k USING (constraint_schema, constraint_name, table_name)
+WHERE r.constraint_schema = DATABASE() AND k.table_schema = DATABASE()
+  AND k.referenced_table_schema = DATABASE()"""
+
+
+class _Key(NamedTuple):
+    """One column of a foreign key: a row of `_KEYS`."""
+
+    parent: str
+    parent_column: str
+    child: str
+    column: str
+    on_delete: str
+    on_update: str
+    place: str
 
 
 @cache
@@ -160,8 +182,8 @@ class Counter:
     def __init__(self, wire: Wire, statement: Statement, reach: Reach) -> None:
         self._wire = wire
         self._has_triggers = reach.has_triggers
-        self._deletes = statement.verb == "delete"
-        self._sizes = self._cascades(statement, reach)
+        self._deletes = statement.verb in ("delete", "with") and "delete" in reach.names
+        self._watched = self._cascades(statement, reach)
         self._rows_before = self._rows()
         self._handled_before = self._handled()
 
@@ -171,47 +193,68 @@ class Counter:
         # The statement's own deletions are in `gone` too, but not what it inserts or updates.
         return max(affected, handled) + max(0, sum(gone) - affected * self._deletes)
 
-    def _cascades(self, statement: Statement, reach: Reach) -> list[str]:
-        """Queries that count the rows which a cascade would delete, or set to null."""
-        keys = self._wire.select(
-            "SELECT k.referenced_table_schema, k.referenced_table_name, k.referenced_column_name,"
-            " k.table_schema, k.table_name, k.column_name, r.delete_rule, r.update_rule,"
-            " k.ordinal_position FROM information_schema.referential_constraints r"
-            " JOIN information_schema.key_column_usage k"
-            " USING (constraint_schema, constraint_name, table_name)"
-            " WHERE r.constraint_schema = DATABASE() AND k.table_schema = DATABASE()"
-            " AND k.referenced_table_name IS NOT NULL"
-        )
-        head = takewhile(lambda token: token.text != "where", statement.tokens)
-        assigned = {a.text for a, b in pairwise(head) if b.text == "=" and "update" in reach.names}
-        for _, parent, column, _, child, _, _, on_update, _ in keys:
-            named = parent.lower() in reach.names and column.lower() in assigned
-            if named and on_update in ("CASCADE", "SET NULL"):
-                raise ToolError(
-                    f"A change of {parent}.{column} cascades to {child}, and MySQL does not count "
-                    "those rows, so nothing was run. Leave out dry_run and max_affected."
-                )
+    def _cascades(self, statement: Statement, reach: Reach) -> list[tuple[str, str]]:
+        """The tables that a deletion may cascade to, each with `1` or the column set to null."""
+        if reach.names.isdisjoint(["update", "delete", "replace"]):
+            return []
+        keys = [_Key(*row) for row in self._wire.select(_KEYS)]
+        named, assigned = [k for k in keys if k.parent.lower() in reach.names], _assigned(statement)
+        for key in named:
+            if key.parent_column.lower() in assigned and key.on_update in _CHANGES_CHILDREN:
+                raise _uncounted(f"A change of {key.parent}.{key.parent_column} cascades")
         if reach.names.isdisjoint(["delete", "replace"]):
             return []
-        shrinking = {key[1] for key in keys if key[1].lower() in reach.names}
-        while more := {k[4] for k in keys if k[1] in shrinking and k[6] == "CASCADE"} - shrinking:
+        shrinking = {key.parent for key in named if key.on_delete in _CHANGES_CHILDREN}
+        deleting = [key for key in keys if key.on_delete == "CASCADE"]
+        while more := {key.child for key in deleting if key.parent in shrinking} - shrinking:
             shrinking |= more
-        rules = [key for key in keys if key[1] in shrinking and key[6] in ("CASCADE", "SET NULL")]
-        if not rules:
-            return []
-        nulled = {(k[4], k[5]) for k in rules if k[6] == "SET NULL" and k[8] == "1"}
-        return [f"SELECT COUNT(*) FROM {_quote(table)}" for table in shrinking] + [
-            f"SELECT COUNT({_quote(column)}) FROM {_quote(table)}" for table, column in nulled
-        ]
+        nulling = [key for key in keys if key.on_delete == "SET NULL" and key.place == "1"]
+        nulled = {(key.child, _quote(key.column)) for key in nulling if key.parent in shrinking}
+        return sorted({(table, "1") for table in shrinking} | nulled)
 
     def _rows(self) -> list[int]:
-        return [int(self._wire.select(size)[0][0]) for size in self._sizes]
+        """It locks them, or it would miss rows that others commit before the statement runs."""
+        counts = []
+        for table, column in self._watched:
+            [[rows, count]] = self._wire.select(
+                f"SELECT COUNT(*), COUNT(v) FROM (SELECT {column} AS v FROM {_quote(table)}"
+                f" LIMIT {_MAX_COUNTED_ROWS + 1} LOCK IN SHARE MODE) AS counted"
+            )
+            if int(rows) > _MAX_COUNTED_ROWS:
+                raise _uncounted(f"The deletion cascades, {table} is too large to lock and count")
+            counts.append(int(count))
+        return counts
 
     def _handled(self) -> int:
         if not self._has_triggers:
             return 0
         counters = self._wire.select(f"SHOW SESSION STATUS WHERE variable_name IN ({_COUNTERS})")
         return sum(int(value) for _, value in counters)
+
+
+def _uncounted(cause: str) -> ToolError:
+    return ToolError(
+        f"{cause}, and MySQL does not count what a cascade changes. Nothing was changed. "
+        "Leave out dry_run and max_affected."
+    )
+
+
+def _assigned(statement: Statement) -> set[str]:
+    """The columns that an UPDATE, or ON DUPLICATE KEY UPDATE, sets."""
+    columns, depth, listing, at_target = set(), 0, False, False
+    for before, token in pairwise(statement.tokens):
+        text = token.text if token.kind in ("word", "mark") else ""
+        depth += (text == "(") - (text == ")")
+        if depth:
+            continue
+        if text == "set" or (before.text, text) == ("key", "update"):
+            listing = at_target = True
+        elif listing and text == ",":
+            at_target = True
+        elif at_target and text in ("=", ":"):
+            columns.add(before.text)
+            at_target = False
+    return columns
 
 
 def _names(found: Iterable[Token]) -> set[str]:

@@ -1,6 +1,7 @@
 """A session on the server, which each call finds as the first one did."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from toolcrib_worker.toolkits.sql.mysql._values import Zone, layout_of
 from toolcrib_worker.toolkits.sql.mysql._wire import Wire, literal
 
 _NOT_ROLLED_BACK = "1196"
+_MISREAD_VALUE = "1292"
+_RECORDS = re.compile(rb"Records: (\d+)")
 _WRITE_IN_A_READ = 1792
 _MAX_SERVER_SECONDS = 86_400
 
@@ -118,13 +121,16 @@ class MysqlSession(Session):
     def start(self, statement: Statement) -> Result:
         self._fields = self.wire.start(statement.text(literal), statement)
         self._affected = self.wire.affected_rows()
+        if statement.verb == "insert":  # ON DUPLICATE KEY UPDATE counts a changed row twice.
+            records = _RECORDS.search(self.wire.summary)
+            self._affected = min(self._affected, int(records[1]) if records else 1)
         layout = layout_of(self._fields, self.conventions.zone, self.warnings)
 
         def fetch(count: int) -> Sequence[Row]:
             rows = self.wire.fetch(count)
             self._fetched += len(rows)
             if len(rows) < count:
-                self._conclude()
+                self._conclude(statement)
             return rows
 
         self._fetched = 0
@@ -175,10 +181,13 @@ class MysqlSession(Session):
             self._wire.hang_up()
         super().close()
 
-    def _conclude(self) -> None:
+    def _conclude(self, statement: Statement) -> None:
         self.wire.skip_results()
-        if self.wire.warning_count:
-            self.warnings += [text[:MAX_FIELD_CHARS] for _, _, text in self._warned()]
+        for _, number, text in self._warned() if self.wire.warning_count else ():
+            # MySQL takes "1abc" for 1, which would give one user another's rows.
+            if statement.names and number == _MISREAD_VALUE:
+                raise ToolError("A value is not of the type of what the SQL compares it with.")
+            self.warnings.append(text[:MAX_FIELD_CHARS])
 
     def _warned(self) -> list[list[str]]:
         return self.wire.select(f"SHOW WARNINGS LIMIT {MAX_WARNINGS}")

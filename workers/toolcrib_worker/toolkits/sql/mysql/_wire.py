@@ -105,6 +105,11 @@ class Wire(pymysql.Connection):
     def warning_count(self) -> int:
         return int(self._result.warning_count)
 
+    @property
+    def summary(self) -> bytes:
+        """Such as `Records: 2  Duplicates: 1`."""
+        return bytes(self._result.message or b"")
+
     def start(self, sql: str, statement: Statement | None = None) -> list[Field]:
         """Send a statement, and read up to its rows."""
         with _explained(statement):

@@ -39,6 +39,9 @@ from toolcrib_worker.toolkits.sql.postgres._writes import Writer
 Start = Callable[[Connection, int], Awaitable[None]]
 """Sends a statement, whose rows are to come in chunks of the given size."""
 
+_NO_JIT = Statement("SET LOCAL jit = off")
+"""With thousands of tables, the server would spend seconds compiling a query of the catalog."""
+
 
 class Postgres(Database[Statement]):
     config: PostgresConfig
@@ -60,7 +63,7 @@ class Postgres(Database[Statement]):
 
     def catalog(self, call: Call) -> PostgresCatalog:
         async def select(statement: Statement, max_rows: int) -> Rows:
-            start = self._in_transaction([statement], call, pure=True)
+            start = self._in_transaction([_NO_JIT, statement], call, pure=True)
             return await self._fetch(statement, start, call, max_rows, MAX_RESULT_BYTES)
 
         return PostgresCatalog(select)

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from toolcrib_worker.toolkits.sql._errors import (
     writes_in_a_read,
 )
 from toolcrib_worker.toolkits.sql._rows import Layout, binary_json, text_json
-from toolcrib_worker.toolkits.sql._statement import Statement, syntax
+from toolcrib_worker.toolkits.sql._statement import Statement, syntax, tokens
 from toolcrib_worker.toolkits.sql._threaded import Result, Row, Session
 
 GRAMMAR = syntax(
@@ -95,6 +96,8 @@ class SqliteSession(Session):
         self._cursor: sqlite3.Cursor | None = None
         self._only_reading = self._stopped = False
         self._refusal = ""
+        self._written: tuple[int, str] | None = None
+        """The first insertion or update that was compiled since this was cleared, and its table."""
 
     def open(self) -> None:
         try:
@@ -183,14 +186,19 @@ class SqliteSession(Session):
     def change(self, statement: Statement, *, counted: bool, max_rows: int, room: int) -> Outcome:
         assert self._db is not None
         self.reusable &= statement.verb in _COUNTED  # Others may leave settings, or TEMP tables.
-        before = self._db.total_changes
+        table = self._replaced_in(statement) if counted else ""
+        size, before = self._size_of(table), self._db.total_changes
         result = self.start(statement)
         assert self._cursor is not None
         returned = result.within(max_rows, room) if self._cursor.description else None
         result.skip_rest()
         affected = self._db.total_changes - before
-        if affected and not counted:
-            [[affected]] = self.select("SELECT changes()")
+        [[own]] = self.select("SELECT changes()") if affected else [[0]]
+        if not counted:
+            affected = own
+        elif table:  # SQLite does not count the rows that REPLACE deletes.
+            inserted = own if self._written and self._written[0] == sqlite3.SQLITE_INSERT else 0
+            affected += max(0, size + inserted - self._size_of(table))
         return Outcome(statement.command, affected, returned)
 
     def end(self, *, commit: bool) -> None:
@@ -219,10 +227,31 @@ class SqliteSession(Session):
             self._db.close()
             self._db = None
 
+    def _replaced_in(self, statement: Statement) -> str:
+        """The table that the statement writes to, if REPLACE may delete rows there."""
+        self._written = None
+        if statement.verb in (*_CHANGES, "with"):
+            self.prepare(statement, writes=True)
+        if not self._written:
+            return ""
+        table = self._written[1]
+        definitions = self.select("SELECT sql FROM sqlite_master WHERE name = ?", table)
+        texts = [statement.tokens, *(tuple(tokens(sql, GRAMMAR)) for (sql,) in definitions)]
+        pairs = (pair for text in texts for pair in pairwise(text))
+        replaces = any(word[:2] == ("word", "replace") and nxt.text != "(" for word, nxt in pairs)
+        return table if replaces else ""
+
+    def _size_of(self, table: str) -> int:
+        quoted = table.replace('"', '""')
+        return int(self.select(f'SELECT count(*) FROM "{quoted}"')[0][0]) if table else 0
+
     def _authorize(self, action: int, name: str | None, argument: str | None, *_: object) -> int:
         """Neither `mode=ro` nor `query_only` stops what is refused here."""
         refusal = ""
-        if action == sqlite3.SQLITE_ATTACH and name != "":  # VACUUM attaches one with no name.
+        if action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE):
+            if not (self._written or (name or "").startswith("sqlite_")):
+                self._written = action, name or ""
+        elif action == sqlite3.SQLITE_ATTACH and name != "":  # VACUUM attaches one with no name.
             refusal = "ATTACH and VACUUM INTO reach other files, so they cannot be used"
         elif action == sqlite3.SQLITE_PRAGMA and (pragma := (name or "").lower()):
             acts = pragma in _ACTIONS or (argument is not None and not _REPORTS.fullmatch(pragma))

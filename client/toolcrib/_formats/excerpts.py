@@ -4,6 +4,7 @@ What is kept is exact. Lists lose items from their end, and a cut falls neither 
 inside a number.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
@@ -17,10 +18,13 @@ _MAX_NAMED_CUTS = 3
 _TRIES = 5
 _ADVICE = (
     "To get the rest, ask for less at a time: a filter, fewer columns, or a limit and an offset. "
-    "A cursor in this result would skip what was cut. Do not repeat a write for it."
+    "A cursor or an offset here would skip what was cut. Do not repeat a write for it."
 )
 _NOTE_CHARS = 500
-_IN_NUMBER = "0123456789+-.eE"
+_END_OF_NUMBER = re.compile(r"(?<![-+.0-9eE])[-+.0-9eE]{1,400}\Z")
+_FEW_MEMBERS = 12
+_SHORTEST_CUT = 200
+"""Of many members, some are left out rather than all cut to less."""
 
 
 class Excerpt(NamedTuple):
@@ -41,26 +45,15 @@ def excerpt(data_json: str, texts: Sequence[str], max_chars: int, *, twice: bool
         return Excerpt(data_json, data_json, list(texts))
     value = _read(data_json)
 
-    def size_of(shown: Excerpt) -> int:
-        return len(shown.data_text) + twice * len(shown.data_json)
-
     whole = Excerpt(data_json, _for_reading(value, data_json), list(texts))
-    if size_of(whole) + sum(sizes) <= max_chars:
+    size = len(whole.data_text) + twice * len(data_json)
+    if size + sum(sizes) <= max_chars:
         return whole
     budget = max(max_chars - _NOTE_CHARS, max_chars // 2)
-    room, *rooms = _shares([size_of(whole), *sizes], budget)
+    room, *rooms = _shares([size, *sizes], budget)
 
-    # A table is shorter than its rows' JSON, so more may fit than the first try takes.
-    best, cuts, wanted = whole, list[str](), room // (1 + twice)
-    for attempt in range(_TRIES if size_of(whole) > room else 0):
-        noted = list[str]()
-        cut = _cut(value, wanted, "", noted)
-        text = json_text.dumps(cut)
-        found = whole._replace(data_json=text, data_text=_for_reading(cut, text))
-        if not attempt or size_of(best) < size_of(found) <= room:
-            best, cuts = found, noted
-        wanted = int(wanted * 0.99 * room / max(1, size_of(found)))
-    kept = [_cut(text, share, "", cuts) for text, share in zip(texts, rooms, strict=True)]
+    best, cuts = (whole, []) if size <= room else _fitted(value, room, twice)
+    kept = [_cut_text(text, share, "", cuts) for text, share in zip(texts, rooms, strict=True)]
     shown = "; ".join(cuts[:_MAX_NAMED_CUTS]) + "; and so on" * (len(cuts) > _MAX_NAMED_CUTS)
     note = f"Cut to fit {max_chars:,} characters. Shown: {shown}. {_ADVICE}" if cuts else ""
     return best._replace(texts=kept, note=note)
@@ -90,56 +83,106 @@ def _shares(sizes: Sequence[int], room: int) -> list[int]:
     return shares
 
 
+def _fitted(value: Any, room: int, twice: bool) -> tuple[Excerpt, list[str]]:
+    """The longest start of a value that fits. Tables and escapes change its size, so it tries."""
+    best, best_size = (Excerpt("", "", []), ["none of the data"]), 0
+    wanted = room // (1 + twice)
+    for _ in range(_TRIES):
+        cuts = list[str]()
+        text = json_text.dumps(cut := _cut(value, wanted, "", cuts))
+        found = Excerpt(text, _for_reading(cut, text), [])
+        if best_size < (size := len(found.data_text) + twice * len(text)) <= room:
+            best, best_size = (found, cuts), size
+        wanted = int(wanted * 0.99 * room / size)
+    return best
+
+
 def _cut(value: Any, room: int, name: str, cuts: list[str]) -> Any:
     """The start of a value. `cuts` gets a phrase for each place where something is left out."""
     where = f" of `{name[:50]}`" if name else ""
-    if isinstance(value, str) and len(value) > room:
-        kept = value[:room]
-        if (line_end := kept.rfind("\n") + 1) > room // 2:
-            kept = kept[:line_end]
-        elif value[room] in _IN_NUMBER:  # Half of a number would read as another number.
-            kept = kept.rstrip(_IN_NUMBER)
-        cuts.append(f"the first {len(kept):,} of {len(value):,} characters{where}")
-        return kept
+    if isinstance(value, str):
+        return _cut_text(value, room, where, cuts)
     if isinstance(value, list):
         items = _first_items(value, room, name, cuts)
         if len(items) < len(value):
             unit = "rows" if name == "rows" else f"items{where}"
             cuts.append(f"the first {len(items):,} of {len(value):,} {unit}")
         return items
-    return _cut_members(value, room, where, cuts) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        members = _first_members(value, room, cuts)
+        if len(members) < len(value):
+            cuts.append(f"the first {len(members):,} of {len(value):,} members{where}")
+        return members | {
+            key: v for key, v in _corrections(members, value).items() if key in members
+        }
+    return value
+
+
+def _cut_text(text: str, room: int, where: str, cuts: list[str]) -> str:
+    if len(text) <= room:
+        return text
+    kept = text[: max(0, room)]
+    if (line_end := kept.rfind("\n") + 1) > len(kept) // 2:
+        kept = kept[:line_end]
+    elif _END_OF_NUMBER.match(text[len(kept)]):  # Half of a number would read as another number.
+        kept = _END_OF_NUMBER.sub("", kept)
+    cuts.append(f"the first {len(kept):,} of {len(text):,} characters{where}")
+    return kept
 
 
 def _first_items(items: list[Any], room: int, name: str, cuts: list[str]) -> list[Any]:
     for count, item in enumerate(items):
         if (size := len(json_text.dumps(item)) + 1) > room:
-            # An item is taken for a row, unless it holds a list itself, as a stream's chunk does.
-            members = item.values() if isinstance(item, dict) and name != "rows" else ()
-            divisible = not count or (isinstance(item, dict) and "rows" in item)
-            if divisible and any(isinstance(member, list) for member in members):
+            is_chunk = isinstance(item, dict) and "rows" in item
+            if name != "rows" and (is_chunk or not (count or _is_row(item))):
                 return [*items[:count], _cut(item, room, name, cuts)]
             return items[:count]
         room -= size
     return items
 
 
-def _cut_members(value: dict[str, Any], room: int, where: str, cuts: list[str]) -> dict[str, Any]:
+def _is_row(item: Any) -> bool:
+    members = item.values() if isinstance(item, dict) else item
+    return not isinstance(item, str) and not (
+        isinstance(item, dict | list) and any(isinstance(each, dict | list) for each in members)
+    )
+
+
+def _first_members(value: dict[str, Any], room: int, cuts: list[str]) -> dict[str, Any]:
+    """All of them, with the long ones cut, or if they are too many the first ones."""
     sizes = {key: len(json_text.dumps(member)) for key, member in value.items()}
-    # What cannot be shortened takes its room first.
-    fixed = sum(len(key) + 4 + min(size, 20) for key, size in sizes.items())
-    if fixed > room and len(value) > _MAX_NOTES:
-        pairs = _first_items([*map(list, value.items())], room, "rows", cuts)
-        cuts.append(f"the first {len(pairs):,} of {len(value):,} members{where}")
-        return dict(pairs)
-    shares = _shares([max(0, size - 20) for size in sizes.values()], room - fixed)
-    kept = {
-        key: member if sizes[key] <= share + 20 else _cut(member, share, key, cuts)
-        for (key, member), share in zip(value.items(), shares, strict=True)
-    }
-    if isinstance(rows := kept.get("rows"), list) and len(rows) < len(value["rows"]):
-        facts = {"row_count": len(rows), "truncated": True}
-        kept |= {key: fact for key, fact in facts.items() if key in kept}
+    shortest = _SHORTEST_CUT
+    if len(value) <= _FEW_MEMBERS:  # A record, whose fields are all wanted.
+        shortest = min(shortest, max(20, room // (2 * _FEW_MEMBERS)))
+    least = sum(len(key) + 4 + min(size, shortest) for key, size in sizes.items())
+    if least <= room:
+        extras = _shares([max(0, size - shortest) for size in sizes.values()], room - least)
+        return {
+            key: member if sizes[key] <= share else _cut(member, share, key, cuts)
+            for (key, member), extra in zip(value.items(), extras, strict=True)
+            for share in [shortest + extra]
+        }
+    kept: dict[str, Any] = {}
+    for key, member in value.items():
+        room -= len(key) + 4
+        if sizes[key] > room:
+            return kept if kept or room < 0 else {key: _cut(member, room, key, cuts)}
+        kept[key] = member
+        room -= sizes[key]
     return kept
+
+
+def _corrections(kept: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
+    """What a page of rows, or of a file's lines, says of its extent once it is cut."""
+    if isinstance(rows := kept.get("rows"), list) and len(rows) < len(whole["rows"]):
+        return {"row_count": len(rows), "truncated": True}
+    text, first = kept.get("text"), kept.get("start_line")
+    if isinstance(text, str) and isinstance(first, int) and len(text) < len(whole["text"]):
+        line, column = first + text.count("\n"), len(text) - text.rfind("\n")
+        column += (whole.get("start_column", 1) - 1) * (line == first)
+        following = {"start_line": line} | ({"start_column": column} if column > 1 else {})
+        return {"end_line": line - (column == 1), "next": following}
+    return {}
 
 
 def _for_reading(value: Any, value_json: str) -> str:

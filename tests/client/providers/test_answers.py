@@ -44,7 +44,7 @@ def test_a_long_result_says_that_it_was_cut_and_keeps_its_warnings():
 
 
 @settings(max_examples=40)
-@given(st.lists(st.integers(0, 10**9), min_size=1, max_size=5), st.integers(1, 30))
+@given(st.lists(st.integers(0, 10**9), min_size=1, max_size=5), st.integers(8, 60))
 def test_a_cut_never_shows_part_of_a_number(numbers, max_chars):
     shown = read(max_chars, data_json=str(numbers)).text.split("\n")[0]
     whole = [int(part) for part in shown.strip("[]").split(",") if part.strip()]

@@ -37,6 +37,7 @@ READ = _object(
     encoding=_TEXT,
     warning=_TEXT,
     start_line=_COUNT,
+    start_column=_COUNT,
     end_line=_MAYBE_COUNT,
     total_lines=_MAYBE_COUNT,
     next=_object({"start_line": _COUNT}, start_column=_COUNT) | {"type": ["object", "null"]},

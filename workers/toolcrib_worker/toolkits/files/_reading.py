@@ -107,7 +107,10 @@ def _lines(blocks: Iterator[str], wanted: Range, room: int) -> dict[str, Any]:
             rest = {"start_line": line, "start_column": column + room}
             break
         room -= len(piece)
-    return {"start_line": wanted.line, "end_line": end_line, "next": rest, "text": "".join(kept)}
+    start = {"start_line": wanted.line} | (
+        {"start_column": wanted.column} if wanted.column > 1 else {}
+    )
+    return start | {"end_line": end_line, "next": rest, "text": "".join(kept)}
 
 
 def _as_content(place: Place, file: BinaryIO, size: int) -> Output:

@@ -158,5 +158,5 @@ def run(arguments: list[str]) -> None:
     try:
         build(arguments[0] if arguments else "")(arguments, prog_name="toolcrib")
     except ToolcribError as error:
-        output.error(" ".join(part.strip() for part in str(error).splitlines()))
+        output.error("\n  ".join(part.strip() for part in str(error).splitlines()))
         sys.exit(exit_code(error))

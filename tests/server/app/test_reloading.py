@@ -104,6 +104,7 @@ roles:
   guest:
     allow: ["*"]
     deny: [desk.db_exceute]
+limts: {}
 """
 
 
@@ -115,6 +116,8 @@ def test_check_reports_every_mistake_with_its_line(tmp_path):
 
     failed = check(MISTAKES)
     assert failed.returncode
-    assert {1, 6, 7, 8, 13, 16} <= set(map(int, re.findall(r"line (\d+)", failed.stderr))), failed
+    assert {1, 6, 7, 8, 13, 16, 17} <= set(map(int, re.findall(r"line (\d+)", failed.stderr))), (
+        failed
+    )
     passed = check("toolkits: [{toolkit: postgres, config: {url: 'postgres://a@db.invalid/b'}}]")
     assert "has no mistakes" in passed.stdout, passed.stderr

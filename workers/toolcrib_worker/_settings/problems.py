@@ -4,7 +4,6 @@ from pydantic import ValidationError
 
 from toolcrib._formats.schema import field_name
 from toolcrib._protocol.models import Problem
-from toolcrib_worker._settings.section import UnknownKeyError
 
 _MAX_PROBLEMS = 20
 
@@ -18,7 +17,5 @@ def problems_of(error: ValidationError) -> list[Problem]:
             message = "should be a mapping of names to values"
         else:
             message = item["msg"].removeprefix("Value error, ").removeprefix("Input ")
-        cause = item.get("ctx", {}).get("error")
-        path = (*item["loc"], cause.key) if isinstance(cause, UnknownKeyError) else item["loc"]
-        problems.append(Problem(field_name(path), message))
+        problems.append(Problem(field_name(item["loc"]), message))
     return problems

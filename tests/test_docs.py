@@ -172,7 +172,8 @@ def test_settings_load(page, tmp_path, monkeypatch):
     for block in blocks(page.read_text("utf-8"), "yaml"):
         if not block.startswith(_FOREIGN_YAML):
             for variable in re.findall(r"\$\{(\w+)", block):
-                monkeypatch.setenv(variable, "postgresql://ana:secret@localhost/shop")
+                scheme = "https" if "WEBHOOK" in variable else "postgresql"
+                monkeypatch.setenv(variable, f"{scheme}://localhost/shop")
             file.write_text(block, "utf-8")
             load_settings(file, {})
 

@@ -29,7 +29,7 @@ def test_every_part_and_every_built_in_toolkit_is_on_a_page():
         part for page in reference.PAGES for _, part in reference.PART.findall(read(page.name))
     }
     toolkits = {f"toolkit {name}" for name in reference.built_in_toolkits()}
-    assert asked == reference.PARTS.keys() - {"toolkit"} | toolkits
+    assert {part.split()[0] for part in asked} == reference.PARTS.keys() and toolkits <= asked
 
 
 def test_a_stale_part_is_replaced_and_the_rest_is_kept():

@@ -1,15 +1,14 @@
 """The public names are kept for good, so none may appear unless the reference describes it."""
 
-import importlib
 import inspect
-import pkgutil
 import re
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
 
 import toolcrib_worker
-from toolcrib_worker import Context, SetupContext, Toolkit, testing, toolkits
+from toolcrib_worker import Context, SetupContext, Toolkit, testing
 from toolcrib_worker._sdk.tool import ToolOptions
 
 REFERENCE = (Path(__file__).parents[2] / "docs" / "reference" / "sdk.md").read_text()
@@ -50,9 +49,8 @@ def test_every_option_of_a_tool_is_in_the_reference():
 
 
 def test_a_built_in_plugin_shows_its_toolkits_alone():
-    for found in pkgutil.walk_packages(toolkits.__path__, f"{toolkits.__name__}."):
-        if "._" not in found.name:
-            members = vars(importlib.import_module(found.name)).items()
-            public = {name: value for name, value in members if not name.startswith("_")}
-            assert all(isinstance(value, Toolkit) for value in public.values()), found.name
-            assert {kit.name for kit in public.values()} == public.keys() <= DESCRIBED
+    for plugin in entry_points(group="toolcrib.plugins"):
+        members = vars(plugin.load()).items()
+        public = {name: value for name, value in members if not name.startswith("_")}
+        assert all(isinstance(value, Toolkit) for value in public.values()), plugin.name
+        assert {kit.name for kit in public.values()} == public.keys() <= DESCRIBED

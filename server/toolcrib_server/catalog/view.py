@@ -198,19 +198,18 @@ class View:
             if meant and self.shows(configuration) and (obstacle := self.obstacle(configuration)):
                 message = f'The configuration "{configuration.name}" {obstacle}.'
                 return Refusal(ErrorCode.NOT_CONFIGURED, message)
-        in_use = self._in_use
-        for offer in self.toolkits():
-            toolkit = offer.definition.name
-            by_path = toolkit == first and first not in self.entries
-            if by_path or (name in offer.tools.by_name and toolkit not in in_use):
-                remedy = f'Configure the toolkit "{toolkit}" first.'
-                if toolkit in in_use:
-                    remedy = f'Your configuration of it is called "{in_use[toolkit]}".'
-                message = (
-                    f"{quote(name)} belongs to a toolkit that is not configured here. {remedy}"
-                )
-                return Refusal(ErrorCode.NOT_CONFIGURED, message)
-        return None
+        in_use, offers = self._in_use, {offer.definition.name: offer for offer in self.toolkits()}
+        if first in offers and first not in self.entries:
+            owners = [first]
+        else:
+            owners = [toolkit for toolkit, offer in offers.items() if name in offer.tools.by_name]
+            if not owners or not in_use.keys().isdisjoint(owners):
+                return None
+        remedy = f"Configure the toolkit {' or '.join(map(quote, owners))} first."
+        if owners[0] in in_use:
+            remedy = f'Your configuration of it is called "{in_use[owners[0]]}".'
+        message = f"{quote(name)} belongs to a toolkit that is not configured here. {remedy}"
+        return Refusal(ErrorCode.NOT_CONFIGURED, message)
 
     def _unknown(self, name: str) -> Refusal:
         targets = list(self.targets())

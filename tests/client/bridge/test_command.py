@@ -14,7 +14,7 @@ REMOTE = "http://127.0.0.1:1"
         (["--postgres", f"@{URL}"], "Cannot read the file given for --postgres"),
         (["--postgres", "@-"], "Standard input carries MCP"),
         (["--postgres", URL, "--name", URL], "lower-case letters"),
-        (["--name", "shop"], "Give that too"),
+        (["--name", "shop"], "or --sqlite too"),
         (["--url", URL], "HTTP address"),
         (["--url", "127.0.0.1:1"], "HTTP address"),
         (["--url", "http://ana:hunter2@127.0.0.1:1"], "no password"),

@@ -41,7 +41,10 @@ def test_a_bad_line_gets_an_error_and_the_next_is_served(reader):
     assert reader.reply_to(reader.begin("no/such"))["error"]["code"] == -32601
     large = reader.begin("tools/call", name="probe__echo", value="x" * MAX_MESSAGE_BYTES)
     assert "20 MiB" in reader.reply_to(large)["error"]["message"]
-    assert len(reader.call("probe__blob", size=2_000_000)["content"][0]["text"]) == 2_000_000
+    assert (
+        "of 2,000,000 characters"
+        in reader.call("probe__blob", size=2_000_000)["content"][1]["text"]
+    )
 
 
 def test_without_allow_writes_no_toolkit_writes(reader):

@@ -29,7 +29,7 @@ def test_a_bare_name_prefers_what_somebody_configured_and_refuses_to_guess(crib)
         ("probe.narate", "UNKNOWN_TOOL", 'Did you mean "probe.narrate"?'),
         ("PROBE.NARRATE", "UNKNOWN_TOOL", 'Did you mean "probe.narrate"?'),
         ("", "UNKNOWN_TOOL", "List the tools"),
-        ("db_query", "NOT_CONFIGURED", 'Configure the toolkit "postgres" first'),
+        ("db_query", "NOT_CONFIGURED", 'the toolkit "mysql" or "postgres" or "sqlite" first'),
         ("pg.db_query", "NOT_CONFIGURED", 'Configure the toolkit "postgres" first'),
     ],
 )

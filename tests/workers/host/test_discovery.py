@@ -149,7 +149,7 @@ def test_a_manifest_is_checked_before_any_code_runs(gateway):
 
 
 def test_the_sound_plugins_alone_are_listed_by_order_and_then_by_name(crib):
-    manifests = ROOT.glob("workers/*/toolkits/*/toolcrib-plugin.toml")
+    manifests = ROOT.glob("workers/*/toolkits/**/toolcrib-plugin.toml")
     built_in = {name for file in manifests for name in read_manifest(file).namespaces}
     expected = ["zebra", "tie_a", "tie_b", "apart", "plain", "aardvark"]
     assert [kit.name for kit in crib.toolkits.list() if kit.name not in built_in] == expected

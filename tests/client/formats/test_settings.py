@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.client.strategies import values
 from toolcrib._formats.settings import check_settings
-from toolcrib_worker.toolkits.sql.postgres import postgres
+from toolcrib_worker.toolkits.postgres import postgres
 
 LOGIN = {"host": "db", "database": "shop", "username": "ana", "password": "hunter2"}
 NESTED = json.dumps(

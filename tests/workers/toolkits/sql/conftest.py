@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.mysql import temporary_server
 from tests.workers.toolkits.sql import calling
-from toolcrib_worker.toolkits.sql.mysql import mysql
-from toolcrib_worker.toolkits.sql.postgres import postgres
-from toolcrib_worker.toolkits.sql.sqlite import sqlite
+from toolcrib_worker.toolkits.mysql import mysql
+from toolcrib_worker.toolkits.postgres import postgres
+from toolcrib_worker.toolkits.sqlite import sqlite
 
 TOOLKITS = {"postgres": postgres, "sqlite": sqlite, "mariadb": mysql, "mysql": mysql}
 SHOP = """

@@ -15,8 +15,8 @@ from tests.support.waiting import eventually
 from tests.workers.toolkits.sql import calling
 from tests.workers.toolkits.sql.postgres.servers import issue
 from toolcrib_worker import ConfigError
-from toolcrib_worker.toolkits.sql.mysql import mysql
-from toolcrib_worker.toolkits.sql.mysql._settings import MysqlConfig
+from toolcrib_worker.toolkits.mysql import mysql
+from toolcrib_worker.toolkits.mysql._settings import MysqlConfig
 
 KINDS = ["mariadb", "mysql"]
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.mysql._guard import grammar
 from toolcrib_worker.toolkits.sql._statement import Statement
-from toolcrib_worker.toolkits.sql.mysql._guard import grammar
-from toolcrib_worker.toolkits.sql.sqlite._session import GRAMMAR
+from toolcrib_worker.toolkits.sqlite._session import GRAMMAR
 
 GRAMMARS = st.sampled_from([GRAMMAR, grammar(""), grammar("ANSI_QUOTES,NO_BACKSLASH_ESCAPES")])
 TRICKY = st.lists(st.sampled_from([*"'\"`\\?;#é ", "%s", ":a", "--", "/*"]), max_size=8).map(
@@ -36,6 +36,6 @@ def test_nothing_in_a_string_a_name_or_a_comment_is_a_placeholder(text, syntax, 
 
 
 def test_importing_the_toolkits_starts_no_thread():
-    modules = (f"toolcrib_worker.toolkits.sql.{name}" for name in ("postgres", "mysql", "sqlite"))
+    modules = (f"toolcrib_worker.toolkits.{name}" for name in ("postgres", "mysql", "sqlite"))
     code = f"import {', '.join(modules)}, psutil; print(psutil.Process().num_threads())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"

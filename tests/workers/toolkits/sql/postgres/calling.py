@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.workers.toolkits.sql import calling
-from toolcrib_worker.toolkits.sql.postgres import postgres
+from toolcrib_worker.toolkits.postgres import postgres
 
 configured = partial(calling.configured, postgres)
 refusal = partial(calling.refusal, postgres)

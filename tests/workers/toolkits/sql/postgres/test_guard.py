@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.workers.toolkits.sql.postgres.calling import configured
 from tests.workers.toolkits.sql.postgres.test_parsers import EXPRESSIONS
-from toolcrib_worker.toolkits.sql.postgres._sql import tokens
+from toolcrib_worker.toolkits.postgres._sql import tokens
 
 LONG = "f" * 63
 SCHEMA = rf"""

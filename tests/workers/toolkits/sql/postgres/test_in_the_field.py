@@ -5,7 +5,7 @@ import pytest
 from tests.support import programs
 from tests.support.postgres import temporary_cluster
 from tests.workers.toolkits.sql.postgres.calling import configured, refusal
-from toolcrib_worker.toolkits.sql.postgres._url import parse_url
+from toolcrib_worker.toolkits.postgres._url import parse_url
 
 
 async def test_a_name_means_the_table_that_the_urls_search_path_leads_to(database):

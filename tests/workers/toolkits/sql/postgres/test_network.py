@@ -10,7 +10,7 @@ from tests.workers.toolkits.sql.calling import Tools
 from tests.workers.toolkits.sql.postgres.calling import busy, sessions, sleeping
 from toolcrib_worker import ConfigError, Network
 from toolcrib_worker.testing import running
-from toolcrib_worker.toolkits.sql.postgres import postgres
+from toolcrib_worker.toolkits.postgres import postgres
 
 
 @pytest.fixture

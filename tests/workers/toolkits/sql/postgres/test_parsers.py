@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from psycopg.conninfo import make_conninfo
 
 from toolcrib_worker import ConfigError, ToolError
+from toolcrib_worker.toolkits.postgres import _values
+from toolcrib_worker.toolkits.postgres._catalog import _readings
+from toolcrib_worker.toolkits.postgres._sql import read_sql
+from toolcrib_worker.toolkits.postgres._url import parse_url
 from toolcrib_worker.toolkits.sql._rows import distinct
-from toolcrib_worker.toolkits.sql.postgres import _values
-from toolcrib_worker.toolkits.sql.postgres._catalog import _readings
-from toolcrib_worker.toolkits.sql.postgres._sql import read_sql
-from toolcrib_worker.toolkits.sql.postgres._url import parse_url
 
 CHARACTERS = st.characters(codec="utf-8", exclude_characters="\0")
 TEXT = st.text(CHARACTERS)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.waiting import eventually_async
 from tests.workers.toolkits.sql.postgres.calling import busy, configured, sleeping
-from toolcrib_worker.toolkits.sql.postgres import _wire
+from toolcrib_worker.toolkits.postgres import _wire
 
 ENDLESS = "SELECT generate_series(1, 1000000000000) AS n"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.workers.toolkits.sql.postgres.calling import configured, refusal
-from toolcrib_worker.toolkits.sql.postgres import postgres
+from toolcrib_worker.toolkits.postgres import postgres
 
 
 def as_keywords(db, password):

@@ -16,6 +16,7 @@ from psycopg.conninfo import make_conninfo
 from psycopg.pq.abc import PGcancelConn, PGconn, PGresult
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres._errors import server_error, warning_in
 from toolcrib_worker.toolkits.sql._connecting import ConnectError
 from toolcrib_worker.toolkits.sql._errors import (
     MAX_WARNINGS,
@@ -23,7 +24,6 @@ from toolcrib_worker.toolkits.sql._errors import (
     ServerError,
     invalid,
 )
-from toolcrib_worker.toolkits.sql.postgres._errors import server_error, warning_in
 
 CHUNK_ROWS = 8
 """Rows that libpq hands over at once. Until it has so many, those that have come are held back."""

@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres import _catalog_sql
+from toolcrib_worker.toolkits.postgres._statement import Statement
 from toolcrib_worker.toolkits.sql._catalog import MAX_NAMES
 from toolcrib_worker.toolkits.sql._rows import Rows
-from toolcrib_worker.toolkits.sql.postgres import _catalog_sql
-from toolcrib_worker.toolkits.sql.postgres._statement import Statement
 
 _PART = r'"(?:[^"]|"")+"|[^".]+'
 _SQL_NAME = re.compile(rf"(?:({_PART})\.)?({_PART})")

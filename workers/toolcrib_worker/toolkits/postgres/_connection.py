@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Self
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres._rows import Batch
+from toolcrib_worker.toolkits.postgres._shared_session import commands_to_restore
+from toolcrib_worker.toolkits.postgres._target import Target
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 from toolcrib_worker.toolkits.sql._pool import RECOVERY_SECONDS
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch
-from toolcrib_worker.toolkits.sql.postgres._shared_session import commands_to_restore
-from toolcrib_worker.toolkits.sql.postgres._target import Target
-from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
 
 _ABOUT_SESSION = Bound(
     b"SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('is_superuser'),"

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from toolcrib_worker import ConfigError
+from toolcrib_worker.toolkits.postgres._url import parse_url
 from toolcrib_worker.toolkits.sql._settings import ServerAddress, SqlConfig
-from toolcrib_worker.toolkits.sql.postgres._url import parse_url
 
 URL_SETTINGS = {
     "host": "host",

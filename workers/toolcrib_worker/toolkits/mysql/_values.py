@@ -9,8 +9,8 @@ from itertools import pairwise
 
 from pymysql.constants import FIELD_TYPE, FLAG
 
+from toolcrib_worker.toolkits.mysql._wire import Field, Wire
 from toolcrib_worker.toolkits.sql._rows import Layout, binary_json, text_json
-from toolcrib_worker.toolkits.sql.mysql._wire import Field, Wire
 
 Encode = Callable[[bytes], bytes]
 

@@ -16,11 +16,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres._catalog_sql import qualified
+from toolcrib_worker.toolkits.postgres._rows import Batch
+from toolcrib_worker.toolkits.postgres._sql import Token, tokens
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 from toolcrib_worker.toolkits.sql._errors import not_a_read
-from toolcrib_worker.toolkits.sql.postgres._catalog_sql import qualified
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch
-from toolcrib_worker.toolkits.sql.postgres._sql import Token, tokens
-from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
 
 _READS = {"select", "with", "values", "table", "show", "explain", "("}
 _LEFT_TO_THE_SERVER = {"insert", "update", "delete", "merge", "truncate", "create", "alter", "drop"}

@@ -13,6 +13,7 @@ from pymysql.constants import CLIENT
 from pymysql.protocol import FieldDescriptorPacket, MysqlPacket
 
 from toolcrib_worker import to_json
+from toolcrib_worker.toolkits.mysql._settings import MysqlConfig
 from toolcrib_worker.toolkits.sql._connecting import CONNECT_SECONDS, ConnectError, is_socket
 from toolcrib_worker.toolkits.sql._errors import (
     MAX_FIELD_CHARS,
@@ -23,7 +24,6 @@ from toolcrib_worker.toolkits.sql._errors import (
     ServerError,
 )
 from toolcrib_worker.toolkits.sql._statement import Statement
-from toolcrib_worker.toolkits.sql.mysql._settings import MysqlConfig
 
 _RESET_CONNECTION = 0x1F
 _EXTENDED_METADATA = (1 << 3).to_bytes(4, "little")

@@ -15,8 +15,8 @@ from toolcrib_worker.toolkits.sql._settings import SqlConfig
 from toolcrib_worker.toolkits.sql._statement import Statement
 from toolcrib_worker.toolkits.sql._threaded import ThreadedDatabase
 from toolcrib_worker.toolkits.sql._tools import sql_toolkit
-from toolcrib_worker.toolkits.sql.sqlite._catalog import SqliteCatalog
-from toolcrib_worker.toolkits.sql.sqlite._session import GRAMMAR, SqliteSession
+from toolcrib_worker.toolkits.sqlite._catalog import SqliteCatalog
+from toolcrib_worker.toolkits.sqlite._session import GRAMMAR, SqliteSession
 
 
 class _File(BaseModel):

@@ -7,7 +7,7 @@ from typing import Self
 
 from psycopg.pq.abc import PGresult
 
-from toolcrib_worker.toolkits.sql.postgres._wire import MORE_ROWS, Wire
+from toolcrib_worker.toolkits.postgres._wire import MORE_ROWS, Wire
 
 Field = tuple[bytes, int]
 """A column's name and the number of its type."""

@@ -6,14 +6,14 @@ from contextlib import aclosing
 from psycopg import pq
 
 from toolcrib_worker import ConfigError, SetupContext, ToolError
+from toolcrib_worker.toolkits.postgres._database import Postgres
+from toolcrib_worker.toolkits.postgres._errors import INVALID_SETTING
+from toolcrib_worker.toolkits.postgres._settings import PostgresConfig
+from toolcrib_worker.toolkits.postgres._target import target_for
 from toolcrib_worker.toolkits.sql._connecting import setting_at_fault
 from toolcrib_worker.toolkits.sql._declared import declare_tools
 from toolcrib_worker.toolkits.sql._errors import ServerError
 from toolcrib_worker.toolkits.sql._tools import sql_toolkit
-from toolcrib_worker.toolkits.sql.postgres._database import Postgres
-from toolcrib_worker.toolkits.sql.postgres._errors import INVALID_SETTING
-from toolcrib_worker.toolkits.sql.postgres._settings import PostgresConfig
-from toolcrib_worker.toolkits.sql.postgres._target import target_for
 
 postgres = sql_toolkit(
     "postgres",

@@ -4,6 +4,17 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
 
+from toolcrib_worker.toolkits.postgres import _guard
+from toolcrib_worker.toolkits.postgres._catalog import PostgresCatalog
+from toolcrib_worker.toolkits.postgres._connection import Connection
+from toolcrib_worker.toolkits.postgres._errors import STALE_PLAN
+from toolcrib_worker.toolkits.postgres._rows import Batch, fields_of
+from toolcrib_worker.toolkits.postgres._settings import PostgresConfig
+from toolcrib_worker.toolkits.postgres._statement import Statement
+from toolcrib_worker.toolkits.postgres._target import Target
+from toolcrib_worker.toolkits.postgres._types import Types
+from toolcrib_worker.toolkits.postgres._wire import MAX_CHUNK_ROWS
+from toolcrib_worker.toolkits.postgres._writes import Writer
 from toolcrib_worker.toolkits.sql._driver import (
     MAX_PLAN_LINES,
     Call,
@@ -24,17 +35,6 @@ from toolcrib_worker.toolkits.sql._rows import (
     chunks_of,
 )
 from toolcrib_worker.toolkits.sql._settings import MAX_RESULT_BYTES
-from toolcrib_worker.toolkits.sql.postgres import _guard
-from toolcrib_worker.toolkits.sql.postgres._catalog import PostgresCatalog
-from toolcrib_worker.toolkits.sql.postgres._connection import Connection
-from toolcrib_worker.toolkits.sql.postgres._errors import STALE_PLAN
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch, fields_of
-from toolcrib_worker.toolkits.sql.postgres._settings import PostgresConfig
-from toolcrib_worker.toolkits.sql.postgres._statement import Statement
-from toolcrib_worker.toolkits.sql.postgres._target import Target
-from toolcrib_worker.toolkits.sql.postgres._types import Types
-from toolcrib_worker.toolkits.sql.postgres._wire import MAX_CHUNK_ROWS
-from toolcrib_worker.toolkits.sql.postgres._writes import Writer
 
 Start = Callable[[Connection, int], Awaitable[None]]
 """Sends a statement, whose rows are to come in chunks of the given size."""

@@ -14,9 +14,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.mysql._wire import Wire, literal
 from toolcrib_worker.toolkits.sql._errors import not_a_read
 from toolcrib_worker.toolkits.sql._statement import Statement, Token, syntax, tokens
-from toolcrib_worker.toolkits.sql.mysql._wire import Wire, literal
 
 READS = ("select", "with", "values", "table", "show", "explain", "describe", "desc", "(")
 CHANGES = ("insert", "update", "delete", "replace")

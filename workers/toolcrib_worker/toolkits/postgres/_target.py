@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 from psycopg import pq
 
 from toolcrib_worker import ConfigError, Network
+from toolcrib_worker.toolkits.postgres._settings import URL_SETTINGS, PostgresConfig
+from toolcrib_worker.toolkits.postgres._url import parse_url
+from toolcrib_worker.toolkits.postgres._wire import Wire, open_wire
 from toolcrib_worker.toolkits.sql._connecting import (
     CONNECT_SECONDS,
     authority_of,
@@ -18,9 +21,6 @@ from toolcrib_worker.toolkits.sql._connecting import (
     is_socket,
     refuse_sockets,
 )
-from toolcrib_worker.toolkits.sql.postgres._settings import URL_SETTINGS, PostgresConfig
-from toolcrib_worker.toolkits.sql.postgres._url import parse_url
-from toolcrib_worker.toolkits.sql.postgres._wire import Wire, open_wire
 
 # A list of what is harmless, so that a keyword which a later libpq adds starts out restricted.
 _OPEN_KEYWORDS = {

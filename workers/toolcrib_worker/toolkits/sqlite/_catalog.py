@@ -7,7 +7,7 @@ from itertools import groupby
 from toolcrib_worker.toolkits.sql._catalog import Table
 from toolcrib_worker.toolkits.sql._errors import ServerError
 from toolcrib_worker.toolkits.sql._single_schema import SingleSchemaCatalog
-from toolcrib_worker.toolkits.sql.sqlite._session import SqliteSession
+from toolcrib_worker.toolkits.sqlite._session import SqliteSession
 
 _TABLES = """SELECT name, type FROM sqlite_master
 WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"""

@@ -11,13 +11,13 @@ from decimal import Decimal
 from typing import Any
 
 from toolcrib_worker import to_json
+from toolcrib_worker.toolkits.postgres import _types
+from toolcrib_worker.toolkits.postgres._errors import UNDEFINED_OPERATOR, UNTYPED_PARAMETER
+from toolcrib_worker.toolkits.postgres._sql import MAX_PARAMETERS, read_sql
+from toolcrib_worker.toolkits.postgres._types import PgType, Types, Typing
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 from toolcrib_worker.toolkits.sql._errors import ServerError, controls_transaction, invalid
 from toolcrib_worker.toolkits.sql._placeholders import Params, values_named
-from toolcrib_worker.toolkits.sql.postgres import _types
-from toolcrib_worker.toolkits.sql.postgres._errors import UNDEFINED_OPERATOR, UNTYPED_PARAMETER
-from toolcrib_worker.toolkits.sql.postgres._sql import MAX_PARAMETERS, read_sql
-from toolcrib_worker.toolkits.sql.postgres._types import PgType, Types, Typing
-from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
 
 _MAX_TYPINGS = 1024
 _MAX_REMEMBERED_BYTES = 16 * 1024

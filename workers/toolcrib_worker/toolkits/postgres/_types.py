@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from toolcrib_worker.toolkits.postgres import _values
+from toolcrib_worker.toolkits.postgres._rows import Batch, Field
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 from toolcrib_worker.toolkits.sql._rows import Layout
-from toolcrib_worker.toolkits.sql.postgres import _values
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch, Field
-from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
 
 BOOL, INT8, INT2, INT4, TEXT, JSON, FLOAT4, FLOAT8 = 16, 20, 21, 23, 25, 114, 700, 701
 TIMESTAMP, TIMESTAMPTZ, NUMERIC, JSONB = 1114, 1184, 1700, 3802

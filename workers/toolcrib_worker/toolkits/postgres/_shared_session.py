@@ -7,8 +7,8 @@ from PgBouncer's `connect_query`. So the session's state is noted first, and put
 import json
 import re
 
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch
-from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
+from toolcrib_worker.toolkits.postgres._rows import Batch
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 
 _CUSTOM_SETTING = re.compile(r"\b[a-z_]\w{0,62}(?:\.[a-z_]\w{0,62})+", re.ASCII)
 """The server does not list these, so only those that a call names can be put back."""

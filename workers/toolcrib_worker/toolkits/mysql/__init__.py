@@ -4,6 +4,6 @@ A call runs in a `_session`, which talks over a `_wire`; `_values` makes the JSO
 checks a caller's read, and whether a write can be undone and counted.
 """
 
-from toolcrib_worker.toolkits.sql.mysql._toolkit import mysql
+from toolcrib_worker.toolkits.mysql._toolkit import mysql
 
 __all__ = ["mysql"]

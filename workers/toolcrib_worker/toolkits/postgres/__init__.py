@@ -5,6 +5,6 @@ A call passes to `_database`, which reads, or on to `_writes` or `_catalog`. Tho
 A caller's read must pass the `_guard`.
 """
 
-from toolcrib_worker.toolkits.sql.postgres._toolkit import postgres
+from toolcrib_worker.toolkits.postgres._toolkit import postgres
 
 __all__ = ["postgres"]

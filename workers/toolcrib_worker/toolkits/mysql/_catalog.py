@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from toolcrib_worker.toolkits.mysql._session import MysqlSession
+from toolcrib_worker.toolkits.mysql._wire import literal
 from toolcrib_worker.toolkits.sql._catalog import Table
 from toolcrib_worker.toolkits.sql._single_schema import SingleSchemaCatalog
-from toolcrib_worker.toolkits.sql.mysql._session import MysqlSession
-from toolcrib_worker.toolkits.sql.mysql._wire import literal
 
 _LABEL = re.compile(r"'((?:[^']|'')*)'")
 

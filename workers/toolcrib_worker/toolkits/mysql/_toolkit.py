@@ -5,6 +5,11 @@ from collections.abc import AsyncIterator
 from functools import cache, partial
 
 from toolcrib_worker import ConfigError, SetupContext
+from toolcrib_worker.toolkits.mysql._catalog import MysqlCatalog
+from toolcrib_worker.toolkits.mysql._guard import grammar, runs_alone
+from toolcrib_worker.toolkits.mysql._session import Conventions, MysqlSession
+from toolcrib_worker.toolkits.mysql._settings import MysqlConfig
+from toolcrib_worker.toolkits.mysql._wire import Wire
 from toolcrib_worker.toolkits.sql._connecting import (
     authority_of,
     default_ssl_mode,
@@ -19,11 +24,6 @@ from toolcrib_worker.toolkits.sql._rows import Rows
 from toolcrib_worker.toolkits.sql._statement import Statement
 from toolcrib_worker.toolkits.sql._threaded import ThreadedDatabase
 from toolcrib_worker.toolkits.sql._tools import sql_toolkit
-from toolcrib_worker.toolkits.sql.mysql._catalog import MysqlCatalog
-from toolcrib_worker.toolkits.sql.mysql._guard import grammar, runs_alone
-from toolcrib_worker.toolkits.sql.mysql._session import Conventions, MysqlSession
-from toolcrib_worker.toolkits.sql.mysql._settings import MysqlConfig
-from toolcrib_worker.toolkits.sql.mysql._wire import Wire
 
 _UNKNOWN_ZONE = 1298
 

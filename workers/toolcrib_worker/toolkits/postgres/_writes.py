@@ -5,6 +5,14 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.postgres._connection import Connection
+from toolcrib_worker.toolkits.postgres._errors import NEEDS_NO_TRANSACTION, READ_ONLY
+from toolcrib_worker.toolkits.postgres._guard import check_reversible
+from toolcrib_worker.toolkits.postgres._rows import Batch, fields_of
+from toolcrib_worker.toolkits.postgres._settings import PostgresConfig
+from toolcrib_worker.toolkits.postgres._statement import Statement
+from toolcrib_worker.toolkits.postgres._types import Types
+from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
 from toolcrib_worker.toolkits.sql._driver import (
     PREVIEW_LOCK_SECONDS,
     Call,
@@ -22,14 +30,6 @@ from toolcrib_worker.toolkits.sql._errors import (
 )
 from toolcrib_worker.toolkits.sql._pool import Pool
 from toolcrib_worker.toolkits.sql._rows import Layout, Rows
-from toolcrib_worker.toolkits.sql.postgres._connection import Connection
-from toolcrib_worker.toolkits.sql.postgres._errors import NEEDS_NO_TRANSACTION, READ_ONLY
-from toolcrib_worker.toolkits.sql.postgres._guard import check_reversible
-from toolcrib_worker.toolkits.sql.postgres._rows import Batch, fields_of
-from toolcrib_worker.toolkits.sql.postgres._settings import PostgresConfig
-from toolcrib_worker.toolkits.sql.postgres._statement import Statement
-from toolcrib_worker.toolkits.sql.postgres._types import Types
-from toolcrib_worker.toolkits.sql.postgres._wire import Bound, Wire
 
 _CHANGES_ROWS = {"INSERT", "UPDATE", "DELETE", "MERGE"}
 """The commands whose tag counts rows changed."""

@@ -7,6 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from toolcrib_worker import ToolError
+from toolcrib_worker.toolkits.mysql._guard import CHANGES, READS, Counter, Guard, Reach
+from toolcrib_worker.toolkits.mysql._settings import MysqlConfig
+from toolcrib_worker.toolkits.mysql._values import Zone, layout_of
+from toolcrib_worker.toolkits.mysql._wire import Wire, literal
 from toolcrib_worker.toolkits.sql._driver import Outcome, Transaction
 from toolcrib_worker.toolkits.sql._errors import (
     MAX_FIELD_CHARS,
@@ -16,10 +20,6 @@ from toolcrib_worker.toolkits.sql._errors import (
 )
 from toolcrib_worker.toolkits.sql._statement import Statement
 from toolcrib_worker.toolkits.sql._threaded import Result, Row, Session
-from toolcrib_worker.toolkits.sql.mysql._guard import CHANGES, READS, Counter, Guard, Reach
-from toolcrib_worker.toolkits.sql.mysql._settings import MysqlConfig
-from toolcrib_worker.toolkits.sql.mysql._values import Zone, layout_of
-from toolcrib_worker.toolkits.sql.mysql._wire import Wire, literal
 
 _NOT_ROLLED_BACK = "1196"
 _MISREAD_VALUE = "1292"

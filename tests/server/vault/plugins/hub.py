@@ -75,6 +75,6 @@ async def wonder(ctx: Context) -> bool:
     return bool(await ctx.elicit("Go on?"))
 
 
-@plain.tool(side_effects="write")
+@plain.tool(side_effects="write", preview=lambda what: what)
 async def erase(what: str) -> None:
     """Needs an approval."""

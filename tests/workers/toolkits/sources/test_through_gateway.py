@@ -73,7 +73,7 @@ def tools_of(crib, name):
 def test_an_upstream_that_is_down_at_start_hides_nothing_and_recovers(api, admin, run):
     assert (len(tools_of(admin, "own")), tools_of(admin, "late")) == (3, [])
     listing = run("sources", "list")
-    assert ["late", "openapi", "operator", "0", "broken", f"{api.late.url}/spec"] in listing.table
+    assert ["late", "openapi", "operator", "0", "failing", f"{api.late.url}/spec"] in listing.table
     assert "HTTP 503" in listing.err
     early = admin.tools.call("late.pet.get")
     assert (early.error_code, early.retryable) == ("WORKER_UNAVAILABLE", True)

@@ -59,7 +59,7 @@ async def test_a_read_changes_nothing(shop, sql, text):
 
 async def test_a_read_stops_at_its_limits(shop):
     async with shop.configured(max_rows=10, max_bytes=1024) as sql:
-        found = await sql.data("db_query", sql=f"/* x */ SELECT t0.d FROM {tens(9)}")
+        found = await sql.data("db_query", sql=f"/* x */ SELECT t0.d FROM {tens(7)}")
         assert (found["row_count"], found["truncated"]) == (10, True)
         wide = await sql.data("db_query", sql=f"SELECT %s AS v FROM {tens(1)}", params=["x" * 400])
         assert (wide["row_count"], wide["truncated"]) == (2, True)

@@ -51,6 +51,7 @@ class Postgres(Database[Statement]):
         self.types = Types()
         self.pool = Pool(self._connect, config)
         self._target = target
+        self._reads = _guard.ReadGuard(config.allow_functions)
         self._writer = Writer(self, config, self.pool, self.types)
 
     async def _connect(self) -> Connection:
@@ -99,7 +100,7 @@ class Postgres(Database[Statement]):
             except ServerError as error:
                 statement.explain(error)
                 raise
-            return not writes and await _guard.is_pure(connection.wire, statement.text.decode())
+            return not writes and await _guard.is_pure(connection, statement.text.decode())
 
     async def read(self, read: DeclaredRead[Statement], call: Call) -> Rows:
         """One pure statement is one prepared round trip, unless a pooler is between."""
@@ -176,7 +177,7 @@ class Postgres(Database[Statement]):
         await connection.begin(
             seconds, read_only=True, unchecked=str(statement) if allowed else None
         )
-        await _guard.check_read(connection.wire, statement.text.decode(), allowed)
+        await self._reads.check(connection, statement.text)
 
     async def _learn(self, batch: Batch, call: Call) -> Layout:
         async def look_up(connection: Connection) -> Layout:

@@ -17,10 +17,15 @@ from typing import NamedTuple
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.postgres._catalog_sql import qualified
+from toolcrib_worker.toolkits.postgres._connection import Connection
 from toolcrib_worker.toolkits.postgres._rows import Batch
 from toolcrib_worker.toolkits.postgres._sql import Token, tokens
-from toolcrib_worker.toolkits.postgres._wire import Bound, Wire
+from toolcrib_worker.toolkits.postgres._wire import Bound
 from toolcrib_worker.toolkits.sql._errors import not_a_read
+
+_SNAPSHOT = Bound(b"SELECT pg_catalog.pg_current_snapshot()")
+_MAX_PASSED = 256
+_MAX_PASSED_BYTES = 16 * 1024
 
 _READS = {"select", "with", "values", "table", "show", "explain", "("}
 _LEFT_TO_THE_SERVER = {"insert", "update", "delete", "merge", "truncate", "create", "alter", "drop"}
@@ -223,31 +228,59 @@ class UncheckedError(Exception):
         self.remedy = allow if function else ""
 
 
-async def check_read(wire: Wire, sql: str, allowed: Collection[str]) -> None:
-    """Raise unless the statement only reads. Asks within the caller's transaction."""
-    found = list(tokens(sql))
-    try:
-        _check_command(found)
-        await _follow(wire, found, allowed, writes=False)
-    except UncheckedError as error:
-        raise not_a_read(str(error), error.remedy) from None
+class ReadGuard:
+    """Checks reads. A pass holds until any transaction commits, since only that changes a name."""
+
+    def __init__(self, allowed: Collection[str]) -> None:
+        self._allowed = allowed
+        self._snapshot = ""
+        self._passed: set[bytes] = set()
+
+    async def check(self, connection: Connection, sql: bytes) -> None:
+        """Raise unless the statement only reads. Asks within the caller's transaction."""
+        passed = await self._passed_by(connection)
+        if sql in passed:
+            return
+        found = list(tokens(sql.decode()))
+        try:
+            _check_command(found)
+            await _follow(connection, found, self._allowed, writes=False)
+        except UncheckedError as error:
+            raise not_a_read(str(error), error.remedy) from None
+        if len(sql) <= _MAX_PASSED_BYTES:
+            passed.add(sql)
+
+    async def _passed_by(self, connection: Connection) -> set[bytes]:
+        # A standby's snapshot does not show every commit, and a pooler's sessions may differ.
+        if connection.standby or not connection.direct:
+            return set()
+        await connection.wire.start(_SNAPSHOT)
+        [snapshot] = (await Batch().read_all(connection.wire)).texts()
+        await connection.wire.finish()
+        if snapshot != self._snapshot or len(self._passed) >= _MAX_PASSED:
+            self._snapshot, self._passed = snapshot, set()
+        return self._passed
 
 
-async def check_reversible(wire: Wire, texts: Sequence[str], allowed: Collection[str]) -> None:
+async def check_reversible(
+    connection: Connection, texts: Sequence[str], allowed: Collection[str]
+) -> None:
     """Raise unless a rollback would undo all that these statements do."""
     try:
-        await _follow(wire, [token for sql in texts for token in tokens(sql)], allowed, writes=True)
+        await _follow(
+            connection, [token for sql in texts for token in tokens(sql)], allowed, writes=True
+        )
     except UncheckedError as error:
         message = f"There is no preview, since a rollback may not undo it: {error}. {error.remedy}"
         raise ToolError(message.rstrip()) from None
 
 
-async def is_pure(wire: Wire, sql: str) -> bool:
+async def is_pure(connection: Connection, sql: str) -> bool:
     """Whether a read would leave nothing behind even if it were committed."""
     found = list(tokens(sql))
     try:
         _check_command(found)
-        return "set_config" not in await _follow(wire, found, (), writes=False)
+        return "set_config" not in await _follow(connection, found, (), writes=False)
     except UncheckedError:
         return False
 
@@ -265,7 +298,7 @@ def write_in(sql: str) -> str:
 
 
 async def _follow(
-    wire: Wire, found: list[Token], allowed: Collection[str], *, writes: bool
+    connection: Connection, found: list[Token], allowed: Collection[str], *, writes: bool
 ) -> set[str]:
     """Check all that the tokens lead to. Returns the words that were met on the way."""
     names = Names(operators=dict.fromkeys(_IMPLIED_OPERATORS.split(), ""))
@@ -275,7 +308,7 @@ async def _follow(
     everywhere = False
     while any(names.kinds()):
         words.update(names.words)
-        following, definitions = Names(), await _look_up(wire, names, everywhere, writes)
+        following, definitions = Names(), await _look_up(connection, names, everywhere, writes)
         # From here on, a name may be found on a search path other than ours.
         everywhere = everywhere or any(one.own_path == "t" for one in definitions)
         for one in definitions:
@@ -337,10 +370,16 @@ def _sets_custom_setting(call: list[Token]) -> bool:
     return False
 
 
-async def _look_up(wire: Wire, names: Names, everywhere: bool, writes: bool) -> list[Definition]:
+async def _look_up(
+    connection: Connection, names: Names, everywhere: bool, writes: bool
+) -> list[Definition]:
     values = [_array(kind).encode() for kind in names.kinds()]
     values += [b"t" if switch else b"f" for switch in (everywhere, writes)]
-    await wire.start(Bound(_DEFINITIONS, values, _TYPES))
+    wire, query, name = connection.wire, Bound(_DEFINITIONS, values, _TYPES), b""
+    if connection.direct and not connection.reset:  # Planning it takes far longer than running it.
+        name = await connection.prepared(query)
+        wire.queue(b"SET LOCAL plan_cache_mode = force_generic_plan")
+    await wire.start(query, then=[b"SET LOCAL plan_cache_mode TO DEFAULT"] * bool(name), name=name)
     batch = await Batch().read_all(wire)
     await wire.finish()
     cells, width = batch.texts(), len(Definition._fields)

@@ -78,7 +78,7 @@ class Writer:
             if transaction.preview:
                 wire.queue(b"SET LOCAL lock_timeout = '%ds'" % PREVIEW_LOCK_SECONDS)
                 texts = [change.statement.text.decode() for change in changes]
-                await check_reversible(wire, texts, self.config.allow_functions)
+                await check_reversible(connection, texts, self.config.allow_functions)
             for number, change in enumerate(changes, 1):
                 limited = change.max_affected is not None
                 # No query may come before SET TRANSACTION.

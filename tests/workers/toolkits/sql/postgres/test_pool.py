@@ -12,7 +12,7 @@ SELECT pg_backend_pid() AS pid, current_user,
        (SELECT json_object_agg(name, setting) FROM pg_settings WHERE name !~ 'timeout') AS settings,
        (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid())
            AS locks,
-       (SELECT count(*) FROM pg_prepared_statements) AS prepared,
+       (SELECT count(*) FROM pg_prepared_statements WHERE from_sql) AS prepared,
        (SELECT count(*) FROM pg_cursors WHERE name <> '') AS cursors,
        (SELECT count(*) FROM pg_listening_channels()) AS channels,
        to_regclass('scratch') AS scratch

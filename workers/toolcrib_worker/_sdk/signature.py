@@ -53,6 +53,7 @@ class _TerseSchema(GenerateJsonSchema):
         """Pydantic bounds only the number. The gateway's checks and rules read the string too."""
         result = super().decimal_schema(schema)
         number, text = result.get("anyOf", ({}, {}))
+        text.pop("pattern", None)  # Pydantic 2.12's refuses an exponent, which it reads.
         text.update({key: number[key] for key in NUMBER_BOUNDS if key in number}, format="decimal")
         return result
 

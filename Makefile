@@ -4,6 +4,8 @@ PINS ?= pins/dev.txt
 COMPOSE ?= docker compose
 # Test processes. The tests often wait for a child, so one more than the cores keeps two cores busy.
 JOBS ?= 3
+# Seconds that `make chaos` lets a noisy user's neighbour wait.
+LONGEST_WAIT ?= 0.5
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PROTOC_ENV := .tools/protoc
@@ -56,7 +58,7 @@ test-containers: bytecode ## Run the tests with PostgreSQL in a container. Needs
 
 chaos: bytecode ## Kill workers under load, then run a noisy user beside a quiet one. For Linux.
 	$(BIN)/python -m tests.chaos $(ARGS)
-	$(BIN)/python -m tests.chaos.neighbour
+	$(BIN)/python -m tests.chaos.neighbour --longest-wait $(LONGEST_WAIT)
 
 conformance: bytecode ## Run the official MCP conformance suite. Installs Node.js 22 if it must.
 	$(BIN)/python -m tests.conformance

@@ -17,7 +17,6 @@ from toolcrib_server.store.tables import audit
 from toolcrib_worker.testing import LocalGateway
 
 PLUGIN = __file__.replace("neighbour.py", "plugins/shared.py")
-LONGEST_WAIT = 0.5
 BUDGET_MIB = 512
 _NEIGHBOURS_CALLS = [
     ("shared.count", {"ids": [1]}),
@@ -72,7 +71,7 @@ def live_beside(gateway, key, noise, noisy):
     return longest, errors + ["the noise itself failed"] * bool(process.exitcode), most - before
 
 
-def run_on(store, database, noises):
+def run_on(store, database, noises, longest_wait):
     shop = {"toolkit": "postgres", "name": "shop", "config": database.settings}
     config = {"toolkits": [shop, {"toolkit": "shared"}, {"toolkit": "many"}]} | store
     failed = False
@@ -88,7 +87,7 @@ def run_on(store, database, noises):
                 assert result.success, result.error
         for noise in noises:
             longest, errors, growth = live_beside(gateway, key, noise, noisy)
-            bad = longest >= LONGEST_WAIT or bool(errors) or growth > BUDGET_MIB
+            bad = longest >= longest_wait or bool(errors) or growth > BUDGET_MIB
             failed |= bad
             figures = f"{longest * 1000:6.0f} ms {growth:+6.0f} MiB"
             print(f"{'FAILED' if bad else 'ok':<7}{noise.__name__:<28}{figures}", *errors[:1])
@@ -98,14 +97,16 @@ def run_on(store, database, noises):
 def main():
     parser = argparse.ArgumentParser(prog="make chaos", description=__doc__)
     parser.add_argument("only", nargs="*", help="names of noises")
-    only = parser.parse_args().only
+    parser.add_argument("--longest-wait", type=float, default=0.5, metavar="SECONDS")
+    options = parser.parse_args()
+    only, wait = options.only, options.longest_wait
     noises = [noise for noise in NOISES if noise.__name__ in only or not only]
     with throwaway_postgres() as server, server.new_database() as shop:
         print("Store: SQLite. The neighbour's longest wait, and the gateway's growth.")
-        failed = run_on({}, shop, noises)
+        failed = run_on({}, shop, noises, wait)
         print("Store: PostgreSQL.")
         with server.new_database() as store:
-            return int(run_on({"store": store.url}, shop, noises) or failed)
+            return int(run_on({"store": store.url}, shop, noises, wait) or failed)
 
 
 if __name__ == "__main__":

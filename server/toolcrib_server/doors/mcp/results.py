@@ -81,6 +81,8 @@ def _shown(
         shown = excerpt("", [data, *texts], max_chars, twice=False)
         return shown._replace(data_text=shown.texts[0], texts=shown.texts[1:])
     shown = excerpt(data, texts, max_chars, twice=True)
+    if not shown.data_json:
+        return shown
     structured = _structured(shown.data_json, schema)
     if schema and (unchecked or shown.note) and not _fits(structured, schema):
         structured = ""

@@ -153,6 +153,16 @@ async def test_a_declared_tool_fails_if_the_server_warns_that_it_misread_a_value
         assert "not of the type" in (await sql.failure("mine", me="1abc")).error
 
 
+async def test_an_insert_is_counted_in_any_of_the_servers_languages(shop):
+    shop.run("SET GLOBAL lc_messages = 'de_DE'")
+    try:
+        async with shop.configured() as sql:
+            text = "INSERT INTO customers VALUES (3, 'cy'), (4, 'di')"
+            assert (await sql.failure("db_execute", sql=text, max_affected=1)).data["affected"] == 2
+    finally:
+        shop.run("SET GLOBAL lc_messages = 'en_US'")
+
+
 async def test_variables_locks_and_the_current_database_end_with_the_call(shop):
     async with shop.configured(pool_size=1) as sql:
         await sql.data("db_execute", sql="SET @a = 1")

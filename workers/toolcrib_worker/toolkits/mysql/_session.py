@@ -23,7 +23,8 @@ from toolcrib_worker.toolkits.sql._threaded import Result, Row, Session
 
 _NOT_ROLLED_BACK = "1196"
 _MISREAD_VALUE = "1292"
-_RECORDS = re.compile(rb"Records: (\d+)")
+_RECORDS = re.compile(rb": *(\d+)")
+"""The first figure of a summary, in any of the server's languages. One row has no summary."""
 _WRITE_IN_A_READ = 1792
 _MAX_SERVER_SECONDS = 86_400
 
@@ -122,8 +123,10 @@ class MysqlSession(Session):
         self._fields = self.wire.start(statement.text(literal), statement)
         self._affected = self.wire.affected_rows()
         if statement.verb == "insert":  # ON DUPLICATE KEY UPDATE counts a changed row twice.
-            records = _RECORDS.search(self.wire.summary)
-            self._affected = min(self._affected, int(records[1]) if records else 1)
+            if not self.wire.summary:
+                self._affected = min(self._affected, 1)
+            elif records := _RECORDS.search(self.wire.summary):
+                self._affected = min(self._affected, int(records[1]))
         layout = layout_of(self._fields, self.conventions.zone, self.warnings)
 
         def fetch(count: int) -> Sequence[Row]:

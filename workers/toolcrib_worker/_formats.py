@@ -1,7 +1,17 @@
 """The client's format readers that the built-in toolkits share. They are not public SDK names."""
 
+from toolcrib._formats.bindings import KEYWORD as BINDING_KEYWORD
 from toolcrib._formats.jsonrpc import Message, as_id, member, text_at
 from toolcrib._formats.schema import subschemas
 from toolcrib._formats.yaml_text import YamlError, YamlReader
 
-__all__ = ["Message", "YamlError", "YamlReader", "as_id", "member", "subschemas", "text_at"]
+__all__ = [
+    "BINDING_KEYWORD",
+    "Message",
+    "YamlError",
+    "YamlReader",
+    "as_id",
+    "member",
+    "subschemas",
+    "text_at",
+]

@@ -142,10 +142,11 @@ def _first_items(items: list[Any], room: int, name: str, cuts: list[str]) -> lis
 
 
 def _is_row(item: Any) -> bool:
+    """Whether it is kept whole or not at all. A string, or what has nested parts, may be cut."""
+    if not isinstance(item, dict | list):
+        return not isinstance(item, str)
     members = item.values() if isinstance(item, dict) else item
-    return not isinstance(item, str) and not (
-        isinstance(item, dict | list) and any(isinstance(each, dict | list) for each in members)
-    )
+    return not any(isinstance(member, dict | list) for member in members)
 
 
 def _first_members(value: dict[str, Any], room: int, cuts: list[str]) -> dict[str, Any]:
@@ -157,10 +158,10 @@ def _first_members(value: dict[str, Any], room: int, cuts: list[str]) -> dict[st
     least = sum(len(key) + 4 + min(size, shortest) for key, size in sizes.items())
     if least <= room:
         extras = _shares([max(0, size - shortest) for size in sizes.values()], room - least)
+        shares = [shortest + extra for extra in extras]
         return {
             key: member if sizes[key] <= share else _cut(member, share, key, cuts)
-            for (key, member), extra in zip(value.items(), extras, strict=True)
-            for share in [shortest + extra]
+            for (key, member), share in zip(value.items(), shares, strict=True)
         }
     kept: dict[str, Any] = {}
     for key, member in value.items():

@@ -48,4 +48,4 @@ def grants_in(offer: Offer, settings_json: str) -> Iterator[worker_pb2.PathGrant
 
 def _is_read_only(settings_json: str) -> bool:
     settings = json_text.loads(settings_json)
-    return any(fold(key) == fold("read_only") and value is True for key, value in settings.items())
+    return any(fold(key) == "read_only" and value is True for key, value in settings.items())

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from toolcrib_worker import ToolError
 from toolcrib_worker.toolkits.mysql._wire import Wire, literal
-from toolcrib_worker.toolkits.sql._errors import not_a_read
+from toolcrib_worker.toolkits.sql._errors import UncheckedError, not_a_read
 from toolcrib_worker.toolkits.sql._statement import Statement, Token, syntax, tokens
 
 READS = ("select", "with", "values", "table", "show", "explain", "describe", "desc", "(")
@@ -77,13 +77,6 @@ def runs_alone(statement: Statement) -> bool:
     return statement.verb not in (*READS, *CHANGES, "savepoint", "rollback", "release")
 
 
-class _UncheckedError(Exception):
-    def __init__(self, cause: str, function: str = "") -> None:
-        super().__init__(cause)
-        allow = f'If it is safe, add "{function}" to the setting allow_functions.'
-        self.remedy = allow if function else ""
-
-
 @dataclass(slots=True)
 class Reach:
     """What a write may touch."""
@@ -101,15 +94,15 @@ class Guard:
         try:
             if statement.verb not in (*READS, *CHANGES, "/*!", "/*M!"):
                 verbs = "SELECT, WITH, VALUES, TABLE, SHOW and EXPLAIN"
-                raise _UncheckedError(f"it runs {verbs}, not {statement.command}")
+                raise UncheckedError(f"it runs {verbs}, not {statement.command}")
             self._follow(statement.tokens, writes=False)
-        except _UncheckedError as error:
+        except UncheckedError as error:
             raise not_a_read(str(error), error.remedy) from None
 
     def check_reversible(self, statement: Statement) -> Reach:
         try:
             return self._follow(statement.tokens, writes=True)
-        except _UncheckedError as error:
+        except UncheckedError as error:
             raise ToolError(
                 f"A rollback may not undo this, so nothing was run: {error}. Send it to db_execute "
                 f"by itself, without dry_run and max_affected. {error.remedy}".rstrip()
@@ -132,12 +125,12 @@ class Guard:
     def _check_tokens(self, found: Sequence[Token]) -> None:
         for token in found:
             if token.kind == "executable":
-                raise _UncheckedError(f"a comment that starts {token.text} holds unchecked SQL")
+                raise UncheckedError(f"a comment that starts {token.text} holds unchecked SQL")
             if token.kind == "word" and token.text in ("outfile", "dumpfile"):
-                raise _UncheckedError(f"INTO {token.text.upper()} writes a file on the server")
+                raise UncheckedError(f"INTO {token.text.upper()} writes a file on the server")
         for name in _calls(found) - self._allowed:
             if _REACHES_OUTSIDE.fullmatch(name):
-                raise _UncheckedError(f"{name}() may do more than read", name)
+                raise UncheckedError(f"{name}() may do more than read", function=name)
 
     def _routines(self, calls: Collection[str]) -> list[Sequence[Token]]:
         bodies: list[Sequence[Token]] = []
@@ -146,10 +139,10 @@ class Guard:
             f" WHERE LOWER(routine_name) IN ({_list(calls)})"
         ):
             if not body:
-                raise _UncheckedError(f"this user may not see what {name}() does", name)
+                raise UncheckedError(f"this user may not see what {name}() does", function=name)
             bodies.append(found := list(tokens(body, grammar(sql_mode or ""))))
             if words := _IN_A_ROUTINE.intersection(t.text for t in found if t.kind == "word"):
-                raise _UncheckedError(f"{name}() uses {min(words).upper()}", name)
+                raise UncheckedError(f"{name}() uses {min(words).upper()}", function=name)
         return bodies
 
     def _views_and_triggers(self, names: Collection[str], reach: Reach) -> list[Sequence[Token]]:
@@ -163,7 +156,7 @@ class Guard:
             " AND table_schema NOT IN ('information_schema', 'performance_schema') AND engine IN"
             " (SELECT engine FROM information_schema.engines WHERE transactions <> 'YES')"
         ):
-            raise _UncheckedError(f"the table {table} uses {engine}, which has no transactions")
+            raise UncheckedError(f"the table {table} uses {engine}, which has no transactions")
         views = self._wire.select(
             "SELECT view_definition, '' FROM information_schema.views"
             f" WHERE {among('table_schema', 'table_name')}"

@@ -21,7 +21,7 @@ from toolcrib_worker.toolkits.postgres._connection import Connection
 from toolcrib_worker.toolkits.postgres._rows import Batch
 from toolcrib_worker.toolkits.postgres._sql import Token, tokens
 from toolcrib_worker.toolkits.postgres._wire import Bound
-from toolcrib_worker.toolkits.sql._errors import not_a_read
+from toolcrib_worker.toolkits.sql._errors import UncheckedError, not_a_read
 
 _SNAPSHOT = Bound(b"SELECT pg_catalog.pg_current_snapshot()")
 _MAX_PASSED = 256
@@ -217,15 +217,6 @@ class Names:
 
     def source_of(self, name: str) -> str:
         return next((kind[name] for kind in reversed(self.kinds()) if name in kind), "")
-
-
-class UncheckedError(Exception):
-    """Something may have an effect that a rollback does not undo."""
-
-    def __init__(self, cause: str, source: str = "", function: str = "") -> None:
-        super().__init__(f"{cause}, and the {source} uses it" if source else cause)
-        allow = f'If it is safe, add "{function}" to the setting allow_functions.'
-        self.remedy = allow if function else ""
 
 
 class ReadGuard:

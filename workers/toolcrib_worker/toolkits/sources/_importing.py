@@ -14,12 +14,10 @@ from toolcrib_worker import (
     from_json,
     to_json,
 )
-from toolcrib_worker._formats import subschemas
+from toolcrib_worker._formats import BINDING_KEYWORD, subschemas
 from toolcrib_worker.toolkits.sources._names import Filter
 
 MAX_REPORTED = 20
-
-_FROM = "x-from"
 
 
 class Unimportable(Exception):
@@ -48,11 +46,12 @@ class Import:
     def bound(self, schema: Any) -> Any:
         """An input schema, marked with what the setting `bind` says. Raises `Unimportable`."""
         bind = self._setup.config.bind
-        if not isinstance(schema, dict) or not (bind or _FROM in to_json(schema)):
+        if not isinstance(schema, dict) or not (bind or BINDING_KEYWORD in to_json(schema)):
             return schema
         schema = from_json(to_json(schema))
         for node in subschemas(schema):
-            node.pop(_FROM, None)  # An upstream may not help itself to what is known of a user.
+            # An upstream may not help itself to what is known of a user.
+            node.pop(BINDING_KEYWORD, None)
             names = node.get("properties", ())
             self._parameters.update(names)
             if node is not schema and (inner := bind.keys() & set(names)):
@@ -63,13 +62,14 @@ class Import:
             # The gateway reads the type here, to make a number of an id.
             referred = follow_ref(schema, own.get("$ref"))
             kind = {"type": referred["type"]} if "type" in (referred or ()) else {}
-            properties[name] = kind | own | {_FROM: bind[name]}
+            properties[name] = kind | own | {BINDING_KEYWORD: bind[name]}
         return schema
 
     def finish(self, *, completed_by: str = "", fixed: bool = True) -> None:
         """Offer the tools, and tell whoever configures what was left out. Raises `ConfigError`."""
         setup, unmatched = self._setup, self.filter.unmatched(fixed=fixed)
-        for name in sorted(setup.config.bind.keys() - self._parameters) if self._parameters else ():
+        if self._parameters and (unknown := setup.config.bind.keys() - self._parameters):
+            name = min(unknown)
             advice = did_you_mean(name, sorted(self._parameters)) or " Correct it, or remove it."
             raise ConfigError(f'No tool has the parameter "{name}".{advice}', field="bind")
         setup.set_tools(self.tools, completed_by=completed_by)

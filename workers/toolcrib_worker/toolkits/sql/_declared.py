@@ -14,6 +14,7 @@ from toolcrib_worker import (
     ToolError,
     to_json,
 )
+from toolcrib_worker._formats import BINDING_KEYWORD
 from toolcrib_worker.toolkits.sql import _outputs
 from toolcrib_worker.toolkits.sql._driver import Change, Database, DeclaredRead, Transaction
 from toolcrib_worker.toolkits.sql._errors import ServerError
@@ -88,7 +89,9 @@ class _Runner:
     def as_tool(self, name: str) -> Tool:
         declared = self._declared
         properties = {
-            param: {"x-from" if key == "from" else key: value for key, value in schema.items()}
+            param: {
+                BINDING_KEYWORD if key == "from" else key: value for key, value in schema.items()
+            }
             for param, schema in declared.params.items()
         }
         schema = {

@@ -61,6 +61,15 @@ class ConnectionLostError(ToolError):
         )
 
 
+class UncheckedError(Exception):
+    """Something may have an effect that a rollback does not undo. `source` is what leads to it."""
+
+    def __init__(self, cause: str, source: str = "", function: str = "") -> None:
+        super().__init__(f"{cause}, and the {source} uses it" if source else cause)
+        allow = f'If it is safe, add "{function}" to the setting allow_functions.'
+        self.remedy = allow if function else ""
+
+
 def invalid(message: str) -> ToolError:
     return ToolError(message, code="INVALID_ARGUMENTS")
 

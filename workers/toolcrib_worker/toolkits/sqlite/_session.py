@@ -136,8 +136,8 @@ class SqliteSession(Session):
         ]
 
     def begin(self, seconds: float, lock_seconds: float, *, read_only: bool, alone: bool) -> None:
+        self.reusable = False
         with suppress(OSError):
-            self.reusable = False
             self.reusable = os.path.samestat(self._file, self._path.stat())
         if not self.reusable:
             raise ConnectionLostError("SQLite", "the file was moved or replaced")

@@ -83,3 +83,12 @@ def is_gone(pid):
 def raw_channel(address, *options):
     with grpc.insecure_channel(address, [*options, *channel_options(address)]) as channel:
         yield channel
+
+
+def names_below(pid):
+    """Of the processes that descend from one."""
+    names = []
+    for process in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            names.append(process.name())
+    return names

@@ -6,10 +6,11 @@ from toolcrib._formats.suggest import did_you_mean
 from toolcrib._formats.text import TextEncoding, detect_encoding
 from toolcrib._process.fair import FairSemaphore
 from toolcrib_worker._sandbox.hints import grant_for
+from toolcrib_worker._sandbox.reach import check_host
 from toolcrib_worker._sdk.callbacks import Elicited
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import ConfigError, PluginError, ToolError
-from toolcrib_worker._sdk.marks import From, OperatorOnly, ProviderName, ServerPath
+from toolcrib_worker._sdk.marks import From, NetworkHost, OperatorOnly, ProviderName, ServerPath
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.output import (
     Audio,
@@ -37,6 +38,7 @@ __all__ = [
     "Image",
     "Link",
     "Network",
+    "NetworkHost",
     "OperatorOnly",
     "Output",
     "PluginError",
@@ -50,6 +52,7 @@ __all__ = [
     "ToolError",
     "Toolkit",
     "check_binding",
+    "check_host",
     "detect_encoding",
     "did_you_mean",
     "follow_ref",

@@ -38,6 +38,9 @@ api_version = $api_version
 # Every toolkit's name and alias must be listed.
 namespaces = ["$name"]
 provides = ["tools"]
+# The hosts that it connects to, such as "api.example.com:443". It can reach no others, but for
+# those in a setting that is marked with NetworkHost().
+network = []
 """
 
 _MODULE = '''\

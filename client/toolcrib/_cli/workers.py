@@ -13,7 +13,7 @@ app = group("List and restart workers, and read their logs.")
 
 _COLUMNS = [
     *("ID", "OWNER", "TOOLKIT", "CONFIGURATION", "PID"),
-    *("STATE", "MEMORY", "CALLS", "RESTARTS", "SANDBOX"),
+    *("STATE", "MEMORY", "CALLS", "RESTARTS", "SANDBOX", "NETWORK"),
 ]
 
 WorkerId = Annotated[str, typer.Argument(metavar="ID", help="As `toolcrib workers` shows it.")]
@@ -89,4 +89,5 @@ def _row(worker: WorkerInfo) -> list[object]:
         worker.calls,
         worker.restarts,
         worker.sandbox or "-",
+        " ".join(worker.network) or "none",
     ]

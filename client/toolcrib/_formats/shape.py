@@ -1,6 +1,7 @@
 """What a JSON Schema says about one value, for reading values as people type them."""
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -107,6 +108,19 @@ class Shape:
             for alias in member.get("x-aliases", ())
         } | {name: name for name in self.properties}
         return names.get(key) or {fold(a): name for a, name in names.items()}.get(fold(key), key)
+
+    def scalars(self, value: Any) -> Iterator[tuple["Shape", Any]]:
+        """Every scalar in a value, with its shape. What is said of a list holds for its items."""
+        if isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.member(self.spelling(str(key))).scalars(item)
+        elif isinstance(value, list | tuple | set):
+            marks = {k: v for node in self._nodes for k, v in node.items() if k.startswith("x-")}
+            items = Shape(*self._all("items"), marks, root=self._root)
+            for item in value:
+                yield from items.scalars(item)
+        else:
+            yield self, value
 
     def stood_in_for(self, given: dict[str, Any]) -> set[str]:
         """The members that need not be given, since a shorthand among `given` covers them."""

@@ -306,6 +306,8 @@ class WorkerInfo:
     restarts: int
     sandbox: str
     host: str
+    network: list[str]
+    """The most that it may reach: hosts, `public` for every public address, or `*` for anything."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -413,6 +413,7 @@ class WorkerInfo(google.protobuf.message.Message):
     SANDBOX_FIELD_NUMBER: builtins.int
     HOST_FIELD_NUMBER: builtins.int
     CONFIGURATION_FIELD_NUMBER: builtins.int
+    NETWORK_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names the worker in logs and in other requests."""
     owner: builtins.str
@@ -437,6 +438,12 @@ class WorkerInfo(google.protobuf.message.Message):
     """The name of the worker host that started it."""
     configuration: builtins.str
     """The name of the configuration that used it last. Those with equal settings share a worker."""
+    @property
+    def network(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The most that it may reach: hosts and sockets, "public" for every public address, or "*" for
+        anything. Empty if it has no network.
+        """
+
     def __init__(
         self,
         *,
@@ -452,8 +459,9 @@ class WorkerInfo(google.protobuf.message.Message):
         sandbox: builtins.str = ...,
         host: builtins.str = ...,
         configuration: builtins.str = ...,
+        network: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["active_calls", b"active_calls", "calls", b"calls", "configuration", b"configuration", "host", b"host", "id", b"id", "memory_bytes", b"memory_bytes", "owner", b"owner", "pid", b"pid", "restarts", b"restarts", "sandbox", b"sandbox", "state", b"state", "toolkit", b"toolkit"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["active_calls", b"active_calls", "calls", b"calls", "configuration", b"configuration", "host", b"host", "id", b"id", "memory_bytes", b"memory_bytes", "network", b"network", "owner", b"owner", "pid", b"pid", "restarts", b"restarts", "sandbox", b"sandbox", "state", b"state", "toolkit", b"toolkit"]) -> None: ...
 
 global___WorkerInfo = WorkerInfo
 

@@ -131,8 +131,8 @@ class AuditEntry(google.protobuf.message.Message):
     at: builtins.float
     """When it began, in seconds since the epoch."""
     kind: builtins.str
-    """"call", "configure", "approval", "connection", "admin" or "refusal". Later releases may add
-    kinds.
+    """"call", "configure", "approval", "connection", "admin", "refusal", or "network" for a
+    connection that the sandbox refused. Later releases may add kinds.
     """
     user: builtins.str
     """Who. Empty if their key was refused."""
@@ -141,7 +141,9 @@ class AuditEntry(google.protobuf.message.Message):
     role: builtins.str
     """Their role at the time."""
     subject: builtins.str
-    """A tool's path, or the name of a configuration, a provider, a user, a host's token or an RPC."""
+    """A tool's path, or the name of a configuration, a provider, a user, a host's token, an RPC or a
+    plugin.
+    """
     arguments: builtins.str
     """Arguments or settings, with secrets masked, cut at 4,096 characters. So not always JSON."""
     outcome: builtins.str

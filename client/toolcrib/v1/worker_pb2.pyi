@@ -94,6 +94,7 @@ class HostFrame(google.protobuf.message.Message):
     MEASURED_FIELD_NUMBER: builtins.int
     DRAINING_FIELD_NUMBER: builtins.int
     HOMES_FIELD_NUMBER: builtins.int
+    REFUSED_FIELD_NUMBER: builtins.int
     @property
     def hello(self) -> global___Hello:
         """First, and once."""
@@ -130,6 +131,10 @@ class HostFrame(google.protobuf.message.Message):
     def homes(self) -> global___HomesKept:
         """Optional."""
 
+    @property
+    def refused(self) -> global___ConnectionRefused:
+        """Optional."""
+
     def __init__(
         self,
         *,
@@ -142,10 +147,11 @@ class HostFrame(google.protobuf.message.Message):
         measured: global___WorkersMeasured | None = ...,
         draining: global___Draining | None = ...,
         homes: global___HomesKept | None = ...,
+        refused: global___ConnectionRefused | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "homes", b"homes", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "homes", b"homes", "measured", b"measured", "output", b"output", "plugin", b"plugin", "registered", b"registered", "started", b"started"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "plugin", "registered", "started", "output", "exited", "measured", "draining", "homes"] | None: ...
+    def HasField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "homes", b"homes", "measured", b"measured", "output", b"output", "plugin", b"plugin", "refused", b"refused", "registered", b"registered", "started", b"started"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["draining", b"draining", "exited", b"exited", "frame", b"frame", "hello", b"hello", "homes", b"homes", "measured", b"measured", "output", b"output", "plugin", b"plugin", "refused", b"refused", "registered", b"registered", "started", b"started"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["frame", b"frame"]) -> typing.Literal["hello", "plugin", "registered", "started", "output", "exited", "measured", "draining", "homes", "refused"] | None: ...
 
 global___HostFrame = HostFrame
 
@@ -402,6 +408,7 @@ class StartWorker(google.protobuf.message.Message):
     TOKEN_FIELD_NUMBER: builtins.int
     GRANTS_FIELD_NUMBER: builtins.int
     HOME_FIELD_NUMBER: builtins.int
+    REACH_FIELD_NUMBER: builtins.int
     worker_id: builtins.str
     """Names the worker on this stream."""
     plugin: builtins.str
@@ -418,6 +425,10 @@ class StartWorker(google.protobuf.message.Message):
     def grants(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___PathGrant]:
         """Paths that the operator or an admin named in the settings, which this worker alone may reach."""
 
+    @property
+    def reach(self) -> global___Reach:
+        """Where its owner's role may connect. Absent if the operator or an admin chose the settings."""
+
     def __init__(
         self,
         *,
@@ -427,8 +438,10 @@ class StartWorker(google.protobuf.message.Message):
         token: builtins.str = ...,
         grants: collections.abc.Iterable[global___PathGrant] | None = ...,
         home: builtins.str = ...,
+        reach: global___Reach | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["grants", b"grants", "home", b"home", "plugin", b"plugin", "token", b"token", "toolkit", b"toolkit", "worker_id", b"worker_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["reach", b"reach"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["grants", b"grants", "home", b"home", "plugin", b"plugin", "reach", b"reach", "token", b"token", "toolkit", b"toolkit", "worker_id", b"worker_id"]) -> None: ...
 
 global___StartWorker = StartWorker
 
@@ -555,6 +568,28 @@ class WorkerOutput(google.protobuf.message.Message):
 global___WorkerOutput = WorkerOutput
 
 @typing.final
+class ConnectionRefused(google.protobuf.message.Message):
+    """A worker tried to reach what it may not. Each makes a row in the audit log, so send few."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    WORKER_ID_FIELD_NUMBER: builtins.int
+    ADDRESS_FIELD_NUMBER: builtins.int
+    worker_id: builtins.str
+    """The worker."""
+    address: builtins.str
+    """An address or a name, with ":PORT" if there was one, or the path of a Unix socket."""
+    def __init__(
+        self,
+        *,
+        worker_id: builtins.str = ...,
+        address: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["address", b"address", "worker_id", b"worker_id"]) -> None: ...
+
+global___ConnectionRefused = ConnectionRefused
+
+@typing.final
 class StopWorker(google.protobuf.message.Message):
     """The order to end a worker, and everything that it started."""
 
@@ -604,7 +639,7 @@ global___WorkerExited = WorkerExited
 
 @typing.final
 class MeasureWorkers(google.protobuf.message.Message):
-    """Asks for the memory use of all the host's workers."""
+    """Asks for the memory use of all the host's workers, and what they may reach."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -616,7 +651,7 @@ global___MeasureWorkers = MeasureWorkers
 
 @typing.final
 class WorkersMeasured(google.protobuf.message.Message):
-    """The memory use of a host's workers."""
+    """The state of a host's workers."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -636,17 +671,41 @@ class WorkersMeasured(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class NetworkEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> global___Reach: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: global___Reach | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     MEMORY_BYTES_FIELD_NUMBER: builtins.int
+    NETWORK_FIELD_NUMBER: builtins.int
     @property
     def memory_bytes(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
         """Bytes, by worker id."""
+
+    @property
+    def network(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Reach]:
+        """By worker id, for those that the host holds to a limit. `hosts` is as WorkerInfo's `network`."""
 
     def __init__(
         self,
         *,
         memory_bytes: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
+        network: collections.abc.Mapping[builtins.str, global___Reach] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["memory_bytes", b"memory_bytes"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["memory_bytes", b"memory_bytes", "network", b"network"]) -> None: ...
 
 global___WorkersMeasured = WorkersMeasured
 
@@ -844,7 +903,7 @@ class Configure(google.protobuf.message.Message):
     """
     @property
     def reach(self) -> global___Reach:
-        """Unless `trusted`, where the settings may make the worker connect."""
+        """As in StartWorker, for a worker whose host does not enforce it."""
 
     def __init__(
         self,

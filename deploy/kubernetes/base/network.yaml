@@ -31,10 +31,8 @@ spec:
         - podSelector:
             matchLabels: { app.kubernetes.io/name: toolcrib, app.kubernetes.io/component: gateway }
       ports: [{ port: 7413 }]
-    - to:
-        - namespaceSelector:
-            matchLabels: { kubernetes.io/metadata.name: kube-system }
-      ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    # To any address: NodeLocal DNS and Cloud DNS answer on the node, which no selector matches.
+    - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
     # Public HTTPS, which leaves out the store, the cluster and a cloud's metadata service.
     - to:
         - ipBlock:

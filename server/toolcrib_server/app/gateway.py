@@ -20,6 +20,7 @@ from toolcrib_server.access.keys import new_key
 from toolcrib_server.access.users import ADMIN_KEY_VARIABLE
 from toolcrib_server.app.reloading import Loader, Reloader
 from toolcrib_server.app.services import Services
+from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.datadir import SECRET_KEY_FILE, STORE_FILE, DataDir
 from toolcrib_server.doors.binding import bind_grpc
 from toolcrib_server.doors.console.sign_ins import SignIns
@@ -100,9 +101,10 @@ class Gateway:
         store = await self._open_store()
         hosts = Hosts()
         tokens = HostTokens(store, hosts.expel, remote=settings.worker_listen != "off")
-        pool = await self._start_workers(hosts, tokens, store.id)
+        audit = AuditLog(store)
+        pool = await self._start_workers(hosts, tokens, audit, store.id)
         chores = Tasks()
-        services = Services(settings, store, hosts, tokens, pool, chores)
+        services = Services(settings, store, hosts, tokens, pool, audit, chores)
         services.pipeline.tracer = await self._exit.enter_async_context(exporting_traces())
         admin_key = self._data_dir.secret(ADMIN_KEY_VARIABLE, KEY_FILE, new_key)
         await services.users.set_admin_key(admin_key)
@@ -183,10 +185,12 @@ class Gateway:
         await store.open()
         return store
 
-    async def _start_workers(self, hosts: Hosts, tokens: HostTokens, store_id: str) -> Pool:
+    async def _start_workers(
+        self, hosts: Hosts, tokens: HostTokens, audit: AuditLog, store_id: str
+    ) -> Pool:
         settings = self._settings
         granted = [value for p in settings.plugins for value in secret_variables(p.variables())]
-        pool = Pool(hosts, settings.limits, store_id, granted)
+        pool = Pool(hosts, settings.limits, audit, store_id, granted)
         server = Listener(hosts, pool, tokens).server
         if settings.worker_listen != "off":
             address = Address.parse(settings.worker_listen)

@@ -62,6 +62,7 @@ class Services:
         hosts: Hosts,
         host_tokens: HostTokens,
         pool: Pool,
+        audit: AuditLog,
         chores: Tasks,
     ) -> None:
         limits = settings.limits
@@ -76,7 +77,7 @@ class Services:
         """Set before any door opens."""
         self._chores = chores
 
-        self.audit = AuditLog(store)
+        self.audit = audit
         self.history = History(store, self.audit, settings.audit_days)
         self.identities = Identities(store, settings)
         self.users = Users(store, self.identities, self.audit)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from toolcrib import ToolDefinition
 from toolcrib._formats.bindings import without_bound
 from toolcrib_server.catalog.configuration import Configuration
-from toolcrib_server.identity.caller import Caller, Role, Rule, names_of
+from toolcrib_server.identity.caller import Caller, Role, Rule, is_operator_only, names_of
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.pool.offers import Offer, ToolSet
 from toolcrib_server.pool.spec import WorkerSpec
@@ -19,7 +19,7 @@ def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> Work
     operators = configuration.scope == "operator"
     shared = operators and not offer.is_per_user(configuration.settings_json)
     role = caller.role.settings
-    trusted = operators or caller.role.admin or configuration.toolkit in role.trusted
+    trusted = operators or caller.role.is_trusted_with(configuration.toolkit)
     return WorkerSpec(
         "" if shared else caller.id,
         "" if shared else caller.name,
@@ -85,8 +85,12 @@ class Entry:
     def lost_permission(self) -> str:
         """Settings that were saved under another role give no more than the present one could."""
         own = self.configuration
-        chosen = own.scope != "operator" and own.settings_json != "{}"
-        if chosen and not self.role.may_configure(self.offer.definition):
+        chosen = own.settings_json != "{}" or is_operator_only(self.offer.definition)
+        if (
+            chosen
+            and own.scope != "operator"
+            and not self.role.may_configure(self.offer.definition)
+        ):
             return f'may not configure "{own.toolkit}"'
         return ""
 

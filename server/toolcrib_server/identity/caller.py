@@ -69,9 +69,22 @@ class Role:
         denied = any(map(self._deny.cover_all_of, (granted_as, *other_names)))
         return self._allow.reach_into(granted_as) and not denied
 
+    def is_trusted_with(self, toolkit: str) -> bool:
+        return self.admin or toolkit in self.settings.trusted
+
     def may_configure(self, toolkit: ToolkitDefinition) -> bool:
+        if is_operator_only(toolkit) and not self.is_trusted_with(toolkit.name):
+            return False
         names = names_of(toolkit)
         return self.may_use(*names) and any(map(self._configure.match, names))
+
+
+NO_ROLE = Role("", RoleSettings())
+"""For a row of the audit log about a user who made no request."""
+
+
+def is_operator_only(toolkit: ToolkitDefinition) -> bool:
+    return bool(toolkit.schema.get("x-operator-only"))
 
 
 def names_of(toolkit: ToolkitDefinition) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ class Process(Protocol):
 
     def started(self, pid: int, sandbox: str) -> None: ...
     def wrote(self, text: str) -> None: ...
+    def was_refused(self, address: str) -> None: ...
     def exited(self, cause: str, *, from_outside: bool) -> None: ...
 
 
@@ -55,6 +56,8 @@ class Host:
         """It is about to stop, and gets no new workers."""
         self.memory: dict[str, int] = {}
         """Bytes by worker id, as last measured."""
+        self.networks: dict[str, list[str]] = {}
+        """What each worker may reach, as last measured."""
         self.problems: list[str] = []
         """What it registered that is not offered, and why."""
         self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -124,6 +127,8 @@ class Host:
                 process.started(frame.started.pid, frame.started.sandbox)
             case "output" if process := self.processes.get(frame.output.worker_id):
                 process.wrote(frame.output.text)
+            case "refused" if process := self.processes.get(frame.refused.worker_id):
+                process.was_refused(frame.refused.address)
             case "exited" if process := self.processes.pop(frame.exited.worker_id, None):
                 process.exited(frame.exited.cause, from_outside=frame.exited.killed_from_outside)
             case "homes":
@@ -132,6 +137,7 @@ class Host:
                 self._on_homes()
             case "measured" if self._measuring:
                 self.memory = dict(frame.measured.memory_bytes)
+                self.networks = {id: list(to.hosts) for id, to in frame.measured.network.items()}
                 self._measuring.set_result(None)
                 self._measuring = None
 

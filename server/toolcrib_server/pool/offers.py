@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 from toolcrib import ToolDefinition, ToolkitDefinition
 from toolcrib._formats import json_text
@@ -22,6 +21,7 @@ from toolcrib._protocol.names import (
 )
 from toolcrib._protocol.wire import decode_tool, decode_toolkit
 from toolcrib.v1 import worker_pb2
+from toolcrib_server.identity.caller import is_operator_only
 from toolcrib_server.pool.failures import ProtocolError
 
 MAX_TOOLS = 20_000
@@ -89,6 +89,7 @@ class Offer:
     definition: ToolkitDefinition
     tools: ToolSet
     needs_settings: bool
+    """Nobody has it without configuring it."""
     per_user: bool
     plugin: str
     order: int
@@ -110,7 +111,8 @@ class Offer:
 
     def texts_in(self, settings_json: str) -> Iterator[tuple[Shape, str]]:
         """Every string in a configuration's settings, with what the schema says of it."""
-        return _texts_in(self.shape, json_text.loads(settings_json))
+        scalars = self.shape.scalars(json_text.loads(settings_json))
+        return ((shape, value) for shape, value in scalars if isinstance(value, str))
 
     def is_per_user(self, settings_json: str) -> bool:
         """Whether each caller of an operator's configuration needs a worker of their own."""
@@ -143,17 +145,6 @@ class Offer:
         )
 
 
-def _texts_in(shape: Shape, value: Any) -> Iterator[tuple[Shape, str]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _texts_in(shape.member(shape.spelling(key)), item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts_in(shape.items, item)
-    elif isinstance(value, str):
-        yield shape, value
-
-
 def offers_of(plugin: worker_pb2.Plugin) -> list[Offer]:
     """Raises `DefinitionError`."""
     return [] if plugin.error else [_offer(plugin, toolkit) for toolkit in plugin.toolkits]
@@ -174,7 +165,7 @@ def _offer(plugin: worker_pb2.Plugin, toolkit: worker_pb2.PluginToolkit) -> Offe
     return Offer(
         definition=replace(definition, tools=[], version=definition.version or plugin.version),
         tools=ToolSet.checked(definition.tools),
-        needs_settings=needs_settings,
+        needs_settings=needs_settings or is_operator_only(definition),
         per_user=toolkit.per_user,
         oauth={provider.name: tuple(provider.scopes) for provider in toolkit.providers},
         plugin=plugin.name,

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from toolcrib import ErrorCode, InvalidRequestError, NotFoundError, UnavailableError, WorkerInfo
 from toolcrib._formats.suggest import quote
-from toolcrib_server.identity.caller import Caller, require_admin
+from toolcrib_server.audit.log import AuditLog
+from toolcrib_server.identity.caller import NO_ROLE, Caller, require_admin
 from toolcrib_server.pool.capacity import Ending, WorkerCapacity
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.group import WorkerGroup
@@ -26,9 +27,15 @@ _FORGET_SECONDS = 120
 
 class Pool:
     def __init__(
-        self, hosts: Hosts, limits: Limits, store_id: str, secrets: Sequence[str] = ()
+        self,
+        hosts: Hosts,
+        limits: Limits,
+        audit: AuditLog,
+        store_id: str,
+        secrets: Sequence[str] = (),
     ) -> None:
         """`secrets` are redacted from what any worker says, beside its own."""
+        self._audit = audit
         self._secrets = secrets
         self._store_id = store_id
         self._hosts = hosts
@@ -154,7 +161,7 @@ class Pool:
                 ErrorCode.WORKER_UNAVAILABLE,
                 f'No worker host offers "{spec.toolkit}" now. Try again, or tell the operator.',
             )
-        worker = Worker(spec, host, self._limits, group)
+        worker = Worker(spec, host, self._limits, group, self._refused)
         worker.redact.add(self._secrets)
         await self._capacity.take(worker)
         self._by_token[worker.token] = worker
@@ -172,6 +179,13 @@ class Pool:
         if not self._hosts.serves(host, worker.offer):
             worker.drain()  # The listing changed while it waited for a place.
         return worker
+
+    def _refused(self, worker: Worker, address: str) -> None:
+        spec, configuration = worker.spec, worker.supervisor.configuration
+        log.warning("Worker %s %r was refused a connection to %s", worker.id, spec, quote(address))
+        owner = Caller(spec.owner_id, spec.owner_name, NO_ROLE) if spec.owner_id else None
+        detail = f'{address}, by the worker {worker.id} of "{configuration}"'
+        self._audit.note(owner, "network", spec.plugin, outcome=ErrorCode.DENIED, detail=detail)
 
     def _drain_outdated(self) -> None:
         for group in self._groups.values():
@@ -206,4 +220,5 @@ def _info(worker: Worker) -> WorkerInfo:
         restarts=worker.restarts,
         sandbox=worker.sandbox,
         host=worker.host.name,
+        network=[worker.redact(each) for each in worker.host.networks.get(worker.id, ["*"])],
     )

@@ -27,6 +27,10 @@ class WorkerSpec(NamedTuple):
     public_hosts: bool = True
     """With `hosts`, where it may connect unless it is trusted."""
 
+    @property
+    def reach(self) -> worker_pb2.Reach:
+        return worker_pb2.Reach(hosts=self.hosts, public=self.public_hosts)
+
     def home_name(self, store_id: str) -> str:
         """What hosts call the home. Each owner of a configuration's workers has their own."""
         return f"{store_id}.{self.owner_id or NO_OWNER}.{self.home}"

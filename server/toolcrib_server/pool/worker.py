@@ -5,6 +5,7 @@ import logging
 import secrets
 import time
 from collections import deque
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any, Protocol
 
@@ -70,7 +71,16 @@ class Supervisor(Protocol):
 
 
 class Worker:
-    def __init__(self, spec: WorkerSpec, host: Host, limits: Limits, supervisor: Supervisor):
+    def __init__(
+        self,
+        spec: WorkerSpec,
+        host: Host,
+        limits: Limits,
+        supervisor: Supervisor,
+        on_refusal: Callable[["Worker", str], None],
+    ) -> None:
+        """`on_refusal` is told of each address that the sandbox kept it from."""
+        self._on_refusal = on_refusal
         self.id = "w_" + secrets.token_hex(5)
         self.token = secrets.token_urlsafe(32)
         self.spec = spec
@@ -130,6 +140,8 @@ class Worker:
         )
         if self.spec.trusted:
             order.grants.extend(grants_in(self.offer, self.spec.settings_json))
+        else:
+            order.reach.CopyFrom(self.spec.reach)
         self.host.start(order, self)
         seconds = self._limits.worker_start_seconds
         waits: list[asyncio.Future[Any]] = [self._configured, self.gone]
@@ -189,6 +201,9 @@ class Worker:
     def wrote(self, text: str) -> None:
         self.output.add(text)
 
+    def was_refused(self, address: str) -> None:
+        self._on_refusal(self, self._note(address))
+
     def exited(self, cause: str, *, from_outside: bool) -> None:
         self._exit = cause, from_outside
         self.output.flush()
@@ -207,7 +222,7 @@ class Worker:
             config_json=self.spec.settings_json,
             trusted=self.spec.trusted,
             call_credit=CALL_CREDIT,
-            reach=worker_pb2.Reach(hosts=self.spec.hosts, public=self.spec.public_hosts),
+            reach=self.spec.reach,
         )
         self.outbox.put(GatewayFrame(hello=hello("gateway")))
         self.outbox.put(GatewayFrame(configure=configure), len(self.spec.settings_json))

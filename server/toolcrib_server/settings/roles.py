@@ -1,6 +1,5 @@
 """`roles:` in toolcrib.yaml."""
 
-import ipaddress
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -10,13 +9,11 @@ from toolcrib._formats.suggest import did_you_mean
 from toolcrib._process.local import READER, WRITER
 from toolcrib_server.settings.conditions import check_condition
 from toolcrib_server.settings.patterns import check_path_pattern, check_pattern
+from toolcrib_worker._settings.host import Hosts
 from toolcrib_worker._settings.section import Section
 
 _RATE = re.compile(r"([1-9][0-9]{0,8}) *(?:/|per) *(s|sec|second|m|min|minute|h|hour|d|day)")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_HOST = re.compile(
-    r"(\*|(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|\[[0-9a-f:.]+\])(:(?P<port>[0-9]{1,5}))?"
-)
 
 
 def parse_rate(text: str) -> tuple[int, int]:
@@ -29,21 +26,6 @@ def parse_rate(text: str) -> tuple[int, int]:
 def _rate(text: str) -> str:
     parse_rate(text)
     return text
-
-
-def _host(text: str) -> str:
-    host = text.strip().lower()
-    if found := _HOST.fullmatch(host):
-        if found["port"] and not 0 < int(found["port"]) < 65_536:
-            raise ValueError("must have a port from 1 to 65535")
-    else:
-        try:
-            ipaddress.ip_network(host, strict=False)
-        except ValueError:
-            raise ValueError(
-                "must be a name, *.domain, an address, or a range like 10.0.0.0/8"
-            ) from None
-    return host
 
 
 def _listed(value: Any) -> Any:
@@ -95,7 +77,7 @@ class RoleSettings(Section):
     """Plain strings, or `*` for all. A tool with `permissions` needs every one that it names."""
     rate_limit: Annotated[str, AfterValidator(_rate)] = ""
     """Each user's tool calls in a `second`, `minute`, `hour` or `day`, such as `600/minute`."""
-    hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], _AsList] = []
+    hosts: Hosts = []
     """What its own configurations may reach beside public addresses."""
     public_hosts: bool = True
     """False limits its own configurations to `hosts`."""

@@ -3,7 +3,6 @@
 import os
 import resource
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +24,6 @@ ACTIONS = {
     "setxattr": lambda path: os.setxattr(path, "user.note", b"x"),
     "symlink": lambda path: Path("pointer").symlink_to(path),
     "copy": lambda path: shutil.copy2(path, "copy"),
-    "connect": lambda path: socket.socket(socket.AF_UNIX).connect(path),
     "signal": lambda pid: os.kill(pid, 0),
     "prlimit": lambda pid: resource.prlimit(pid, resource.RLIMIT_NOFILE),
     "renice": lambda pid: os.setpriority(os.PRIO_PROCESS, pid, 1),

@@ -1,7 +1,5 @@
 import json
-import socket
 import stat
-import tempfile
 from pathlib import Path
 
 import psutil
@@ -88,14 +86,6 @@ def test_grants_give_what_they_say_and_no_more(site, crib):
         assert "done" in attempt(crib, action, site.writable / "file")
     assert attempt(crib, "read", site.closed / "file") == REFUSED
     assert attempt(crib, "read", site.readable / "file", "granted.attempt") == REFUSED
-
-
-def test_a_unix_socket_needs_a_grant_where_the_kernel_can_tell(crib):
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
-        server.bind(f"{folder}/s")
-        server.listen()
-        outcome = attempt(crib, "connect", f"{folder}/s")
-    assert outcome == (REFUSED if landlock.version() >= 9 else {"done": None})
 
 
 def test_a_refusal_names_the_grant_to_add(site, crib):

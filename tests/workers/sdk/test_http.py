@@ -73,7 +73,7 @@ async def test_a_host_that_is_not_listed_gets_no_connection_even_by_a_redirect(s
         home = f"http://{listed.host}/"
         assert (await client.get(home, params={"to": home})).status_code == 200
         for url in (f"http://{other.host}/", f"{home}?to=http://{other.host}/"):
-            with pytest.raises(ToolError, match=f"port {other.port}") as caught:
+            with pytest.raises(ToolError, match=f":{other.port}") as caught:
                 await client.get(url)
             assert caught.value.code == "DENIED"
     assert (listed.connections, other.connections) == (3, 0)

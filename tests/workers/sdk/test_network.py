@@ -1,6 +1,7 @@
 """The guard's decisions. Nothing here opens a connection or asks a name server."""
 
 import asyncio
+import contextlib
 import ipaddress
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolcrib_worker import Network, ToolError
+from toolcrib_worker._sandbox.reach import HostList
 
 PUBLIC = ["8.8.8.8", "172.32.0.1", "2606:4700::1111", "::ffff:8.8.8.8", "64:ff9b::808:808"]
 INTERNAL = [
@@ -18,11 +20,15 @@ INTERNAL = [
 ]
 
 
+def limit(hosts, public=True):
+    return HostList(hosts, "", public)
+
+
 @pytest.mark.parametrize("address", PUBLIC + INTERNAL)
 def test_only_public_addresses_are_open_by_default(address):
-    assert Network([])._allows("db.example", address, 5432) == (address in PUBLIC)
-    assert not Network([], public=False)._allows("db.example", address, 5432)
-    assert Network()._allows("db.example", address, 5432)
+    assert limit([]).allows(["db.example"], address, 5432) == (address in PUBLIC)
+    assert not limit([], public=False).allows(["db.example"], address, 5432)
+    assert limit(["*"]).allows(["db.example"], address, 5432)
 
 
 @pytest.mark.parametrize(
@@ -49,15 +55,15 @@ def test_only_public_addresses_are_open_by_default(address):
     ],
 )
 def test_a_listed_host_is_open(rule, host, address, allowed):
-    assert Network([rule])._allows(host, address, 5432) == allowed
+    assert limit([rule]).allows([host], address, 5432) == allowed
 
 
 @given(st.ip_addresses(v=4), st.integers(0, 32), st.ip_addresses(v=4))
 def test_an_address_is_judged_alike_however_it_is_written(base, bits, address):
     listed = ipaddress.ip_network((base, bits), strict=False)
-    guard = Network([str(listed)], public=False)
+    guard = limit([str(listed)], public=False)
     for form in (str(address), f"::ffff:{address}", f"64:ff9b::{address}"):
-        assert guard._allows("db.example", form, 1) == (address in listed)
+        assert guard.allows(["db.example"], form, 1) == (address in listed)
 
 
 async def test_resolve_keeps_only_the_allowed_addresses(monkeypatch):
@@ -66,7 +72,7 @@ async def test_resolve_keeps_only_the_allowed_addresses(monkeypatch):
 
     monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", answer)
     assert await Network(["127.0.0.2"]).resolve("db.example", 5432) == ["127.0.0.2"]
-    with pytest.raises(ToolError, match="port 5432") as caught:
+    with pytest.raises(ToolError, match=r"db\.example:5432") as caught:
         await Network([]).resolve("db.example", 5432)
     assert caught.value.code == "DENIED"
 
@@ -74,3 +80,25 @@ async def test_resolve_keeps_only_the_allowed_addresses(monkeypatch):
 async def test_a_name_that_cannot_be_encoded_is_not_found():
     with pytest.raises(OSError, match="host name"):
         await Network([]).resolve("a..b", 5432)
+
+
+@pytest.mark.parametrize(
+    ("given", "open_ports"),
+    [
+        ("https://127.0.0.1/v1", {443}),
+        ("http://127.0.0.1", {80, 443}),
+        ("postgresql://ana:pw@127.0.0.1:5432/shop", {5432}),
+        (" 127.0.0.1:80 ", {80}),
+        ("127.0.0.1", {80, 443, 5432}),
+        ("http://[broken", set()),
+    ],
+)
+async def test_restrict_narrows_for_good(given, open_ports):
+    network, reached = Network(), set()
+    network.restrict([given])
+    network.restrict(["*"])
+    for port in (80, 443, 5432):
+        with contextlib.suppress(ToolError):
+            await network.resolve("127.0.0.1", port)
+            reached.add(port)
+    assert reached == open_ports

@@ -3,14 +3,17 @@
 import asyncio
 import codecs
 import contextlib
+import errno
 import os
 import signal
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import psutil
 
 from toolcrib._protocol.limits import describe_size
 from toolcrib_worker._host.reaper import kill_descendants
+from toolcrib_worker._host.system_calls import SystemCall
 from toolcrib_worker._runtime.orders import ORDERS_FD, OUT_OF_MEMORY
 from toolcrib_worker._sandbox import kernel
 
@@ -18,7 +21,6 @@ _READ_BYTES = 64 * 1024
 _LAST_READS = 32
 """Enough to empty a pipe, and a bound if a process that escaped still writes to it."""
 
-_MEMORY_SECONDS = 0.2
 _SWEEP_SECONDS = 0.05
 """Exits this close together share one search for what they left behind."""
 
@@ -33,9 +35,8 @@ class Child:
         """Its exit status, negative for a signal, set after the last of its output."""
         self.kill_reason = ""
         self.memory_limit = 0
-        self.writable: list[str] = []
-        """Where it may change files' modes."""
-        self._process: psutil.Process | None = None
+        self.on_system_call: Callable[[SystemCall], None] | None = None
+        """Decides on the calls that the sandbox reports, of this process and its descendants."""
         self._output_fd = output_fd
         self._on_output = on_output
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
@@ -54,7 +55,7 @@ class Child:
         """Why it ended, completing the sentence "The worker ..."."""
         status = self.exited.result()
         if status == OUT_OF_MEMORY:
-            return self._out_of_memory()
+            return self.out_of_memory()
         if status >= 0:
             return f"exited with status {status}"
         if self.kill_reason and status == -signal.SIGKILL:
@@ -63,16 +64,10 @@ class Child:
             return f"was killed by {signal.Signals(-status).name}"
         return f"was killed by signal {-status}"
 
-    def _out_of_memory(self) -> str:
+    def out_of_memory(self) -> str:
         return (
             f"ran out of memory (the plugin's memory_mib allows {describe_size(self.memory_limit)})"
         )
-
-    def _check_memory(self) -> None:
-        with contextlib.suppress(psutil.Error):
-            self._process = self._process or psutil.Process(self.pid)
-            if self._process.memory_info().rss > self.memory_limit:
-                self.kill(self._out_of_memory())
 
     def _read(self) -> bool:
         try:
@@ -111,7 +106,6 @@ class Children:
         self._ended_early: dict[int, int] = {}
         self._sweep: asyncio.TimerHandle | None = None
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
-        self._watch = self._loop.call_later(_MEMORY_SECONDS, self._watch_memory)
 
     def spawn(
         self,
@@ -166,17 +160,26 @@ class Children:
 
     def ancestor_of(self, pid: int) -> Child | None:
         """The child that a process or thread is, or descends from."""
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, ProcessLookupError):
             while pid > 1:
                 process = psutil.Process(pid)
                 if (parent := process.ppid()) == os.getpid():
-                    return self._children.get(os.getsid(pid))  # A child leads its own session.
+                    session = os.getsid(pid)  # A child leads its own.
+                    if session not in self._children:
+                        self._sweep_soon()
+                    return self._children.get(session)
                 pid = parent
         return None
 
+    def route(self, call: SystemCall) -> None:
+        owner = self.ancestor_of(call.thread)
+        if owner and owner.on_system_call:
+            owner.on_system_call(call)
+        else:
+            call.fail(errno.EPERM)
+
     async def close(self) -> None:
         """Kill every descendant and wait for it."""
-        self._watch.cancel()
         for child in self._children.values():
             child.kill("was stopped with its host")
         if self._children:
@@ -191,22 +194,37 @@ class Children:
                     child._reaped(status)
                 elif self._expected:
                     self._ended_early[ended[0]] = status
-                if self.adopts and not self._sweep:
-                    self._sweep = self._loop.call_later(_SWEEP_SECONDS, self._kill_strays)
+                self._sweep_soon()
+
+    def _sweep_soon(self) -> None:
+        if self.adopts and not self._sweep:
+            self._sweep = self._loop.call_later(_SWEEP_SECONDS, self._kill_strays)
 
     def _kill_strays(self) -> None:
-        """Their own children become strays in turn, and are found when they are reaped."""
         if self._expected:
             self._sweep = self._loop.call_later(_SWEEP_SECONDS, self._kill_strays)
             return
         self._sweep = None
-        for process in psutil.Process().children():
-            if process.pid not in self._children:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
+        # All are stopped first, or processes that multiply could outrun their killing.
+        stopped: set[psutil.Process] = set()
+        while found := self._strays() - stopped:
+            stopped |= found
+            _signal(found, signal.SIGSTOP)
+        _signal(stopped, signal.SIGKILL)
 
-    def _watch_memory(self) -> None:
-        for child in self._children.values():
-            if child.memory_limit:
-                child._check_memory()
-        self._watch = self._loop.call_later(_MEMORY_SECONDS, self._watch_memory)
+    def _strays(self) -> set[psutil.Process]:
+        """The children that are not its own, and their descendants."""
+        below: defaultdict[int, list[psutil.Process]] = defaultdict(list)
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                below[process.ppid()].append(process)
+        strays = [each for each in below[os.getpid()] if each.pid not in self._children]
+        for stray in strays:
+            strays += below.pop(stray.pid, ())
+        return set(strays)
+
+
+def _signal(processes: set[psutil.Process], number: int) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.send_signal(number)

@@ -52,14 +52,25 @@ class Candidate:
     namespaces: list[str] = field(default_factory=list)
     """Empty for a one-file plugin, which has no manifest."""
     order: int = DEFAULT_ORDER
+    network: list[str] | None = None
+    """The hosts that its manifest declares, if it does."""
     error: str = ""
     stale: str = ""
     """Why its manifest no longer loads, if what is here is from the last that did."""
 
     @property
+    def is_built_in(self) -> bool:
+        return self.origin == OWN_DISTRIBUTION
+
+    @property
+    def label(self) -> str:
+        """How toolcrib.yaml names it."""
+        return f"path: {self.path}" if self.path else f"name: {self.name}"
+
+    @property
     def precedence(self) -> tuple[bool, bool, int, str]:
         """Who keeps a name that two claim. No `order` lets a plugin take a built-in's."""
-        return self.origin != OWN_DISTRIBUTION, bool(self.path), self.order, self.name
+        return not self.is_built_in, bool(self.path), self.order, self.name
 
 
 def trace(plugin: Candidate, step: str) -> None:
@@ -166,6 +177,7 @@ def _from_package(
         candidate.version = manifest.version or candidate.version
         candidate.namespaces = manifest.namespaces
         candidate.order = manifest.order
+        candidate.network = manifest.network
         trace(
             candidate, f"{file} is accepted, with the namespaces {', '.join(manifest.namespaces)}"
         )

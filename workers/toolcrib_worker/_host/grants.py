@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from toolcrib_worker._host.discovery import OWN_DISTRIBUTION, Candidate
+from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.environment import base_environment
 from toolcrib_worker._host.programs import code_for, find_program
 from toolcrib_worker._sandbox.landlock import Access, Rule
@@ -29,6 +29,9 @@ _IN_ETC = (
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _NAME_SERVICES = ("/run/nscd", "/run/systemd/resolve", "/run/avahi-daemon", "/var/lib/sss/pipes")
+ANY_SOCKET: Rule = ("/", "connect")
+"""A database's socket may be anywhere. The network guard narrows this to the one that is named."""
+
 _IN_A_PREFIX = ("bin", "lib", "lib64", "share", "ssl", "pyvenv.cfg")
 _IMPORTABLE = (".py", ".pyc", ".so", ".dist-info", ".egg-info", ".libs")
 
@@ -45,9 +48,8 @@ class Grants:
         rules += [(path, "list") for path in plugin.environment.search_path]
         rules += [(path, "device") for path in _DEVICES]
         rules += [(path, "connect") for path in (*_NAME_SERVICES, self._gateway_socket) if path]
-        if plugin.origin == OWN_DISTRIBUTION and plugin.name in ("postgres", "mysql"):
-            # A server's socket may be anywhere, and the toolkit lets only admins name one.
-            rules.append(("/", "connect"))
+        if plugin.is_built_in and plugin.name in ("postgres", "mysql"):
+            rules.append(ANY_SOCKET)
         rules += [self.chosen(path, "read") for path in plugin.settings.read]
         rules += [self.chosen(path, "write") for path in plugin.settings.write]
         return list(dict.fromkeys(rules))

@@ -79,8 +79,9 @@ async def _drain(links: Links, seconds: float) -> None:
 
 
 async def _work(resources: HostResources, plugins: Plugins, links: Links) -> None:
-    await plugins.load()
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(resources.bounds.run())
+        await plugins.load()
         tasks.create_task(links.run())
         if resources.settings.watch:
             tasks.create_task(_reload_on_change(plugins, links))

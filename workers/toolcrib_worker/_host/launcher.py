@@ -3,11 +3,14 @@
 import asyncio
 import contextlib
 import logging
+import resource
 import socket
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -15,16 +18,29 @@ from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size
 from toolcrib.v1 import worker_pb2
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.discovery import Candidate
+from toolcrib_worker._host.grants import ANY_SOCKET
+from toolcrib_worker._host.network_guard import NetworkGuard, lists_for
 from toolcrib_worker._host.origins import Forker, OnOutput, Origin, Process
 from toolcrib_worker._host.resources import HostResources
+from toolcrib_worker._host.supervisor import Supervisor
 from toolcrib_worker._runtime.orders import CAN_FORK, LENGTH, Order
 from toolcrib_worker._sandbox.landlock import Rule
 from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._sdk.marks import marks_hosts
 
 log = logging.getLogger(__name__)
 
 _THREAD_STACK = 8 * MIB
 _LINES_A_SECOND = 200
+_AT_IMPORT = worker_pb2.Reach(public=True)
+"""An import has no owner."""
+
+OnRefusal = Callable[[str, str], None]
+
+
+class Started(NamedTuple):
+    process: Process
+    guard: NetworkGuard
 
 
 class Launcher:
@@ -38,22 +54,38 @@ class Launcher:
         self._rules: list[Rule] = []
         self._granted_files: list[int] = []
         self._logged = (0, 0)
+        self._marking_hosts: set[str] = set()
+        """The toolkits that have a setting marked as a host."""
 
     async def describe(self) -> worker_pb2.Plugin:
         """Import the plugin in a process of its own and ask what it provides."""
         self._rules = self._resources.grants.for_plugin(self.plugin)
         self._template.process, description = await self._import()
+        toolkits = (each.definition for each in description.toolkits)
+        self._marking_hosts = {each.name for each in toolkits if marks_hosts(each.schema_json)}
         if description.error or not self._forks:
             self.close()
         return description
 
     async def start(
-        self, start: worker_pb2.StartWorker, gateway: str, home: Path, on_output: OnOutput
-    ) -> Child:
+        self,
+        start: worker_pb2.StartWorker,
+        gateway: str,
+        home: Path,
+        on_output: OnOutput,
+        on_refusal: OnRefusal,
+    ) -> Started:
         """Start a worker. Raises `PluginError` or `OSError`."""
         extra = list(dict.fromkeys(rule for grant in start.grants for rule in self._granted(grant)))
+        plugin, role = self.plugin, start.reach if start.HasField("reach") else None
         order = Order(
-            role="worker", toolkit=start.toolkit, gateway=gateway, token=start.token, home=str(home)
+            role="worker",
+            toolkit=start.toolkit,
+            gateway=gateway,
+            token=start.token,
+            home=str(home),
+            network=lists_for(plugin, role, marks_hosts=start.toolkit in self._marking_hosts),
+            declared=plugin.network or [] if plugin.settings.network is None else None,
         )
         if self._forks and self._granted_files != self._file_identities():
             self._template.close()  # A rule holds a file, and does not follow its replacement.
@@ -61,9 +93,10 @@ class Launcher:
         origin = (
             self._template if self._forks and not extra else self._resources.origin(self.plugin)
         )
-        process = await self._start(origin, order, [*extra, (str(home), "write")], on_output)
-        process.channel.close()
-        return process.child
+        extra.append((str(home), "write"))
+        started = await self._start(origin, order, extra, on_output, on_refusal, trusted=not role)
+        started.guard.attach(started.process.channel)
+        return started
 
     def close(self) -> None:
         """End the template. Workers live on."""
@@ -88,11 +121,17 @@ class Launcher:
         homes = self._resources.homes.folder_of(self.plugin.name)
         everything: list[Rule] = [(self._folder, "write"), (str(homes), "write")]
         seconds = self._resources.settings.load_timeout
-        process = None
+        order = Order(role="template", network=lists_for(self.plugin, _AT_IMPORT))
+        process, refusals = None, list[str]()
+
+        def refused(_: str, message: str) -> None:
+            refusals.append(message)
+            self._log(message)
+
         try:
             async with asyncio.timeout(seconds):
                 origin = self._resources.origin(self.plugin)
-                process = await self._start(origin, Order(role="template"), everything, self._log)
+                process, _ = await self._start(origin, order, everything, self._log, refused)
                 verdict, description = await _receive_description(process)
         except BaseException as error:
             if process:
@@ -102,6 +141,8 @@ class Launcher:
                 remedy = "Move slow work into a lifespan."
                 raise PluginError(f"Importing it took more than {seconds:g} s. {remedy}") from None
             raise
+        if description.error and refusals:
+            description.error += f" ({refusals[-1]})"
         if self._forks and verdict != CAN_FORK and not description.error:
             self._forks = False
             log.info(
@@ -112,34 +153,62 @@ class Launcher:
         return process, description
 
     async def _start(
-        self, origin: Origin, order: Order, extra: list[Rule], on_output: OnOutput
-    ) -> Process:
-        plugin, settings = self.plugin, self.plugin.settings
+        self,
+        origin: Origin,
+        order: Order,
+        extra: list[Rule],
+        on_output: OnOutput,
+        on_refusal: OnRefusal,
+        *,
+        trusted: bool = False,
+    ) -> Started:
+        plugin, settings, sandbox = self.plugin, self.plugin.settings, self._resources.sandbox
         scratch = tempfile.TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True)
         rules: list[Rule] = [*self._rules, *extra, (scratch.name, "write")]
         memory = settings.memory_mib * MIB
         order = replace(
             order,
-            plugin=f"path: {plugin.path}" if plugin.path else f"name: {plugin.name}",
+            plugin=plugin.label,
             module=plugin.module,
             path=plugin.path,
             scratch=scratch.name,
-            rules=rules if self._resources.sandbox.confines else None,
+            rules=rules if sandbox.confines else None,
+            supervised=sandbox.supervised,
+            fully_confined=not sandbox.lack,
             # The host watches resident memory. This stops what would grow faster than it looks.
             address_space=2 * memory + _THREAD_STACK * ((settings.max_calls or 80) + 64),
-            open_files=settings.open_files,
+            open_files=min(settings.open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]),
         )
         try:
             process = await origin.start(order, on_output)
         except BaseException:
             scratch.cleanup()
             raise
-        child = process.child
-        child.memory_limit = memory
-        child.writable = [path for path, access in rules if access == "write"]
-        loop = asyncio.get_running_loop()
+        child, loop = process.child, asyncio.get_running_loop()
         child.exited.add_done_callback(lambda _: loop.run_in_executor(None, scratch.cleanup))
-        return process
+        self._resources.bounds.watch(child, settings, order.scratch, order.home)
+        guard = self._supervise(child, order, rules, on_refusal, trusted=trusted)
+        with contextlib.suppress(OSError):  # If it has died, its exit says so.
+            process.channel.send(b"!")
+        return Started(process, guard)
+
+    def _supervise(
+        self, child: Child, order: Order, rules: list[Rule], on_refusal: OnRefusal, *, trusted: bool
+    ) -> NetworkGuard:
+        writable = [path for path, access in rules if access == "write"]
+        sockets = [rule[0] for rule in rules if rule[1] == "connect" and rule != ANY_SOCKET]
+        guard = NetworkGuard(
+            order.network,
+            label=order.plugin,
+            gateway=order.gateway,
+            sockets=[*writable, *sockets],
+            may_name_sockets=trusted and ANY_SOCKET in rules,
+            on_refusal=on_refusal,
+        )
+        supervisor = Supervisor(guard, writable, order.open_files)
+        child.on_system_call = supervisor.take
+        child.exited.add_done_callback(lambda _: supervisor.close())
+        return guard
 
     def _file_identities(self) -> list[int]:
         inodes = []

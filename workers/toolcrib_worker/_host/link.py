@@ -19,8 +19,10 @@ from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.worker import bearer, hello
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import HostFrame
+from toolcrib_worker._host.bounds import proportional_memory
 from toolcrib_worker._host.children import Child
 from toolcrib_worker._host.launcher import Launcher
+from toolcrib_worker._host.network_guard import NetworkGuard
 from toolcrib_worker._host.plugins import Plugins
 from toolcrib_worker._host.resources import HostResources
 
@@ -53,6 +55,7 @@ class _WorkerProcess:
 
     def __init__(self) -> None:
         self.child: Child | None = None
+        self.guard: NetworkGuard | None = None
         self.grace: asyncio.Future[float] = asyncio.get_running_loop().create_future()
         """Set by the order to stop."""
 
@@ -207,7 +210,12 @@ class Link:
                 output = worker_pb2.WorkerOutput(worker_id=start.worker_id, text=text)
                 self._outbox.put(HostFrame(output=output), len(text))
 
-        child = job.child = await launcher.start(start, self._address, home, relay)
+        def refused(address: str, _: str) -> None:
+            refusal = worker_pb2.ConnectionRefused(worker_id=start.worker_id, address=address)
+            self._outbox.put(HostFrame(refused=refusal))
+
+        process, job.guard = await launcher.start(start, self._address, home, relay, refused)
+        child = job.child = process.child
         started = worker_pb2.WorkerStarted(
             worker_id=start.worker_id, pid=child.pid, sandbox=self._sandbox.name
         )
@@ -217,15 +225,15 @@ class Link:
     async def _measure(self) -> None:
         pids = {name: job.child.pid for name, job in self._jobs.items() if job.child}
         sizes = await asyncio.to_thread(lambda: {name: _memory(pid) for name, pid in pids.items()})
-        self._outbox.put(HostFrame(measured=worker_pb2.WorkersMeasured(memory_bytes=sizes)))
+        measured = worker_pb2.WorkersMeasured(memory_bytes=sizes)
+        for name, job in self._jobs.items():
+            if job.guard and self._sandbox.supervised:
+                measured.network[name].hosts.extend(job.guard.reach)
+        self._outbox.put(HostFrame(measured=measured), measured.ByteSize())
 
 
 def _memory(pid: int) -> int:
     try:
-        process = psutil.Process(pid)
-        try:
-            return int(getattr(process.memory_full_info(), "pss", 0) or process.memory_info().rss)
-        except psutil.AccessDenied:
-            return int(process.memory_info().rss)
+        return proportional_memory(psutil.Process(pid))
     except psutil.Error:
         return 0

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from toolcrib._formats.schema import summarise
 from toolcrib._protocol.names import NAME_RULE, is_name
 from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._settings.host import Hosts
 from toolcrib_worker._settings.problems import problems_of
 from toolcrib_worker._settings.section import Section
 
@@ -34,6 +35,8 @@ class Manifest(Section):
     """The names and aliases that its toolkits may have."""
     provides: list[Literal["tools"]] = ["tools"]
     order: int = Field(DEFAULT_ORDER, ge=0, le=10_000)
+    network: Hosts | None = None
+    """The hosts that it needs. It reaches no others, and these only if its owner's role may."""
 
 
 def read_manifest(path: Path) -> Manifest:

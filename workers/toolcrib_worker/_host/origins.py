@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from toolcrib_worker._host.children import Child, Children
-from toolcrib_worker._host.modes import serve_mode_changes
+from toolcrib_worker._host.system_calls import serve_system_calls
 from toolcrib_worker._runtime.orders import Order
 from toolcrib_worker._sandbox import kernel
 from toolcrib_worker._sdk.errors import PluginError
@@ -54,7 +54,7 @@ class Interpreter:
                 child.kill("was not waited for")
                 raise
             for listener in listeners:
-                serve_mode_changes(listener, self._children)
+                serve_system_calls(listener, self._children.route)
             return Process(child, channel)
 
 
@@ -104,7 +104,7 @@ class Forker:
                     pid, listeners = await _give_order(channel, order)
                 for listener in listeners:
                     if self._trusted:
-                        serve_mode_changes(listener, self._children)
+                        serve_system_calls(listener, self._children.route)
                     else:
                         os.close(listener)
                 return Process(self._children.adopt(pid, output, on_output), channel)

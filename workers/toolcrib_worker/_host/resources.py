@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
+from toolcrib_worker._host.bounds import Bounds
 from toolcrib_worker._host.children import Children
 from toolcrib_worker._host.discovery import Candidate
 from toolcrib_worker._host.environment import base_environment
@@ -27,6 +28,7 @@ class HostResources:
         self.scratch = scratch
         self.homes = Homes(settings.homes)
         self.children = Children()
+        self.bounds = Bounds(self.children, [str(scratch), settings.homes])
         self.ready_file = ReadyFile(settings.ready_file)
         first = settings.gateways[0]
         gateway_socket = first.removeprefix("unix:") if first.startswith("unix:") else ""

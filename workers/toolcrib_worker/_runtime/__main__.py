@@ -29,9 +29,10 @@ def main() -> None:
         socket.send_fds(channel, [b"!"], [] if listener is None else [listener])
         if listener is not None:
             os.close(listener)  # Whoever holds it decides on the calls that it reports.
+        if order.role != "base" and not channel.recv(1):
+            return None
         if order.role == "worker":
-            channel.close()
-            return worker.run((toolkits or loader.load(order))[order.toolkit], order)
+            return worker.run((toolkits or loader.load(order))[order.toolkit], order, channel)
         if order.role == "template" and not (toolkits := _describe(order, channel)):
             return None
         channel = fork_server.serve_forks(channel)

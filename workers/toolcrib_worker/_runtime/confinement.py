@@ -32,7 +32,11 @@ def settle_in(order: Order, *, from_template: bool) -> int | None:
     os.environ[PLUGIN_VARIABLE] = order.plugin
     kernel.drop_privileges()
     landlock.restrict(order.rules)
-    return seccomp.install() if seccomp.available() else None
+    if order.supervised:
+        return seccomp.install_supervised(order.open_files)
+    if seccomp.available():
+        seccomp.install_unsupervised()
+    return None
 
 
 def _limit(order: Order) -> None:
@@ -40,6 +44,10 @@ def _limit(order: Order) -> None:
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_NOFILE: order.open_files}
     if kernel.LINUX:
         limits[resource.RLIMIT_DATA] = order.address_space
+        limits |= {
+            resource.RLIMIT_NICE: 0,
+            resource.RLIMIT_RTPRIO: 0,
+        }  # It cannot raise its priority.
         with contextlib.suppress(OSError):  # If memory runs out, the kernel should pick a worker.
             Path("/proc/self/oom_score_adj").write_text("500")
     for which, wanted in limits.items():

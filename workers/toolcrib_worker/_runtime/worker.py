@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import socket
 import sys
 import threading
 import time
@@ -22,13 +23,14 @@ from toolcrib._protocol.worker import bearer, hello
 from toolcrib.v1 import worker_pb2, worker_pb2_grpc
 from toolcrib.v1.worker_pb2 import WorkerFrame
 from toolcrib_worker._runtime.call import RunningCall
+from toolcrib_worker._runtime.network import WorkerNetwork
 from toolcrib_worker._runtime.orders import OUT_OF_MEMORY, Order
 from toolcrib_worker._sandbox.hints import grant_hint
+from toolcrib_worker._sandbox.reach import REFUSED
 from toolcrib_worker._sdk.errors import ConfigError, InvalidSettingsError, ToolError
 from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.invoke import describe_exception, sendable
 from toolcrib_worker._sdk.link import CallFacts
-from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.toolkit import Toolkit
 from toolcrib_worker._settings.memory import settle_heap
 
@@ -37,23 +39,26 @@ log = logging.getLogger(__name__)
 _CANCELLED = ToolResult(success=False, error_code=ErrorCode.CANCELLED, error="It was cancelled.")
 
 
-def run(toolkit: Toolkit, order: Order) -> None:
+def run(toolkit: Toolkit, order: Order, to_host: socket.socket) -> None:
     """Serve until the gateway ends the stream."""
     settle_heap()
     # Not `uvloop.run`, which would wait for the threads of tools that ignore cancellation.
     loop = uvloop.new_event_loop()
-    loop.run_until_complete(_serve(toolkit, order))
+    loop.run_until_complete(_serve(toolkit, order, to_host))
 
 
-async def _serve(toolkit: Toolkit, order: Order) -> None:
+async def _serve(toolkit: Toolkit, order: Order, to_host: socket.socket) -> None:
+    worker = _Worker(toolkit, WorkerNetwork(order, to_host), sandboxed=order.fully_confined)
     options = channel_options(order.gateway)
     async with grpc.aio.insecure_channel(order.gateway, options=options) as channel:
         stub: worker_pb2_grpc.WorkerServiceAsyncStub = worker_pb2_grpc.WorkerServiceStub(channel)  # type: ignore[assignment]
-        await _Worker(toolkit).serve(stub.Work(metadata=bearer(order.token)))
+        await worker.serve(stub.Work(metadata=bearer(order.token)))
 
 
 class _Worker:
-    def __init__(self, toolkit: Toolkit) -> None:
+    def __init__(self, toolkit: Toolkit, network: WorkerNetwork, *, sandboxed: bool) -> None:
+        self._network = network
+        self._sandboxed = sandboxed
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._instance = Instance(toolkit, on_tools_changed=self._tools_changed)
@@ -61,6 +66,8 @@ class _Worker:
         self._share = LoopShare()
         self._outbox: Outbox[WorkerFrame] = Outbox(lambda: len(self._calls) > 1)
         self._call_credit = 0
+        self._last_ended = [("", 0.0), ("", 0.0)]
+        """The last two users whose calls ended, and when."""
         self._lifespan: asyncio.Task[None] | None = None
         self._configured = False
         self._stopping = asyncio.Event()
@@ -106,13 +113,23 @@ class _Worker:
     async def _live(self, configure: worker_pb2.Configure) -> None:
         """Set up and tear down in one task, as task groups and cancel scopes require."""
         reply = worker_pb2.Configured()
+        if configure.trusted:
+            self._network.allow_proxy()
         try:
-            trusted, reach = configure.trusted, configure.reach
-            network = Network() if trusted else Network(reach.hosts, public=reach.public)
-            await self._instance.open(configure.config_json, trusted=trusted, network=network)
+            await self._instance.open(
+                configure.config_json,
+                trusted=configure.trusted,
+                network=self._network,
+                sandboxed=self._sandboxed,
+            )
         except Exception as error:
             reply.invalid = isinstance(error, InvalidSettingsError)
             reply.problems.extend(encode_problem(problem) for problem in _setup_problems(error))
+        if reply.problems:
+            first = reply.problems[0]
+            first.message = _with_refusals(first.message, self._network.refusals(0))
+        else:
+            reply.warnings.extend(self._network.refusals(0))
         if not reply.invalid:
             self._send_tools()
         reply.warnings.extend(sendable(warning) for warning in self._instance.warnings)
@@ -163,8 +180,25 @@ class _Worker:
         call.task.add_done_callback(lambda task: self._ended(number, task))
 
     async def _run(self, call: RunningCall, start: worker_pb2.Call) -> None:
+        began = time.monotonic()
         result = await self._instance.call(start.tool, start.arguments_json, call.facts, call)
+        if self._network.refusals(began):
+            self._explain_refusals(start, result, began)
         await call.finish(result)
+
+    def _explain_refusals(self, start: worker_pb2.Call, result: ToolResult, began: float) -> None:
+        # Beside another user's call a refusal may be theirs, and so not for this one to see.
+        others = any(call.facts.user_id != start.user_id for call in self._calls.values())
+        shared = others or self._ended_for_another(start.user_id) > began
+        own_text = f"{start.arguments_json} {result.error}" if shared else None
+        refusals = self._network.refusals(began, named_in=own_text)
+        if result.success:
+            result.warnings += refusals
+        else:
+            result.error = _with_refusals(result.error or "", refusals)
+
+    def _ended_for_another(self, user: str) -> float:
+        return max((at for other, at in self._last_ended if other != user), default=0)
 
     async def _run_traced(self, call: RunningCall, start: worker_pb2.Call) -> None:
         from toolcrib_worker._runtime.spans import within
@@ -174,6 +208,9 @@ class _Worker:
 
     def _ended(self, number: int, task: asyncio.Task[None]) -> None:
         call = self._calls.pop(number)
+        before, last = self._last_ended
+        user = call.facts.user_id
+        self._last_ended = [before if last[0] == user else last, (user, time.monotonic())]
         if task.cancelled():
             call.send_result(_CANCELLED)
         elif isinstance(task.exception(), MemoryError):
@@ -203,6 +240,12 @@ class _Worker:
                 self._lifespan.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await self._lifespan
+
+
+def _with_refusals(error: str, refusals: list[str]) -> str:
+    if REFUSED in error:  # The SDK has said so already.
+        return error
+    return " ".join([error, *(f"({refusal})" for refusal in refusals)])
 
 
 def _setup_problems(error: Exception) -> list[Problem]:

@@ -8,6 +8,7 @@ PLUGIN_VARIABLE = "TOOLCRIB_SANDBOXED"
 """Set in a confined process, to how toolcrib.yaml names its plugin."""
 
 _MAX_CAUSES = 10
+_PATHS = (str, bytes, os.PathLike)
 
 
 def grant_hint(error: BaseException | None) -> str:
@@ -18,13 +19,13 @@ def grant_hint(error: BaseException | None) -> str:
         if error is None or isinstance(error, PermissionError):
             break
         error = error.__cause__ or error.__context__
-    if not isinstance(error, PermissionError):
+    # An error that names no file is most often a socket's, which the host explains.
+    if not (isinstance(error, PermissionError) and isinstance(error.filename, _PATHS)):
         return ""
-    named = isinstance(error.filename, str | bytes | os.PathLike)
-    grant = grant_for(os.path.realpath(os.fsdecode(error.filename)) if named else None)
+    grant = grant_for(os.path.realpath(os.fsdecode(error.filename)))
     return (
         " (The plugin runs in a sandbox. To allow this, the operator adds to toolcrib.yaml "
-        f"`plugins: [{{{plugin}, {grant}}}]`. Changes and sockets need `write:`.)"
+        f"`plugins: [{{{plugin}, {grant}}}]`. Changes need `write:`.)"
     )
 
 

@@ -30,7 +30,8 @@ def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)
 
 
-def _call(name: str, *arguments: Any) -> int:
+def call(name: str, *arguments: Any) -> int:
+    """A function of the C library. Raises `OSError`."""
     wide = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
     result: int = getattr(_libc(), name)(*wide)
     if result < 0:
@@ -39,11 +40,11 @@ def _call(name: str, *arguments: Any) -> int:
 
 
 def syscall(number: int, *arguments: Any) -> int:
-    return _call("syscall", number, *arguments)
+    return call("syscall", number, *arguments)
 
 
 def prctl(option: Option, value: int | bytes = 0) -> int:
-    return _call("prctl", option, value, 0, 0, 0)
+    return call("prctl", option, value, 0, 0, 0)
 
 
 def adopt_orphans() -> bool:
@@ -63,4 +64,4 @@ def drop_privileges() -> None:
     with contextlib.suppress(OSError):  # Past the last capability, or never privileged.
         for capability in range(64):
             prctl(Option.CAPBSET_DROP, capability)
-    _call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
+    call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())

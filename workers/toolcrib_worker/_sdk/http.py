@@ -20,7 +20,7 @@ _LIMITS = httpx2.Limits(max_connections=100, max_keepalive_connections=20)
 def new_client(resolve: Resolve | None, options: dict[str, Any]) -> httpx2.AsyncClient:
     # Also where nothing is guarded, so that an author finds out before their users do.
     if name := next((name for name in _OTHER_ROUTES if name in options), None):
-        raise TypeError(f"http_client takes no `{name}`, which would bypass the role's `hosts`.")
+        raise TypeError(f"http_client takes no `{name}`, which would bypass the check of hosts.")
     return httpx2.AsyncClient(**options, transport=resolve and _Transport(resolve, options))
 
 

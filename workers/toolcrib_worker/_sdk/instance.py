@@ -7,13 +7,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from toolcrib import ErrorCode, ToolDefinition, ToolResult
+from toolcrib import ErrorCode, Problem, ToolDefinition, ToolResult
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
 from toolcrib_worker._sdk.context import Context, plugin_log
-from toolcrib_worker._sdk.errors import PluginError
+from toolcrib_worker._sdk.errors import InvalidSettingsError, PluginError
 from toolcrib_worker._sdk.invoke import invoke
 from toolcrib_worker._sdk.link import CallFacts, CallLink
+from toolcrib_worker._sdk.marks import hosts_in, marks_hosts
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.settings import read_settings
 from toolcrib_worker._sdk.setup import SetupContext
@@ -46,10 +47,16 @@ class Instance:
     def tools(self) -> list[ToolDefinition]:
         return [tool.spec for tool in self._tools.values()]
 
-    async def open(self, config_json: str, *, trusted: bool, network: Network) -> None:
+    async def open(
+        self, config_json: str, *, trusted: bool, network: Network, sandboxed: bool
+    ) -> None:
         """Read the settings and run the set-up. Raises `ConfigError`, or what the set-up raises."""
+        if self._toolkit._operator_only and not trusted:
+            raise InvalidSettingsError([Problem("", "Only the operator or an admin may use it.")])
         given = json_text.parse_object(config_json)
         self._config = read_settings(self._toolkit._config, given, trusted=trusted)
+        if marks_hosts(schema_json := self._toolkit._definition.schema_json):
+            network._declare(hosts_in(schema_json, self._config))
         self._tools = self._declared = {
             name: tool
             for name, tool in self._toolkit._tools.items()
@@ -59,6 +66,7 @@ class Instance:
             self._config,
             trusted=trusted,
             network=network,
+            sandboxed=sandboxed,
             warn=self._warn,
             set_tools=self._set_tools,
         )

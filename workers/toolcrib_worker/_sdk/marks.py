@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import BaseModel, GetCoreSchemaHandler, GetJsonSchemaHandler, Secret, SecretStr
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
-from toolcrib._formats import bindings
+from toolcrib._formats import bindings, json_text
+from toolcrib._formats.shape import Shape
+
+_SECRETS = (Secret, SecretStr)
 
 
 class OperatorOnly:
@@ -59,6 +62,30 @@ class ProviderName:
         self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
     ) -> JsonSchemaValue:
         return handler(schema) | {"x-provider": True}
+
+
+@dataclass(frozen=True)
+class NetworkHost:
+    """`Annotated[str, NetworkHost()]` marks a setting that holds a URL, `HOST` or `HOST:PORT`.
+
+    The worker then reaches only the hosts in such settings and those in the plugin's manifest.
+    """
+
+    def __get_pydantic_json_schema__(
+        self, schema: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        return handler(schema) | {"x-host": True}
+
+
+def marks_hosts(schema_json: str) -> bool:
+    return '"x-host"' in schema_json
+
+
+def hosts_in(schema_json: str, settings: BaseModel) -> list[str]:
+    """The values of the settings that are marked as hosts, defaults included."""
+    values = Shape(json_text.loads(schema_json)).scalars(settings.model_dump(by_alias=True))
+    hosts = (value for shape, value in values if value and shape.get("x-host"))
+    return [str(each.get_secret_value() if isinstance(each, _SECRETS) else each) for each in hosts]
 
 
 def _absolute(path: Any) -> Any:

@@ -19,6 +19,7 @@ class SetupContext(Generic[Config]):
         *,
         trusted: bool,
         network: Network,
+        sandboxed: bool,
         warn: Callable[[str], None],
         set_tools: Callable[[list["Tool"], str], None],
     ) -> None:
@@ -27,7 +28,9 @@ class SetupContext(Generic[Config]):
         self.trusted = trusted
         """Whether the operator or an admin chose the settings."""
         self.network = network
-        """Reach hosts that come from the settings through it, to honour the role's `hosts`."""
+        """The hosts that this worker may reach."""
+        self.sandboxed = sandboxed
+        """Whether this worker is confined by every part of the sandbox."""
         self.logger = plugin_log
         """Writes to the gateway's log."""
         self._warn = warn

@@ -40,6 +40,7 @@ class Toolkit:
         config: A pydantic model of its settings. Make secrets `SecretStr`.
         alias: A second name that works wherever `name` does.
         version: By default the plugin's.
+        operator_only: Nobody has it until the operator or an admin configures it.
         per_user: Give each caller of an operator's configuration a worker of their own.
         oauth: The providers that `ctx.auth.get_token` may be asked for, each with the scopes that
             the tools need. It implies `per_user`.
@@ -56,6 +57,7 @@ class Toolkit:
         tags: Iterable[str] = (),
         icon_svg: str = "",
         version: str = "",
+        operator_only: bool = False,
         per_user: bool = False,
         oauth: Mapping[str, Iterable[str]] | None = None,
     ) -> None:
@@ -66,10 +68,14 @@ class Toolkit:
             raise PluginError(f'Toolkit "{name}": `config` must be a pydantic model class.')
         self.name = name
         self._config = config or NoSettings
+        self._operator_only = operator_only
         self._per_user = per_user
         self._oauth = _providers(name, oauth or {})
         self._tools: dict[str, Tool] = {}
         self._lifespan: Callable[..., Any] | None = None
+        schema = settings_schema(self._config) | (
+            {"x-operator-only": True} if operator_only else {}
+        )
         self._definition = ToolkitDefinition(
             name=name,
             alias=alias,
@@ -77,7 +83,7 @@ class Toolkit:
             category=category,
             tags=words(tags),
             icon_svg=icon_svg,
-            schema_json=json_text.dumps(settings_schema(self._config)),
+            schema_json=json_text.dumps(schema),
             version=version,
         )
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from toolcrib._process.tls import Tls
 from toolcrib._protocol.errors import StartupError
+from toolcrib_worker._sandbox.reach import check_host
 from toolcrib_worker._settings.section import Section
 
 HOST_TOKEN_VARIABLE = "TOOLCRIB_HOST_TOKEN"
@@ -32,6 +33,11 @@ def _variable(text: str) -> str:
 
 
 Paths = Annotated[list[str], BeforeValidator(_as_list)]
+Hosts = Annotated[
+    list[Annotated[str, AfterValidator(check_host)]],
+    BeforeValidator(_as_list),
+    Field(max_length=1000),
+]
 Variables = Annotated[list[Annotated[str, AfterValidator(_variable)]], BeforeValidator(_as_list)]
 
 
@@ -49,13 +55,19 @@ class PluginSettings(Section):
     workers: int = Field(default=1, ge=1, le=64)
     """Workers that one configuration may have. More than one helps a CPU-bound toolkit."""
     memory_mib: int = Field(default=1024, ge=64)
-    """A worker whose resident memory passes it is killed."""
+    """Resident memory of a worker and all that it starts. Past it, the worker is killed."""
+    processes: int = Field(default=128, ge=1)
+    """Processes of a worker, counting itself. Past it, the worker is killed."""
+    scratch_mib: int = Field(default=1024, ge=1)
+    """What a worker may add to its scratch folder and its home. Past it, the worker is killed."""
     open_files: int = Field(default=1024, ge=64)
     """Descriptors that a worker may have open."""
     read: Paths = []
     """Files and folders that it may read, and run."""
     write: Paths = []
     """Files and folders that it may also change, and sockets that it may connect to."""
+    network: Hosts | None = None
+    """All the hosts that it may reach, and with `[]` none. Left unset, those that it declares."""
     env: Variables = Field(default=[], repr=False)
     """Variables to pass on, as NAME, or to set, as NAME=value."""
     python: str = ""

@@ -93,7 +93,10 @@ async def running(
     instance = Instance(toolkit)
     try:
         await instance.open(
-            json_text.dumps(settings or {}), trusted=trusted, network=network or Network()
+            json_text.dumps(settings or {}),
+            trusted=trusted,
+            network=network or Network(),
+            sandboxed=False,
         )
         yield RunningToolkit(instance, tokens)
     finally:

@@ -16,6 +16,7 @@ from toolcrib_worker.toolkits.sql._connecting import (
     first_to_connect,
     is_socket,
     refuse_sockets,
+    with_port,
 )
 from toolcrib_worker.toolkits.sql._driver import MAX_PLAN_LINES, Call
 from toolcrib_worker.toolkits.sql._errors import ServerError
@@ -37,7 +38,8 @@ class Mysql(ThreadedDatabase[MysqlSession]):
         if not setup.trusted:
             refuse_sockets(self._hosts)
         self._authority = authority_of(setup.config, trusted=setup.trusted)
-        self._network = setup.network
+        self._network, port = setup.network, setup.config.port
+        self._network.restrict(at if is_socket(at) else with_port(at, port) for at in self._hosts)
         self._conventions: Conventions | None = None
 
     def statement(self, sql: str, params: Params | None, prefix: str = "") -> Statement:

@@ -20,6 +20,7 @@ from toolcrib_worker.toolkits.sql._connecting import (
     first_to_connect,
     is_socket,
     refuse_sockets,
+    with_port,
 )
 
 # A list of what is harmless, so that a keyword which a later libpq adds starts out restricted.
@@ -129,7 +130,17 @@ def target_for(config: PostgresConfig, *, trusted: bool, network: Network) -> It
         if authority := _authority_file(config, trusted, files) or service.get("sslrootcert"):
             keywords["sslrootcert"] = authority
         service_hosts = service.get("host", "")
-        yield Target(hosts, keywords, seconds, network, config.port, service_hosts, schemas)
+        places = keywords.get("hostaddr") or config.host or service_hosts
+        ports = keywords.get("port") or (service or _read_service("")).get("port", "")
+        network.restrict(_place(at, port) for at in places.split(",") for port in ports.split(","))
+        port = int(ports) if ports.isdecimal() else config.port
+        yield Target(hosts, keywords, seconds, network, port, service_hosts, schemas)
+
+
+def _place(host: str, port: str) -> str:
+    if not host:
+        return "/"  # Only libpq knows the folder of its default socket.
+    return f"{host}/.s.PGSQL.{port}" if is_socket(host) else with_port(host, port)
 
 
 def _check_rights(hosts: list[str], from_url: dict[str, str]) -> None:
@@ -150,7 +161,8 @@ def _forget_environment() -> None:
 
 def _read_service(name: str) -> dict[str, str]:
     """libpq shows a service's keywords only as the defaults under its variable."""
-    os.environ.update(PGSERVICE=name, PGSSLMODE="")  # Or an unset mode would read as `prefer`.
+    os.environ.update({"PGSERVICE": name} if name else {})
+    os.environ["PGSSLMODE"] = ""  # Or an unset mode would read as `prefer`.
     try:
         return {o.keyword.decode(): o.val.decode() for o in pq.Conninfo.get_defaults() if o.val}
     finally:

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from toolcrib_worker import ProviderName, check_binding
+from toolcrib_worker import ProviderName, check_binding, check_host
 
 MIB = 1024 * 1024
 
@@ -84,6 +84,11 @@ FileOrUrl = Annotated[
     str, Field(max_length=4096, json_schema_extra={"x-path": "read"}), AfterValidator(_file_or_url)
 ]
 Words = Annotated[list[Annotated[str, Field(max_length=512)]], BeforeValidator(as_list)]
+_Hosts = Annotated[
+    list[Annotated[str, AfterValidator(check_host)]],
+    BeforeValidator(as_list),
+    Field(max_length=100),
+]
 _HeaderName = Annotated[str, AfterValidator(_header_name)]
 _HeaderValue = Annotated[SecretStr, AfterValidator(_header_value)]
 
@@ -154,6 +159,11 @@ class SourceSettings(BaseModel):
         {},
         max_length=100,
         description="Parameters that come from the caller's identity, such as user.subject.",
+    )
+    network: _Hosts | None = Field(
+        None,
+        description="Hosts that it may reach beside its own, such as after a redirect. For a "
+        "command, all that it may reach.",
     )
     read_only: bool = Field(False, description="Only the operations that change nothing.")
     timeout_seconds: float = Field(60, gt=0, le=3600, description="For one call to the upstream.")

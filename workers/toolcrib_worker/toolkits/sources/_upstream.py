@@ -6,7 +6,7 @@ import email.message
 import email.utils
 import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -92,6 +92,12 @@ async def open_upstream(setup: SetupContext[Any]) -> AsyncIterator["Upstream"]:
     options = {"cookies": no_cookies, "timeout": timeout, "limits": _LIMITS}
     async with setup.network.http_client(**options) as client:
         yield Upstream(setup.config, client)
+
+
+def keep_to(setup: SetupContext[Any], urls: Iterable[str]) -> None:
+    """Close the network but for these, the token endpoint, and what the settings add."""
+    needed = [str(httpx2.URL(url)) for url in [*urls, setup.config.auth.token_url] if url]
+    setup.network.restrict([*needed, *(setup.config.network or ())], setting="network")
 
 
 class Upstream:

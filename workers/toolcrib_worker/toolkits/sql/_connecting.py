@@ -95,6 +95,10 @@ def is_socket(host: str) -> bool:
     return host.startswith(("/", "@"))
 
 
+def with_port(host: str, port: object) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def is_local(hosts: str) -> bool:
     """Whether each of these, separated by commas, is a Unix socket or on loopback."""
 

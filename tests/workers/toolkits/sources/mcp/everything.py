@@ -39,6 +39,7 @@ def over_http():
 def over_stdio():
     runtime, script = map(str, node.command(PROGRAM))
     settings = {"command": runtime, "args": [script, "stdio"], "env": {"OWN": "its own"}}
+    settings["network"] = []
     return contextlib.nullcontext(settings)
 
 

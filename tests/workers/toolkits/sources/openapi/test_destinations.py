@@ -11,6 +11,7 @@ from tests.workers.toolkits.sources.openapi.documents import (
     operation,
     parameter,
 )
+from toolcrib import ToolCallError
 from toolcrib_worker import ConfigError
 
 KEY = {"key": SECRET}
@@ -195,8 +196,11 @@ async def test_a_caller_cannot_replace_credentials(attach, upstream):
 
 
 async def test_credentials_do_not_follow_a_redirect_to_another_host(send, upstream, other):
-    upstream.script.append(Answer(302, headers={"location": f"{other.url}/there"}))
-    await send(secured(SCHEMES), auth=KEY)
+    upstream.script += [Answer(302, headers={"location": f"{other.url}/there"})] * 2
+    listed = other.url.removeprefix("http://")
+    with pytest.raises(ToolCallError, match=f'add "{listed}" to its setting `network`'):
+        await send(secured(SCHEMES), auth=KEY)
+    await send(secured(SCHEMES), auth=KEY, network=listed)
     assert SECRET in str(upstream.last.headers)
     assert other.last.target == "/there" and SECRET not in str(other.last.headers)
 

@@ -22,7 +22,7 @@ from toolcrib_worker.toolkits.sources._graphql._toolkit import GraphqlSettings
 from toolcrib_worker.toolkits.sources._importing import Import, Unimportable
 from toolcrib_worker.toolkits.sources._names import segment, settle
 from toolcrib_worker.toolkits.sources._reading import read_json
-from toolcrib_worker.toolkits.sources._upstream import Upstream
+from toolcrib_worker.toolkits.sources._upstream import Upstream, keep_to
 
 _MAX_DESCRIPTION_CHARS = 800
 _MAX_HINT_CHARS = 1800
@@ -34,6 +34,7 @@ async def import_tools(setup: SetupContext[GraphqlSettings], upstream: Upstream)
     schema = await (
         _read_schema(setup, upstream) if setup.config.document else introspect(endpoint)
     )
+    keep_to(setup, [setup.config.endpoint])
     fields = {
         f"{verb}.{name}": (verb, field)
         for verb, root in schema.roots.items()

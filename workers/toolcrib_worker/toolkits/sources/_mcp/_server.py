@@ -45,12 +45,15 @@ async def open_server(setup: SetupContext[McpSettings]) -> AsyncIterator["Server
 @contextlib.asynccontextmanager
 async def _connector(setup: SetupContext[McpSettings]) -> AsyncIterator[Connect]:
     if setup.config.command:
+        if setup.config.network is not None:
+            setup.network.restrict(setup.config.network, setting="network")
         yield partial(StdioTransport.open, setup.config)
         return
     # A program's worker does without the HTTP libraries.
     from toolcrib_worker.toolkits.sources._mcp._http import Endpoint, HttpTransport
-    from toolcrib_worker.toolkits.sources._upstream import open_upstream
+    from toolcrib_worker.toolkits.sources._upstream import keep_to, open_upstream
 
+    keep_to(setup, [setup.config.url or ""])
     async with open_upstream(setup) as upstream:
         endpoint = Endpoint(setup.config, upstream)
 

@@ -30,7 +30,7 @@ from toolcrib_worker.toolkits.sources._openapi._servers import Servers
 from toolcrib_worker.toolkits.sources._openapi._toolkit import OpenapiSettings
 from toolcrib_worker.toolkits.sources._openapi._values import flag, shortened, text
 from toolcrib_worker.toolkits.sources._settings import MIB
-from toolcrib_worker.toolkits.sources._upstream import Upstream, same_origin
+from toolcrib_worker.toolkits.sources._upstream import Upstream, keep_to, same_origin
 
 MAX_SCHEMAS_BYTES = 64 * MIB
 """Of all tools together."""
@@ -40,7 +40,7 @@ MAX_DESCRIPTION_CHARS = 4000
 async def import_tools(setup: SetupContext[OpenapiSettings], upstream: Upstream) -> None:
     """Raises `ConfigError`."""
     settings, loop = setup.config, asyncio.get_running_loop()
-    imported = Import(setup)
+    imported, servers = Import(setup), set[str]()
 
     def read(place: str) -> SourceText:
         # A part on a host that only a redirect has named gets no credentials, as the redirect did.
@@ -59,7 +59,7 @@ async def import_tools(setup: SetupContext[OpenapiSettings], upstream: Upstream)
         try:
             document = Document(settings, read)
             try:
-                return list(_Importer(document, settings, upstream, imported).run())
+                return list(_Importer(document, settings, upstream, imported, servers).run())
             finally:
                 document.close()
         except Unimportable as error:
@@ -68,13 +68,20 @@ async def import_tools(setup: SetupContext[OpenapiSettings], upstream: Upstream)
     # In a thread, it can wait for another file wherever a reference turns out to need one.
     for warning in await asyncio.to_thread(work):
         setup.warn(warning)
+    keep_to(setup, sorted(servers))
     imported.finish()
 
 
 class _Importer:
     def __init__(
-        self, document: Document, settings: OpenapiSettings, upstream: Upstream, imported: Import
+        self,
+        document: Document,
+        settings: OpenapiSettings,
+        upstream: Upstream,
+        imported: Import,
+        used_servers: set[str],
     ) -> None:
+        self._used_servers = used_servers
         self._document = document
         self._imported = imported
         self._operations = operations_in(document, imported)
@@ -113,6 +120,7 @@ class _Importer:
 
     def _tool(self, operation: Operation, name: str) -> Tool:
         document, server = self._document, self._servers.of(operation)
+        self._used_servers.add(server)
         declared = {
             place: said
             for place, said in declared_in(document, operation).items()

@@ -20,6 +20,7 @@ const COLUMNS = {
   Running: (worker) => number(worker.active_calls),
   Restarts: (worker) => number(worker.restarts),
   Sandbox: (worker) => worker.sandbox,
+  Network: (worker) => (worker.network ?? []).join(", ") || "none",
 };
 
 export function workersPage(main, { me, signal }) {

@@ -68,7 +68,7 @@ class Order:
     token: str = dataclasses.field(default="", repr=False)
 
     def encode(self) -> bytes:
-        return frame(json.dumps(dataclasses.asdict(self)).encode())
+        return frame(json.dumps(vars(self), default=dataclasses.asdict).encode())
 
     @classmethod
     def receive(cls, channel: socket.socket) -> Self:

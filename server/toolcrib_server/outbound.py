@@ -18,6 +18,8 @@ class Reply(NamedTuple):
     status: int
     body: bytes
     location: str
+    challenge: str
+    """`WWW-Authenticate`."""
 
 
 async def request(method: str, url: str, seconds: float, **options: Any) -> Reply:
@@ -36,7 +38,8 @@ async def request(method: str, url: str, seconds: float, **options: Any) -> Repl
             async for chunk in chunks:
                 if len(body := body + chunk) > MIB:
                     raise HttpError("its answer was too large")
-            return Reply(response.status_code, body, response.headers.get("location", ""))
+            about = (response.headers.get(name, "") for name in ("location", "www-authenticate"))
+            return Reply(response.status_code, body, *about)
     except TimeoutError:
         raise HttpError(f"it did not answer within {seconds:g} s") from None
     except (HTTPError, InvalidURL) as error:

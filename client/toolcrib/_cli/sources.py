@@ -13,6 +13,7 @@ from toolcrib._cli import output, values
 from toolcrib._cli.configurations import state_of, unconfigure
 from toolcrib._cli.configure import SettingsFile, gather_settings, report
 from toolcrib._cli.exits import UsageError
+from toolcrib._cli.importing import add_source, import_servers
 from toolcrib._cli.options import AsJson, DataDir, SavedScope, Url, Where, connect, group
 from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._process.command_words import anchored
@@ -98,7 +99,7 @@ def add(
                     f'"{name}" is a configuration of "{held.toolkit}". Choose another name.'
                 )
         try:
-            reply = crib.toolkits.configure(kind, config, name=name, scope=scope.value)
+            reply = add_source(crib, kind, name, config, scope.value, ensure=False)
         except PermissionDeniedError as error:
             raise PermissionDeniedError(f"{error} For yourself, add --scope user.") from None
     report(reply, as_json)
@@ -141,6 +142,9 @@ def _anchored(key: str, value: Any) -> Any:
     if isinstance(value, str) and key in _FILES and "://" not in value:
         return str(Path(value).expanduser().absolute())
     return value
+
+
+app.command("import")(import_servers)
 
 
 @app.command()

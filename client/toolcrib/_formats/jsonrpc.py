@@ -10,6 +10,9 @@ from toolcrib._protocol.limits import MIB
 MAX_BYTES = 64 * MIB
 """A result of 16 MiB travels twice in one message: as structured content, and escaped as text."""
 
+MAX_BATCH = 100
+"""Messages in a batch, which only the revision 2025-03-26 has."""
+
 PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
 CANCELLED = "notifications/cancelled"
 
@@ -61,10 +64,25 @@ class Message:
             body = json_text.loads(text.decode())
         except (ValueError, RecursionError):
             raise Malformed(PARSE_ERROR, "The message is not JSON in UTF-8.") from None
-        if not isinstance(body, dict):
-            raise Malformed(INVALID_REQUEST, "Send one JSON object a line, and no batches.")
         # Valid JSON has line breaks only between its tokens.
-        message = cls(body, _line=text.translate(_LINE_BREAKS_TO_SPACES))
+        return cls._checked(body, text.translate(_LINE_BREAKS_TO_SPACES))
+
+    @classmethod
+    def read_batch(cls, text: bytes) -> list[Self]:
+        """Raises `Malformed`."""
+        try:
+            bodies = json_text.loads(text.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            raise Malformed(PARSE_ERROR, "The batch is not JSON in UTF-8.") from None
+        if not 0 < len(bodies) <= MAX_BATCH:
+            raise Malformed(INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.")
+        return [cls._checked(body, b"") for body in bodies]
+
+    @classmethod
+    def _checked(cls, body: Any, line: bytes) -> Self:
+        if not isinstance(body, dict):
+            raise Malformed(INVALID_REQUEST, "A message must be a JSON object.")
+        message = cls(body, _line=line)
         if message.method and "id" in body and message.id is None:
             raise Malformed(INVALID_REQUEST, "A request's id must be a string or an integer.")
         if not (message.method or "result" in body or "error" in body):

@@ -113,6 +113,10 @@ class ToolDefinition:
     """When an approver sees what a call would do: "automatic", "on_request", or empty."""
     mcp_name: str = ""
     """The name that it asks to have over MCP, if not the usual one."""
+    open_world: bool = False
+    """Whether it deals with the world at large, as a web search does, whatever its side effects."""
+    instructions: str = field(default="", repr=False)
+    """What a model should know about all the tools of its configuration."""
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:
@@ -175,6 +179,10 @@ class Content:
     mime_type: str = ""
     name: str = ""
     uri: str = ""
+    is_text: bool = field(default=False, compare=False)
+    """A file's `data` is text, in UTF-8."""
+    annotations_json: str = field(default="", repr=False)
+    """MCP's annotations, such as `audience`."""
 
 
 @dataclass(kw_only=True)
@@ -199,6 +207,8 @@ class ToolResult:
     approval_id: str | None = None
     replayed: bool = False
     warnings: list[str] = field(default_factory=list)
+    meta_json: str = field(default="", repr=False)
+    """A JSON object for the calling program and not for its model: MCP's `_meta`."""
 
     @cached_property
     def data(self) -> Any:

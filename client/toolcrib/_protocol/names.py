@@ -17,6 +17,9 @@ TOOL_NAME_RULE = (
 MCP_NAME_RULE = "use up to 64 ASCII letters, digits, underscores, hyphens and dots"
 SCOPE_RULE = "use up to 256 printable ASCII characters, without spaces, quotes or backslashes"
 
+LIBRARY_TOOLS = ("mcp.resources.", "mcp.prompts.")
+"""Tools whose names start so serve a configuration's resources and prompts. No list has them."""
+
 _MAX_FLAT_CHARS = 64
 _DIGEST_CHARS = 12
 

@@ -89,6 +89,8 @@ def encode_tool(tool: ToolDefinition) -> types_pb2.ToolDefinition:
         deferred=tool.deferred,
         mcp_name=tool.mcp_name,
         preview=tool.preview,
+        open_world=tool.open_world,
+        instructions=tool.instructions,
     )
 
 
@@ -114,6 +116,8 @@ def decode_tool(tool: types_pb2.ToolDefinition) -> ToolDefinition:
         deferred=tool.deferred,
         mcp_name=tool.mcp_name,
         preview=tool.preview,
+        open_world=tool.open_world,
+        instructions=tool.instructions,
     )
 
 
@@ -155,12 +159,23 @@ def _encode_content(part: Content) -> types_pb2.Content:
         mime_type=part.mime_type,
         name=part.name,
         uri=part.uri,
+        is_text=part.is_text,
+        annotations_json=part.annotations_json,
     )
 
 
 def _decode_content(part: types_pb2.Content) -> Content:
     kind = _CONTENT_KINDS.word.get(part.kind, "file")
-    return Content(kind, part.text, part.data, part.mime_type, part.name, part.uri)
+    return Content(
+        kind,
+        part.text,
+        part.data,
+        part.mime_type,
+        part.name,
+        part.uri,
+        part.is_text,
+        part.annotations_json,
+    )
 
 
 def encode_result(result: ToolResult) -> types_pb2.ToolResult:
@@ -182,6 +197,8 @@ def encode_result(result: ToolResult) -> types_pb2.ToolResult:
         message.warnings.extend(result.warnings)
         message.approval_id = result.approval_id or ""
         message.replayed = result.replayed
+    if result.meta_json:
+        message.meta_json = result.meta_json
     return message
 
 
@@ -200,14 +217,16 @@ def decode_result(result: types_pb2.ToolResult) -> ToolResult:
         approval_id=result.approval_id or None,
         replayed=result.replayed,
         warnings=result.warnings[:],
+        meta_json=result.meta_json,
     )
 
 
 def result_size(result: ToolResult) -> int:
     """The bytes of a result's payload."""
-    size = utf8_size(result.data_json) + utf8_size(result.error or "")
+    size = utf8_size(result.data_json) + utf8_size((result.error or "") + result.meta_json)
     for part in result.content:
-        size += len(part.data) + utf8_size(part.text + part.mime_type + part.name + part.uri) + 32
+        texts = part.text + part.mime_type + part.name + part.uri + part.annotations_json
+        size += len(part.data) + utf8_size(texts) + 32
     return size
 
 

@@ -10,12 +10,12 @@ from toolcrib._client.encoding import milliseconds
 from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._protocol.errors import InvalidRequestError, LimitError
 from toolcrib._protocol.models import ToolDefinition, ToolResult
-from toolcrib._providers import schemas
 from toolcrib._providers.answers import Answer
 from toolcrib._providers.batch import Batch, check_session
-from toolcrib._providers.keywords import Schema
-from toolcrib._providers.outline import Outline
 from toolcrib._providers.table import Export, ModelCall, Table, checked
+from toolcrib._schemas import dialects
+from toolcrib._schemas.keywords import Schema
+from toolcrib._schemas.outline import Outline
 
 Media = Collection[Literal["image", "pdf", "audio"]]
 DEFAULT_MEDIA: Media = ("image", "pdf")
@@ -158,7 +158,7 @@ class Adapter(ABC):
         return ModelCall(name, arguments, call_id, cut)
 
     def _schema(self, outline: Outline) -> Schema:
-        return schemas.with_references(outline)
+        return dialects.with_references(outline)
 
     @abstractmethod
     def _definitions(self, exports: list[Export]) -> list[Any]: ...

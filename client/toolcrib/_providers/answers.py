@@ -13,10 +13,13 @@ from toolcrib._formats.suggest import quote
 from toolcrib._formats.text import detect_encoding
 from toolcrib._protocol.limits import describe_size
 from toolcrib._protocol.models import Content, ToolResult
+from toolcrib._providers.images import longest_side
 
 _MAX_MEDIA_BYTES = 3_750_000
 """For one result. As base64 it is 5 MB, the most that Anthropic takes of one image."""
 _MAX_MEDIA_FILES = 20
+_MAX_IMAGE_SIDE = 8000
+"""Pixels. Anthropic fails a request that has a larger image."""
 
 IMAGES: Final = ("image/png", "image/jpeg", "image/webp", "image/gif")
 PDF: Final = "application/pdf"
@@ -72,6 +75,8 @@ def answer(result: ToolResult, max_chars: int, mime_types: Collection[str]) -> A
             texts.append("" if repeats else text)
         elif mime_type not in mime_types:
             notes.append(_left_out(content, "you cannot be given its format"))
+        elif longest_side(content.data, mime_type) > _MAX_IMAGE_SIDE:
+            notes.append(_left_out(content, f"a side is longer than {_MAX_IMAGE_SIDE:,} pixels"))
         elif len(content.data) > room or len(attachments) == _MAX_MEDIA_FILES:
             notes.append(_left_out(content, "it is past the limit for one result"))
         else:

@@ -9,11 +9,11 @@ from toolcrib._client.blocking.client import Session
 from toolcrib._client.encoding import milliseconds
 from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib._protocol.models import ToolDefinition
-from toolcrib._providers import schemas
 from toolcrib._providers.adapter import Media
 from toolcrib._providers.answers import Answer
 from toolcrib._providers.batch import Batch, check_session
 from toolcrib._providers.table import ModelCall, Table
+from toolcrib._schemas import dialects
 
 
 class Caller:
@@ -34,7 +34,7 @@ class Caller:
         self._timeout = timeout
         self.table = Table(
             tools,
-            schemas.without_references,
+            dialects.without_references,
             max_result_chars=max_result_chars,
             media=media,
             refused_media=refused_media,

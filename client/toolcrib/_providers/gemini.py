@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from toolcrib._providers import schemas
 from toolcrib._providers.adapter import Adapter, listed, member
 from toolcrib._providers.answers import Answer
-from toolcrib._providers.keywords import Schema
-from toolcrib._providers.outline import Outline
 from toolcrib._providers.table import Export, ModelCall
+from toolcrib._schemas import dialects
+from toolcrib._schemas.keywords import Schema
+from toolcrib._schemas.outline import Outline
 
 _NOT_GEMINI = ("type", "choices", "output", "tool_calls")
+_DROPPED = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 
 
 class GeminiTools(Adapter):
@@ -20,7 +21,7 @@ class GeminiTools(Adapter):
     _refused_media = ("image/gif",)
 
     def _schema(self, outline: Outline) -> Schema:
-        return schemas.without_references(outline)
+        return dialects.without_references(outline)
 
     def _definitions(self, exports: list[Export]) -> list[Any]:
         declarations = [
@@ -46,10 +47,16 @@ class GeminiTools(Adapter):
             if call is not part or member(call, "name") is not None:
                 name, arguments = member(call, "name"), member(call, "args")
                 calls.append(self._call(reply, member(call, "id") or "", name, arguments, False))
+        reason = member(candidate, "finish_reason", "finishReason")
+        if (reason := getattr(reason, "value", reason)) in _DROPPED:
+            calls.append(ModelCall("", None, fault=reason))
         return calls
 
     def _messages(self, answered: list[tuple[ModelCall, Answer]]) -> list[Any]:
-        parts = [{"function_response": _response(call, answer)} for call, answer in answered]
+        parts = [
+            {"text": answer.text} if call.fault else {"function_response": _response(call, answer)}
+            for call, answer in answered
+        ]
         return [{"role": "user", "parts": parts}]
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._protocol.models import ToolDefinition
-from toolcrib._providers import schemas
 from toolcrib._providers.adapter import DEFAULT_MEDIA, Adapter, Media, listed, member
 from toolcrib._providers.answers import IMAGES, PDF, Answer, Attachment
 from toolcrib._providers.table import Export, ModelCall
+from toolcrib._schemas import dialects
 
 _LONGEST_CHAT_DESCRIPTION = 1024
 
@@ -96,7 +96,7 @@ class OpenAIChatTools(_OpenAI):
                 # Some deployments refuse a longer one. The schema's own description has no limit.
                 start = text[: _LONGEST_CHAT_DESCRIPTION - 3].rsplit(maxsplit=1)[0]
                 function["description"] = f"{start}..."
-                schemas.describe(function["parameters"], f"...{text[len(start) :].lstrip()}")
+                dialects.describe(function["parameters"], f"...{text[len(start) :].lstrip()}")
         return [{"type": "function", "function": function} for function in functions]
 
     def _calls(self, reply: object) -> list[ModelCall]:

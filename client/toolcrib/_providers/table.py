@@ -1,6 +1,6 @@
 """The tools that a model was shown, by the names that it knows them by."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,10 +10,11 @@ from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._protocol.errors import InvalidRequestError
 from toolcrib._protocol.models import ErrorCode, ToolDefinition, ToolResult
 from toolcrib._protocol.names import flat_name
-from toolcrib._providers import answers, arguments, schemas
+from toolcrib._providers import answers
 from toolcrib._providers.answers import Answer
-from toolcrib._providers.keywords import Schema
-from toolcrib._providers.outline import Outline
+from toolcrib._schemas import aliases, dialects
+from toolcrib._schemas.keywords import Schema
+from toolcrib._schemas.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class ModelCall:
     id: str = ""
     cut_short: bool = False
     """The reply was stopped in it, so arguments that look whole may lack the last ones."""
+    fault: str = ""
+    """Why the provider dropped it. Then it has no name."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +84,16 @@ class Table:
             raise InvalidRequestError(f"media must list some of: {', '.join(answers.MEDIA)}.")
         self._max_chars = max_result_chars
         self._mime_types = {m for kind in kinds for m in answers.MEDIA[kind]} - set(refused_media)
-        exports = (_export(tool, dialect, strict) for tool in checked(tools))
+        exports = (_export(tool, dialect, strict) for tool in _instructed(checked(tools)))
         self.exports = {export.name: export for export in exports}
 
     def request(self, call: ModelCall) -> Request | ToolResult:
         """What to send, or why not. A name that the model was not shown goes no further."""
+        if call.fault:
+            message = (
+                f"Your call was not run ({call.fault}). Call again, as the tool's schema says."
+            )
+            return _refusal("", ErrorCode.INVALID_ARGUMENTS, message)
         if (export := self.exports.get(call.name)) is None:
             hint = did_you_mean(call.name, self.exports) or " Call one of those that you have."
             return _refusal(call.name, ErrorCode.UNKNOWN_TOOL, f"No tool {quote(call.name)}.{hint}")
@@ -93,7 +101,7 @@ class Table:
             message = "Your reply was cut short in this call, so it was not run."
             return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
         try:
-            text = arguments.restore(to_json(call.arguments), export.outline, strict=export.strict)
+            text = aliases.restore(to_json(call.arguments), export.outline, strict=export.strict)
         except json_text.JsonError as error:
             message = f"The arguments are not valid JSON: {error}."
             return _refusal(export.path, ErrorCode.INVALID_ARGUMENTS, message)
@@ -102,17 +110,26 @@ class Table:
     def answer(self, call: ModelCall, result: ToolResult) -> Answer:
         export = self.exports.get(call.name)
         if export and result.error and result.error_code == ErrorCode.INVALID_ARGUMENTS:
-            # The gateway speaks of the tool's own names, which the model may not use.
-            aliases = export.outline.aliases.items()
-            if named := [f"{new} for {quote(old)}" for old, new in aliases if old in result.error]:
-                result = replace(result, error=f"{result.error} Write {', '.join(named)}.")
+            result = replace(result, error=aliases.explain(result.error, export.outline.aliases))
         return answers.answer(result, self._max_chars, self._mime_types)
+
+
+def _instructed(tools: list[ToolDefinition]) -> Iterator[ToolDefinition]:
+    """The only place for a configuration's instructions is its first tool's description."""
+    said = set()
+    for tool in tools:
+        name = tool.path.partition(".")[0]
+        if tool.instructions and name not in said:
+            said.add(name)
+            about = f"About all the tools of {name}:\n{tool.instructions}"
+            tool = replace(tool, description=f"{tool.description}\n\n{about}")
+        yield tool
 
 
 def _export(tool: ToolDefinition, dialect: Callable[[Outline], Schema], strict: bool) -> Export:
     path = tool.path or tool.name
     outline = Outline(tool.input_schema_json)
-    strict_schema = schemas.strict(outline) if strict else None
+    strict_schema = dialects.strict(outline) if strict else None
     return Export(
         name=flat_name(path),
         path=path,

@@ -334,6 +334,8 @@ class ToolDefinition(google.protobuf.message.Message):
     DEFERRED_FIELD_NUMBER: builtins.int
     MCP_NAME_FIELD_NUMBER: builtins.int
     PREVIEW_FIELD_NUMBER: builtins.int
+    OPEN_WORLD_FIELD_NUMBER: builtins.int
+    INSTRUCTIONS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The path without its first segment: "db_query", "items.create"."""
     path: builtins.str
@@ -366,6 +368,10 @@ class ToolDefinition(google.protobuf.message.Message):
     """The name that it asks to have over MCP. Empty for the usual one, which is made from `path`."""
     preview: builtins.str
     """When an approver is shown what a call would do: "automatic", "on_request", or empty for never."""
+    open_world: builtins.bool
+    """Whether it deals with the world at large, as a web search does, whatever its side effects."""
+    instructions: builtins.str
+    """What a model should know about all the tools of its configuration."""
     @property
     def permissions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Permissions that the caller's role must grant."""
@@ -395,8 +401,10 @@ class ToolDefinition(google.protobuf.message.Message):
         deferred: builtins.bool = ...,
         mcp_name: builtins.str = ...,
         preview: builtins.str = ...,
+        open_world: builtins.bool = ...,
+        instructions: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "mcp_name", b"mcp_name", "name", b"name", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "preview", b"preview", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "instructions", b"instructions", "mcp_name", b"mcp_name", "name", b"name", "open_world", b"open_world", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "preview", b"preview", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
 
 global___ToolDefinition = ToolDefinition
 
@@ -412,6 +420,8 @@ class Content(google.protobuf.message.Message):
     MIME_TYPE_FIELD_NUMBER: builtins.int
     NAME_FIELD_NUMBER: builtins.int
     URI_FIELD_NUMBER: builtins.int
+    IS_TEXT_FIELD_NUMBER: builtins.int
+    ANNOTATIONS_JSON_FIELD_NUMBER: builtins.int
     kind: global___ContentKind.ValueType
     """Says which of the other fields are in use."""
     text: builtins.str
@@ -424,6 +434,10 @@ class Content(google.protobuf.message.Message):
     """A file's or link's name."""
     uri: builtins.str
     """Where a link points, or where a file came from."""
+    is_text: builtins.bool
+    """A file's `data` is text, in UTF-8."""
+    annotations_json: builtins.str
+    """MCP's annotations, such as {"audience": ["user"]}. Empty if there are none."""
     def __init__(
         self,
         *,
@@ -433,8 +447,10 @@ class Content(google.protobuf.message.Message):
         mime_type: builtins.str = ...,
         name: builtins.str = ...,
         uri: builtins.str = ...,
+        is_text: builtins.bool = ...,
+        annotations_json: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data", "kind", b"kind", "mime_type", b"mime_type", "name", b"name", "text", b"text", "uri", b"uri"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["annotations_json", b"annotations_json", "data", b"data", "is_text", b"is_text", "kind", b"kind", "mime_type", b"mime_type", "name", b"name", "text", b"text", "uri", b"uri"]) -> None: ...
 
 global___Content = Content
 
@@ -457,6 +473,7 @@ class ToolResult(google.protobuf.message.Message):
     APPROVAL_ID_FIELD_NUMBER: builtins.int
     REPLAYED_FIELD_NUMBER: builtins.int
     WARNINGS_FIELD_NUMBER: builtins.int
+    META_JSON_FIELD_NUMBER: builtins.int
     success: builtins.bool
     """Whether the tool ran and succeeded."""
     tool_name: builtins.str
@@ -483,6 +500,8 @@ class ToolResult(google.protobuf.message.Message):
     """The approval that this call needs, or used."""
     replayed: builtins.bool
     """Whether the result comes from a recording."""
+    meta_json: builtins.str
+    """A JSON object for the calling program and not for its model: MCP's `_meta`. May be empty."""
     @property
     def content(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Content]:
         """Text, images, sounds, files and links that the tool returned."""
@@ -507,8 +526,9 @@ class ToolResult(google.protobuf.message.Message):
         approval_id: builtins.str = ...,
         replayed: builtins.bool = ...,
         warnings: collections.abc.Iterable[builtins.str] | None = ...,
+        meta_json: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "call_id", b"call_id", "content", b"content", "data_json", b"data_json", "duration_ms", b"duration_ms", "error", b"error", "error_code", b"error_code", "outcome_unknown", b"outcome_unknown", "replayed", b"replayed", "retryable", b"retryable", "success", b"success", "tool_name", b"tool_name", "warnings", b"warnings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approval_id", b"approval_id", "call_id", b"call_id", "content", b"content", "data_json", b"data_json", "duration_ms", b"duration_ms", "error", b"error", "error_code", b"error_code", "meta_json", b"meta_json", "outcome_unknown", b"outcome_unknown", "replayed", b"replayed", "retryable", b"retryable", "success", b"success", "tool_name", b"tool_name", "warnings", b"warnings"]) -> None: ...
 
 global___ToolResult = ToolResult
 

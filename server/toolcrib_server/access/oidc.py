@@ -46,6 +46,7 @@ class Identity(NamedTuple):
 class Issuer:
     def __init__(self, settings: Oidc, roles: Collection[str]) -> None:
         self.url = settings.issuer
+        self.audiences = [settings.audience]
         self._settings = settings
         self._keys: list[dict[str, Any]] | None = None
         self._fetched_at = -float(_REFRESH_SECONDS)
@@ -94,7 +95,7 @@ class Issuer:
             token,
             jwt.PyJWK(key, algorithm).key,
             algorithms=[algorithm],
-            audience=self._settings.audience,
+            audience=self.audiences,
             issuer=self.url,
             leeway=_CLOCK_SKEW_SECONDS,
             options={"require": ["exp", "sub"]},

@@ -48,6 +48,11 @@ class Authenticator:
             return nullcontext()
         return self.watch(caller, partial(self._identities.end_user, sender, as_user, again=True))
 
+    def accept_audience(self, url: str) -> None:
+        """MCP clients ask for a token whose audience is the URL that they call."""
+        if self._identities.issuer:
+            self._identities.issuer.audiences.append(url)
+
     def note_sign_in(self, caller: Caller, means: str) -> None:
         self._audit.note(caller, "admin", "console", detail=f"signed in with a {means}")
 

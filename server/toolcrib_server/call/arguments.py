@@ -10,6 +10,7 @@ from toolcrib import Problem
 from toolcrib._formats import json_text
 from toolcrib._formats.schema import SchemaError, validator_for
 from toolcrib._formats.shape import Shape
+from toolcrib._schemas import repairs
 from toolcrib_server.audit.masking import MAX_ARGUMENT_CHARS, Masked, cut, mask, withheld
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.settings.conditions import condition_for
@@ -48,10 +49,12 @@ class Reading:
     conditions: Sequence[str]
     facts: Mapping[str, Any]
     """What the conditions know beside `args`."""
+    over_mcp: bool
+    """Its clients are known to put any value in a string."""
 
 
 def read_arguments(text: str, reading: Reading) -> Arguments:
-    """Parse, bind, validate and mask them, and evaluate the conditions."""
+    """Parse, bind, repair, validate and mask them, and evaluate the conditions."""
     schema_json, rewritten = reading.schema_json, ""
     try:
         value = json_text.parse_object(text, decimals=True)
@@ -63,7 +66,11 @@ def read_arguments(text: str, reading: Reading) -> Arguments:
             rest = f",{text.lstrip()[1:]}" if value else "}"
             text = rewritten = json_text.dumps(dict(reading.bound))[:-1] + rest
             value |= reading.bound
-        problems = problems or validator_for(schema_json).problems(value)
+        if not problems:
+            repaired, problems = repairs.check(text, value, schema_json, scalars=reading.over_mcp)
+            if repaired is not text:
+                text = rewritten = repaired
+                value = json_text.parse_object(text, decimals=True)
     except SchemaError as error:
         return Arguments(withheld(text, "the schema cannot be used"), schema_error=str(error))
     outcomes = _evaluate(value, reading) if reading.conditions and not problems else ()

@@ -65,6 +65,7 @@ class CallRequest:
     answers_questions: bool = False
     traceparent: str = ""
     tracestate: str = ""
+    over_mcp: bool = False
 
     def check(self) -> None:
         """Raises `InvalidRequestError`."""
@@ -240,6 +241,7 @@ class Call:
         """Count it as it arrives, since the call's own task may be waiting for its turn."""
         if (size := result_size(result)) > _SMALL_RESULT and not self.hold(size):
             result.data_json, result.content, result.error = "", [], None
+            result.meta_json = ""
             self.out_of_memory = True
 
     def on_event(self, event: ToolEvent, cost: int) -> None:

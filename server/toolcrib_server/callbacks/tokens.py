@@ -17,6 +17,16 @@ def vault_methods(vault: Vault, hosts: Hosts) -> dict[str, Callback]:
         assert call.target is not None
         name, entry = str(params.get("provider")), call.target.entry
         own, worker = entry.configuration, _worker_of(call, hosts)
+        rejected = str(params.get("rejected", ""))
+        if (
+            (source := own.sign_in)
+            and worker.spec.trusted
+            and worker.spec.owner_id == call.caller.id
+        ):
+            worker.redact.add(
+                [found := await vault.source_token(call.caller, own.name, source, rejected)]
+            )
+            return found
         if not _declares(worker, name) or worker.spec.owner_id != call.caller.id:
             raise Refusal(
                 ErrorCode.DENIED,
@@ -28,7 +38,7 @@ def vault_methods(vault: Vault, hosts: Hosts) -> dict[str, Callback]:
         if why := token_objection({name: provider.settings}, name, own, admin=worker.spec.trusted):
             raise Refusal(ErrorCode.DENIED, why)
         scopes = worker.offer.oauth.get(name, ())
-        found = await vault.token(call.caller, provider, scopes, str(params.get("rejected", "")))
+        found = await vault.token(call.caller, provider, scopes, rejected)
         worker.redact.add([found])
         return found
 

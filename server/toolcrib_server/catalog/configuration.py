@@ -10,6 +10,7 @@ import orjson
 
 from toolcrib import ToolDefinition
 from toolcrib._protocol.models import Scope
+from toolcrib_server.catalog.sign_in import SignIn, sign_in_of
 from toolcrib_server.pool.offers import Offer, ToolSet
 
 OPERATOR = "operator"
@@ -68,6 +69,10 @@ class Configuration:
     changes: ToolChanges = field(default=ToolChanges(), repr=False)
     on_learnt: Callable[["Configuration", ToolSet], None] | None = field(default=None, repr=False)
     _tools: tuple[Offer, ToolChanges, ToolSet] | None = field(default=None, repr=False)
+
+    @property
+    def sign_in(self) -> SignIn | None:
+        return sign_in_of(self.toolkit, self.settings_json)
 
     def tools(self, offer: Offer) -> ToolSet:
         known = self._tools

@@ -133,6 +133,12 @@ class Drafts:
         for provider in sorted(offer.providers_named_in(configuration.settings_json)):
             if why := token_objection(self._providers, provider, configuration, admin=role.admin):
                 raise Rejected(why)
+        if configuration.sign_in and not role.admin:  # The gateway itself goes where it points.
+            raise Rejected("Only an admin may add a source with `auth.type: oauth`. Ask one.")
+        if configuration.sign_in and name in self._providers:
+            raise Rejected(
+                f'"{name}" is a provider. Name the source otherwise, or use `auth.provider`.'
+            )
         return Draft(configuration, offer, settings)
 
     async def prove(self, view: View, draft: Draft, *, for_replay: bool = False) -> list[str]:

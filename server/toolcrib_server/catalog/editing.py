@@ -17,6 +17,7 @@ from toolcrib._formats import json_text
 from toolcrib._formats.shape import Shape
 from toolcrib._formats.suggest import did_you_mean, quote
 from toolcrib._protocol.models import Scope
+from toolcrib._protocol.names import LIBRARY_TOOLS
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.configuration import Configuration, new_revision
 from toolcrib_server.catalog.drafts import (
@@ -251,7 +252,7 @@ class Editor:
             return Rejected(message, failure.problems).as_result(name, known.scope)
         await self._retirer.retire(known, but=group.spec)
         self._audit.note(caller, "configure", name, detail="refreshed")
-        count = len(worker.tools.by_name)
+        count = sum(not tool.startswith(LIBRARY_TOOLS) for tool in worker.tools.by_name)
         done = f'"{name}" is refreshed, and has {count:,} tool{"" if count == 1 else "s"}.'
         return ConfigureResult(
             status="ok",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from toolcrib import ToolDefinition
 from toolcrib._formats.bindings import without_bound
+from toolcrib._protocol.names import LIBRARY_TOOLS
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.identity.caller import Caller, Role, Rule, is_operator_only, names_of
 from toolcrib_server.identity.redaction import Redactor
@@ -17,7 +18,8 @@ from toolcrib_server.settings.patterns import Patterns
 
 def spec_for(configuration: Configuration, offer: Offer, caller: Caller) -> WorkerSpec:
     operators = configuration.scope == "operator"
-    shared = operators and not offer.is_per_user(configuration.settings_json)
+    per_user = offer.is_per_user(configuration.settings_json) or configuration.sign_in
+    shared = operators and not per_user
     role = caller.role.settings
     trusted = operators or caller.role.is_trusted_with(configuration.toolkit)
     return WorkerSpec(
@@ -96,8 +98,11 @@ class Entry:
 
     def visible_tools(self) -> Iterator[ToolDefinition]:
         for tool in self.tools.by_name.values():
-            if (self.only is None or tool.name in self.only) and not self.objection(tool):
+            if (self.only is None or tool.name in self.only) and self.shows(tool):
                 yield tool
+
+    def shows(self, tool: ToolDefinition) -> bool:
+        return not (tool.name.startswith(LIBRARY_TOOLS) or self.objection(tool))
 
     @cached_property
     def redact(self) -> Redactor:

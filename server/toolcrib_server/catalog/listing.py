@@ -61,7 +61,7 @@ async def _search(view: View, query: str) -> Iterator[Target]:
     return (
         Target(entries[at], tool)
         for at, name in dict.fromkeys([*named, *rank(query, groups)])
-        if (tool := entries[at].tool(name)) and not entries[at].objection(tool)
+        if (tool := entries[at].tool(name)) and entries[at].shows(tool)
     )
 
 

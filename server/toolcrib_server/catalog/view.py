@@ -113,7 +113,8 @@ class View:
             return True
         entry = self.entries.get(configuration.name)
         if entry and entry.tools.by_name:
-            return any(True for _ in entry.visible_tools())
+            tools = filter(None, map(entry.tool, entry.tools.by_name))
+            return any(not entry.objection(tool) for tool in tools)
         return self.caller.role.may_use(granted_as(configuration), configuration.toolkit)
 
     def shown_names(self) -> list[str]:

@@ -25,8 +25,8 @@ from toolcrib_server.doors.http.connections import LimitedConnection
 from toolcrib_server.doors.http.metrics import metrics_route
 from toolcrib_server.doors.http.oauth import oauth_routes
 from toolcrib_server.doors.http.origins import Origins
+from toolcrib_server.doors.mcp.loader import PATH, McpEntrance
 from toolcrib_server.doors.mcp.loader import PATH as MCP_PATH
-from toolcrib_server.doors.mcp.loader import McpEntrance
 from toolcrib_server.doors.tls import ListenerTls
 from toolcrib_server.settings.model import Address
 
@@ -57,6 +57,8 @@ class HttpDoor:
         scheme = "https" if tls else "http"
         if not api.vault.public_url and is_local(str(self.address)):
             api.vault.public_url = f"{scheme}://{self.address}"
+        if api.vault.public_url:  # Never from a request's `Host`, which its sender picks.
+            api.auth.accept_audience(api.vault.public_url + PATH)
         origins = Origins(self.address, api.settings.public_url, scheme)
         self._mcp = McpEntrance(api, origins)
         console = ConsoleDoor(api, origins, sign_ins, GrpcListener(grpc_port, bool(tls)))

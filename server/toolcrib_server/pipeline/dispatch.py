@@ -126,6 +126,7 @@ def _answered(call: Call, target: Target, worker: Worker, result: ToolResult) ->
     if not result.success:
         result.error = worker.redact(result.error or "The tool failed without saying why.")
         result.data_json = worker.redact.json(result.data_json)
+        result.meta_json = worker.redact.json(result.meta_json)
         if not _CODE.fullmatch(result.error_code or "") or result.error_code in _GATEWAY_CODES:
             result.error_code = ErrorCode.TOOL_ERROR
         result.outcome_unknown = result.outcome_unknown and not target.tool.read_only

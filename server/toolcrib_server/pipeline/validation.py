@@ -1,4 +1,4 @@
-"""Checking a call's arguments. Their text goes on unchanged, but for bound parameters."""
+"""Checking a call's arguments. Their text goes on unchanged, but for bindings and repairs."""
 
 import contextlib
 from typing import Any
@@ -47,6 +47,7 @@ async def validate(call: Call, target: Target, processes: ProcessPool, *, canoni
         bound=bound_values(call.caller, target),
         conditions=[rule.settings.when for rule in rules],
         facts={"user": call.caller.facts, "tool": _facts_of(target)} if rules else {},
+        over_mcp=call.request.over_mcp,
     )
     if size <= _INLINE_BYTES and not _backtracks(tool.input_schema_json):
         found = read_arguments(text, reading)

@@ -13,7 +13,7 @@ from toolcrib._formats.library_files import check_encoding
 from toolcrib._process.local import DEFAULT_ADDRESS
 from toolcrib._protocol.channel import is_local
 from toolcrib._protocol.errors import StartupError
-from toolcrib_server.settings.providers import Name, ProviderSettings
+from toolcrib_server.settings.providers import Name, ProviderSettings, Scope
 from toolcrib_server.settings.roles import PathPatterns, RoleSettings, with_built_ins
 from toolcrib_server.settings.urls import check_base_url, check_url
 from toolcrib_worker._settings.host import PluginsFile
@@ -131,7 +131,9 @@ class Oidc(Section):
     issuer: Annotated[str, AfterValidator(check_url)]
     """What `iss` must say. A token also needs `sub` and `exp`."""
     audience: str = Field(min_length=1)
-    """What `aud` must say."""
+    """What `aud` must say, unless it is the URL of this gateway's `/mcp`."""
+    scopes: list[Scope] = Field(["openid"], min_length=1)
+    """What MCP clients are told to ask the issuer for. A token's rights come from its role."""
     jwks_url: Annotated[str, AfterValidator(check_url)] = ""
     """Where its public keys are. By default the issuer's discovery document says."""
     role_claim: str = "role"

@@ -34,6 +34,7 @@ def _parameters(given: dict[str, str | bool]) -> dict[str, str]:
 
 
 Name = Annotated[str, AfterValidator(_name)]
+Scope = Annotated[str, AfterValidator(_scope)]
 Endpoint = Annotated[str, AfterValidator(check_endpoint)]
 Parameters = Annotated[dict[str, str | bool], AfterValidator(_parameters)]
 
@@ -60,8 +61,10 @@ class ProviderSettings(Section):
     """Required for `oauth`. Redirects are not followed."""
     revoke_url: Endpoint = ""
     """An RFC 7009 endpoint. Without it, disconnecting only deletes the tokens."""
-    scopes: list[Annotated[str, AfterValidator(_scope)]] = []
+    scopes: list[Scope] = []
     """Asked for beside those that toolkits declare."""
+    scope_parameter: Literal["scope", "user_scope"] = "scope"
+    """What carries the scopes in the link. Slack takes a user's own in `user_scope`."""
     scope_separator: Literal[" ", ","] = " "
     """What joins the scopes in a request."""
     authorize_params: Parameters = {}

@@ -1,6 +1,7 @@
 """What a user's connection holds, and its row."""
 
 import dataclasses
+import re
 import secrets
 import time
 from dataclasses import dataclass, field
@@ -15,6 +16,12 @@ from toolcrib_server.store.tables import connections
 
 TOPIC = "connection"
 MAX_TOKEN_CHARS = 16_384
+_OF_OPENID = ("openid", "profile", "email", "offline_access")
+"""Providers rename these, or do not report them."""
+
+
+def _words(scope: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", scope.rstrip("/").rpartition("/")[2].lower()))
 
 
 def is_token(text: object) -> bool:
@@ -28,6 +35,26 @@ def is_token(text: object) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Client:
+    """The gateway at the authorization server of an MCP source.
+
+    It is kept with the tokens, so that they go to no other server, whatever the source says later.
+    """
+
+    server_url: str
+    """The source's."""
+    resource: str
+    issuer: str
+    names_issuer: bool
+    authorize_url: str
+    token_url: str
+    revoke_url: str
+    id: str
+    secret: str = field(repr=False)
+    takes_basic: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Grant:
     kind: str
     connected_at: float
@@ -37,8 +64,27 @@ class Grant:
     refresh_at: float | None = None
     expires_at: float | None = None
     asked: list[str] = field(default_factory=list)
-    """Providers rename and imply scopes, so a toolkit's are checked against these."""
     scopes: list[str] = field(default_factory=list)
+    """As the provider names those that it granted."""
+    client: Client | None = None
+
+    def covers(self, scope: str) -> bool:
+        """Providers shorten scopes and leave out those that others imply, so this goes by words."""
+        wanted = _words(scope)
+        if scope in _OF_OPENID or wanted == {"default"}:
+            return scope in self.asked or scope in self.scopes
+        for granted in map(_words, self.scopes):
+            lesser = (
+                {"read", "write"}
+                if "admin" in granted
+                else {"read"}
+                if "write" in granted
+                else set()
+            )
+            implied = granted - {"admin", "write"} if wanted & lesser else granted
+            if implied and implied <= wanted:
+                return True
+        return False
 
     @property
     def live(self) -> bool:
@@ -107,7 +153,9 @@ class Grants:
         return sealed
 
     def open(self, key: Key, sealed: bytes) -> Grant:
-        return Grant(**orjson.loads(self._sealer.open(sealed, f"connections/{key}")))
+        record = orjson.loads(self._sealer.open(sealed, f"connections/{key}"))
+        client = record.pop("client", None)
+        return Grant(**record, client=client and Client(**client))
 
     def _values(self, key: Key, grant: Grant) -> dict[str, object]:
         sealed = self._sealer.seal(orjson.dumps(dataclasses.asdict(grant)), f"connections/{key}")

@@ -8,7 +8,7 @@ import contextlib
 import hashlib
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import orjson
@@ -22,7 +22,7 @@ from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import connection_links as links
 from toolcrib_server.store.text import storable
 from toolcrib_server.store.waiting import Waiting
-from toolcrib_server.vault.grants import Grant, Grants, Key, is_token
+from toolcrib_server.vault.grants import Client, Grant, Grants, Key, is_token
 from toolcrib_server.vault.provider import REQUEST_SECONDS, Provider, ProviderError, describe_error
 
 LINK_SECONDS = 600
@@ -65,6 +65,7 @@ class Links:
         record = {
             "exchange": {"redirect_uri": redirect_uri, "verifier": verifier, "scopes": scopes},
             "caller": [caller.name, caller.role.name, caller.actor],
+            "client": provider.client,
         }
         row = Key(caller.id, provider.name)._asdict() | {
             "id": link_id,
@@ -84,13 +85,20 @@ class Links:
         url = provider.consent_url(redirect_uri, state, verifier, scopes)
         return ConnectionLink(id=link_id, url=url, expires_at=expires_at)
 
-    async def finish(self, provider: Provider, query: Mapping[str, str]) -> str:
+    async def finish(
+        self, provider_name: str, query: Mapping[str, str], find: Callable[[str], Provider]
+    ) -> str:
         """Act on the provider's redirect. Returns the user's name. Raises `InvalidRequestError`."""
-        link = await self._claim(provider, query.get("state", ""))
+        link = await self._claim(provider_name, query.get("state", ""))
         record = orjson.loads(self._store.sealer.open(link.sealed, _place(link.id, link.user_id)))
+        client = record.get("client")
+        provider = (
+            Provider.of_client(provider_name, Client(**client)) if client else find(provider_name)
+        )
         name, role, actor = record["caller"]
         caller = Caller(link.user_id, name, Role(role, RoleSettings()), actor)
         try:
+            provider.check_issuer(query.get("iss"))
             if "error" in query:
                 raise ProviderError(f'it answered "{describe_error(query)}"')
             if not is_token(code := query.get("code", "")):
@@ -135,11 +143,11 @@ class Links:
         old = links.c.expires_at < time.time() - LINK_SECONDS
         await self._store.write(lambda transaction: withdraw(transaction, old), durable=False)
 
-    async def _claim(self, provider: Provider, state: str) -> Any:
+    async def _claim(self, provider: str, state: str) -> Any:
         # The provider is part of it, or one could send its users on with another's code.
         usable = (
             (links.c.id == _id_of(state))
-            & (links.c.provider == provider.name)
+            & (links.c.provider == storable(provider))
             & (links.c.status == "open")
             & (links.c.expires_at > time.time())
         )

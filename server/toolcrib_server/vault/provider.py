@@ -6,15 +6,16 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 from urllib.parse import parse_qsl, quote, urlencode
 
 import orjson
 
+from toolcrib._formats.jsonrpc import member
 from toolcrib_server import outbound
 from toolcrib_server.identity.redaction import Redactor
 from toolcrib_server.settings.providers import ProviderSettings
-from toolcrib_server.vault.grants import Grant, is_token
+from toolcrib_server.vault.grants import Client, Grant, is_token
 
 REQUEST_SECONDS = 20
 _MAX_TEXT_CHARS = 300
@@ -22,8 +23,11 @@ _EARLY_SECONDS = 60
 """A token is refreshed this long before it expires, or at half of a shorter life."""
 
 _SECRET_FIELDS = ("code", "code_verifier", "refresh_token", "token")
-_GRANT_IS_OVER = frozenset({"invalid_grant", "bad_refresh_token", "invalid_refresh_token"})
-"""The standard's word, and two that some providers use in its place."""
+_GRANT_IS_OVER = frozenset(
+    {"invalid_grant", "bad_refresh_token", "invalid_refresh_token"}
+    | {"interaction_required", "consent_required", "login_required"}
+)
+"""OAuth's word, two that some providers use in its place, and OpenID's for "ask the user"."""
 
 
 class ProviderError(Exception):
@@ -43,9 +47,31 @@ def describe_error(fields: Mapping[str, Any], redact: Redactor | None = None) ->
 
 
 class Provider:
-    def __init__(self, name: str, settings: ProviderSettings) -> None:
+    def __init__(self, name: str, settings: ProviderSettings, client: Client | None = None) -> None:
         self.name = name
         self.settings = settings
+        self.client = client
+        """Set if it was discovered."""
+
+    @classmethod
+    def of_client(cls, name: str, client: Client) -> Self:
+        resource: dict[str, str | bool] = {"resource": client.resource}
+        settings = ProviderSettings(
+            client_id=client.id,
+            client_secret=client.secret,
+            client_auth="basic" if client.takes_basic else "post",
+            authorize_url=client.authorize_url,
+            token_url=client.token_url,
+            authorize_params=resource,
+            token_params=resource,
+        )
+        return cls(name, settings.model_copy(update={"revoke_url": client.revoke_url}), client)
+
+    def check_issuer(self, named: str | None) -> None:
+        """RFC 9207: a code from another server must not be sent to this one."""
+        client = self.client
+        if client and (client.names_issuer or named is not None) and named != client.issuer:
+            raise ProviderError(f"the answer does not come from {client.issuer}")
 
     def consent_url(
         self, redirect_uri: str, state: str, verifier: str, scopes: Sequence[str]
@@ -61,7 +87,7 @@ class Provider:
             "code_challenge_method": "S256",
         }
         if scopes:
-            query["scope"] = settings.scope_separator.join(scopes)
+            query[settings.scope_parameter] = settings.scope_separator.join(scopes)
         joint = "&" if "?" in settings.authorize_url else "?"
         return settings.authorize_url + joint + urlencode(query, quote_via=quote)
 
@@ -69,7 +95,9 @@ class Provider:
         self, code: str, redirect_uri: str, verifier: str, scopes: list[str]
     ) -> Grant:
         """Raises `ProviderError`."""
-        blank = Grant(kind="oauth", connected_at=time.time(), asked=scopes, scopes=scopes)
+        blank = Grant(
+            kind="oauth", connected_at=time.time(), asked=scopes, scopes=scopes, client=self.client
+        )
         form = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
         return await self._tokens(blank, form | {"grant_type": "authorization_code"})
 
@@ -81,7 +109,7 @@ class Provider:
     async def revoke(self, grant: Grant) -> None:
         """Raises `ProviderError`."""
         if not (url := self.settings.revoke_url):
-            raise ProviderError("it has no `revoke_url` in toolcrib.yaml")
+            raise ProviderError("it has no `revoke_url`")
         if grant.refresh_token:
             await self._post(
                 url, {"token": grant.refresh_token, "token_type_hint": "refresh_token"}
@@ -96,6 +124,8 @@ class Provider:
     async def _tokens(self, earlier: Grant, form: dict[str, str]) -> Grant:
         asked_at = time.time()
         reply = await self._post(self.settings.token_url, {**self.settings.token_params, **form})
+        if member(reply, "authed_user", "access_token"):  # Slack's outer token is its bot's.
+            reply = reply["authed_user"]
         token = reply.get("access_token")
         refresh_token = reply.get("refresh_token") or earlier.refresh_token
         if not is_token(token) or (refresh_token and not is_token(refresh_token)):

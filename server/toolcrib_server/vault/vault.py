@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from functools import partial
+from typing import Literal
 
 from toolcrib import (
     ConnectionInfo,
@@ -17,6 +18,7 @@ from toolcrib import (
 from toolcrib._formats.suggest import quote
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.drafts import unknown_provider
+from toolcrib_server.catalog.sign_in import SignIn
 from toolcrib_server.catalog.view import Views
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.refusal import Refusal
@@ -26,12 +28,14 @@ from toolcrib_server.store.sealing import SealError
 from toolcrib_server.store.tables import connection_links
 from toolcrib_server.store.text import storable
 from toolcrib_server.tasks import Tasks
-from toolcrib_server.vault.grants import MAX_TOKEN_CHARS, Grant, Grants, Key, is_token
+from toolcrib_server.vault.discovery import discover
+from toolcrib_server.vault.grants import MAX_TOKEN_CHARS, Grant, Grants, Key, Stored, is_token
 from toolcrib_server.vault.links import LINK_SECONDS, Links, withdraw
 from toolcrib_server.vault.provider import REQUEST_SECONDS, Provider, ProviderError
 from toolcrib_server.vault.refresh import Refresher
 
 CALLBACK_PATH = "/oauth/{provider}/callback"
+CLIENT_PATH = "/oauth/{provider}/client.json"
 
 
 class Vault:
@@ -71,35 +75,46 @@ class Vault:
 
     async def connections(self, caller: Caller) -> list[ConnectionInfo]:
         held = await self._store.read(partial(self._grants.all_of, user_id=caller.id))
-        return [_info(provider, held.get(name)) for name, provider in self.providers.items()]
+        found = [_info(name, p.settings.kind, held.get(name)) for name, p in self.providers.items()]
+        for name, source in (await self._sources(caller)).items():
+            found.append(_info(name, "oauth", _for_source(held.get(name), source)))
+        return found
 
     async def start(self, caller: Caller, name: str) -> ConnectionLink:
-        provider = self.provider(name, "oauth")
+        redirect_uri = self.public_url + CALLBACK_PATH.format(provider=name)
+        if (source := (await self._sources(caller)).get(name)) is None:
+            provider = self.provider(name, "oauth")
         if not self.public_url:
             raise InvalidRequestError(
                 "The gateway has no address for the provider to send you back to. "
                 "The operator should set `public_url` in toolcrib.yaml."
             )
-        redirect_uri = self.public_url + CALLBACK_PATH.format(provider=name)
-        scopes = await self._scopes_for(caller, provider)
+        if source is None:
+            scopes = await self._scopes_for(caller, provider)
+        else:
+            document_url = self.public_url + CLIENT_PATH.format(provider=name)
+            try:
+                client, scopes = await discover(source, redirect_uri, document_url)
+            except ProviderError as error:
+                raise InvalidRequestError(f'Nobody can sign in to "{name}": {error}.') from None
+            provider = Provider.of_client(name, client)
         return await self._links.make(caller, provider, redirect_uri, scopes)
 
     async def finish(self, name: str, query: Mapping[str, str]) -> str:
         """Act on a provider's redirect, and return the name of the user who is now connected."""
-        return await self._links.finish(self.provider(name, "oauth"), query)
+        return await self._links.finish(name, query, partial(self.provider, kind="oauth"))
 
     async def wait(self, caller: Caller, link_id: str, timeout: float) -> ConnectionInfo | None:
         try:
             async with asyncio.timeout(timeout or None):
-                provider = self.provider(await self._links.outcome(caller, link_id))
+                name = await self._links.outcome(caller, link_id)
         except TimeoutError:
             return None
-        key = Key(caller.id, provider.name)
-        stored = await self._store.read(partial(self._grants.get, key=key))
-        return _info(provider, stored.grant if stored else None)
+        stored = await self._stored(caller, name)
+        return _info(name, "oauth", stored.grant if stored else None)
 
     async def set_api_key(self, caller: Caller, name: str, api_key: str) -> ConnectionInfo:
-        provider = self.provider(name, "api_key")
+        self.provider(name, "api_key")
         if not is_token(api_key := api_key.strip()):
             raise InvalidRequestError(
                 f"An API key has 1 to {MAX_TOKEN_CHARS:,} printable ASCII characters, on one line."
@@ -107,13 +122,13 @@ class Vault:
         grant = Grant(kind="api_key", connected_at=time.time(), token=api_key)
         await self._store.write(partial(self._grants.put, key=Key(caller.id, name), grant=grant))
         self._audit.note(caller, "connection", name, detail="connected with an API key")
-        return _info(provider, grant)
+        return _info(name, "api_key", grant)
 
     async def disconnect(self, caller: Caller, name: str) -> DisconnectResult:
         # In a task of its own: once the row is gone, nothing else could revoke the grant.
         task = self._exchanges.start(self._disconnect(caller, name))
         result: DisconnectResult = await asyncio.shield(task)
-        if not result.removed:
+        if not result.removed and name not in await self._sources(caller):
             self.provider(name)
         return result
 
@@ -121,17 +136,44 @@ class Vault:
         self, caller: Caller, provider: Provider, scopes: Iterable[str] = (), rejected: str = ""
     ) -> str:
         """The caller's live token. It does not judge who will get it. Raises `Refusal`."""
-        name, oauth = provider.name, provider.settings.kind == "oauth"
-        stored = await self._store.read(partial(self._grants.get, key=Key(caller.id, name)))
-        if stored is None or stored.grant.kind != provider.settings.kind:
+        name, kind = provider.name, provider.settings.kind
+        stored = await self._stored(caller, name)
+        if stored is None or stored.grant.kind != kind or stored.grant.client:
             raise _not_connected(name, "is not connected")
-        grant = stored.grant
-        if oauth and (missing := sorted({*scopes} - {*grant.asked, *grant.scopes})):
-            raise _not_connected(name, f"was connected without the scope {quote(missing[0])}")
+        if kind == "oauth" and (missing := [s for s in scopes if not stored.grant.covers(s)]):
+            raise _not_connected(name, f"was connected without the scope {quote(min(missing))}")
+        return await self._live_token(caller, provider, stored, rejected)
+
+    async def source_token(self, caller: Caller, name: str, source: SignIn, rejected: str) -> str:
+        """The same, for a source that is its own provider."""
+        stored = await self._stored(caller, name)
+        if not (stored and stored.grant.client and _for_source(stored.grant, source)):
+            raise _not_connected(name, "is not connected")
+        provider = Provider.of_client(name, stored.grant.client)
+        return await self._live_token(caller, provider, stored, rejected)
+
+    async def _stored(self, caller: Caller, name: str) -> Stored | None:
+        return await self._store.read(partial(self._grants.get, key=Key(caller.id, name)))
+
+    async def _sources(self, caller: Caller) -> dict[str, SignIn]:
+        view = await self._views.of(caller)
+        return {
+            name: source
+            for name, entry in view.entries.items()
+            if (source := entry.configuration.sign_in) and name not in self.providers
+            if entry.spec.trusted and view.shows(entry.configuration)
+        }
+
+    async def _live_token(
+        self, caller: Caller, provider: Provider, stored: Stored, rejected: str
+    ) -> str:
+        name, grant = provider.name, stored.grant
         usable = grant.live and grant.token != rejected
         if grant.refresh_token and (grant.due or not usable):
             outcome = await self._refresher.after(caller, provider, stored)
-            if outcome is None:
+            if outcome is None or (
+                isinstance(outcome, Grant) and _server_of(outcome) != _server_of(grant)
+            ):
                 raise _not_connected(name, "is not connected")
             if isinstance(outcome, Grant):
                 grant, usable = outcome, bool(outcome.token)
@@ -170,9 +212,14 @@ class Vault:
         try:
             grant = self._grants.open(key, sealed)
             if grant.kind == "oauth" and grant.token:
-                if name not in self.providers:
+                provider = (
+                    Provider.of_client(name, grant.client)
+                    if grant.client
+                    else self.providers.get(name)
+                )
+                if provider is None:
                     raise ProviderError("it is no longer in toolcrib.yaml")
-                await self.providers[name].revoke(grant)
+                await provider.revoke(grant)
                 revoked = True
         except (ProviderError, SealError) as error:
             warning = (
@@ -192,9 +239,18 @@ def _not_connected(name: str, why: str) -> Refusal:
     )
 
 
-def _info(provider: Provider, grant: Grant | None) -> ConnectionInfo:
-    info = partial(ConnectionInfo, provider=provider.name, kind=provider.settings.kind)
-    if grant is None or grant.kind != provider.settings.kind:
+def _server_of(grant: Grant) -> str | None:
+    return grant.client.server_url if grant.client else None
+
+
+def _for_source(grant: Grant | None, source: SignIn) -> Grant | None:
+    """A token is for one server, and not for whichever has its source's name later."""
+    return grant if grant and _server_of(grant) == source.url else None
+
+
+def _info(name: str, kind: Literal["oauth", "api_key"], grant: Grant | None) -> ConnectionInfo:
+    info = partial(ConnectionInfo, provider=name, kind=kind)
+    if grant is None or grant.kind != kind:
         return info(status="not_connected", scopes=[], connected_at=0.0)
     status = "connected" if grant.live or grant.refresh_token else "expired"
     return info(status=status, scopes=grant.scopes, connected_at=grant.connected_at)

@@ -77,6 +77,8 @@ class Editor:
                 except queue.Empty:
                     raise AssertionError(f"no {wanted} in {self.unread}\n{self.log}") from None
             body = json.loads(self.unread[at])
+            if isinstance(body, list) and not wanted:
+                return self.unread.pop(at), body
             if all(body.get(key) == value for key, value in wanted.items()):
                 return self.unread.pop(at), body
         return None

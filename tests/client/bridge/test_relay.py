@@ -129,3 +129,15 @@ def test_a_remote_gateway_is_searched_and_a_broken_call_is_not_sent_again(gatewa
         editor.process.terminate()
         assert editor.process.wait(PATIENCE) == 0
         eventually(lambda: "last cancelled" in counts())
+
+
+def test_a_batch_is_answered_on_one_line(gateway):
+    with Editor("--data-dir", gateway.data_dir) as editor:
+        add = editor.params(name="probe__add", arguments={"a": 1, "b": 2})
+        requests = [
+            {"id": "a", "method": "tools/call", "params": add},
+            {"id": "b", "method": "ping"},
+        ]
+        editor.write(json.dumps([{"jsonrpc": "2.0", **each} for each in requests]))
+        answers = {each["id"]: each["result"] for each in editor.read()[1]}
+    assert (answers["a"]["content"][0]["text"], answers["b"]) == ("3", {})

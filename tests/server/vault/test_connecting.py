@@ -41,7 +41,7 @@ def test_a_link_works_once_and_only_at_its_own_provider(oauth, ana):
     back = oauth.consent(ana.connections.start("forge").url, "ana@forge")
     assert browse(back, "HEAD").status_code == 405
     assert browse(back.replace("/forge/", "/posting/")).status_code == 400
-    assert browse(back.replace("/forge/", "/nowhere/")).status_code == 404
+    assert browse(back.replace("/forge/", "/nowhere/")).status_code == 400
     assert browse(back.replace("state=", "state=x")).status_code == 400
     assert [browse(back).status_code for _ in range(2)] == [200, 400]
     assert oauth.requests == {"authorization_code": 1}

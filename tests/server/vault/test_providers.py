@@ -74,3 +74,43 @@ def test_the_local_server_gives_a_client_a_token_of_its_own(oauth):
     )
     assert wrong.json()["error"] == "invalid_client"
     assert oauth.account_of(right.json()["access_token"]) == CLIENT_ID
+
+
+async def test_slacks_user_token_is_taken_and_not_its_bots(oauth):
+    user = {"access_token": "xoxp", "scope": "search:read"}
+    oauth.failure = (
+        200,
+        {"ok": True, "access_token": "xoxb", "scope": "chat:write", "authed_user": user},
+    )
+    provider = Provider("slack", ProviderSettings(**oauth.provider(scope_parameter="user_scope")))
+    grant = await provider.exchange("code", "uri", "verifier", ["search:read"])
+    assert (grant.token, grant.scopes) == ("xoxp", ["search:read"])
+    assert "&user_scope=a" in provider.consent_url("uri", "state", "verifier", ["a"])
+
+
+async def test_a_provider_that_wants_to_see_the_user_has_ended_the_grant(oauth):
+    oauth.failure = 400, {"error": "interaction_required"}
+    with pytest.raises(ProviderError) as caught:
+        await Provider("entra", ProviderSettings(**oauth.provider())).refresh(GRANT)
+    assert caught.value.final
+
+
+GOOGLE = "https://www.googleapis.com/auth/"
+
+
+@pytest.mark.parametrize(
+    ("asked", "granted", "covered"),
+    [
+        (f"{GOOGLE}drive", f"{GOOGLE}calendar", False),
+        (f"{GOOGLE}drive", f"{GOOGLE}drive.readonly", False),
+        (f"{GOOGLE}drive.readonly", f"{GOOGLE}drive", True),
+        ("email", f"{GOOGLE}userinfo.email", True),
+        ("https://graph.microsoft.com/Mail.Read", "mail.read", True),
+        ("read:user", "user", True),
+        ("read:org", "admin:org", True),
+        ("admin:org", "write:org", False),
+        ("write:org", "read:org", False),
+    ],
+)
+def test_a_scope_counts_only_if_it_was_granted(asked, granted, covered):
+    assert replace(GRANT, asked=[asked], scopes=[granted]).covers(asked) == covered

@@ -69,3 +69,11 @@ def test_a_worker_yields_the_cpu_to_the_gateway_for_good(gateway, crib):
     assert os.getpriority(os.PRIO_PROCESS, worker) > os.getpriority(os.PRIO_PROCESS, gateway.pid)
     attempt = {"action": "renice", "target": 0}
     assert data(crib, "snoop.attempt", attempt) == {"refused": "PermissionError"}
+
+
+def test_a_home_that_was_filled_takes_no_more_until_it_is_cleared(crib):
+    assert "scratch_mib" in run(crib, "head -c 20000000 /dev/zero > full; sleep 30").error
+    grow = "head -c 1000 /dev/zero > more; wc -c < more"
+    assert run(crib, grow).data == {"done": "0\n"}
+    run(crib, "rm full")
+    eventually(lambda: run(crib, grow).data == {"done": "1000\n"})

@@ -24,9 +24,10 @@ def test_a_worker_cannot_touch_the_gateways_files(site, crib):
     config = next(a for a in psutil.Process(site.gateway.pid).cmdline() if "--config=" in a)
     assert attempt(crib, "list", data_dir) == REFUSED
     for file in (data_dir / "admin.key", data_dir / "toolcrib.db", config.partition("=")[2]):
-        for action in ("read", "write", "truncate", "chmod", "chown", "setxattr"):
+        for action in ("read", "write", "truncate", "chmod", "chown"):
             assert attempt(crib, action, file) == REFUSED, (action, file)
         assert "refused" in attempt(crib, "link", file)
+        assert "refused" in attempt(crib, "setxattr", file)
         assert attempt(crib, "run", f"cat {file}") == {"done": ""}
     assert attempt(crib, "symlink", data_dir / "admin.key") == {"done": None}
     assert attempt(crib, "read", "pointer") == attempt(crib, "chmod", "pointer") == REFUSED

@@ -41,7 +41,10 @@ async def test_a_returned_value_is_json(value, text):
         (Text(3), Content("text", text="3")),
         (Image(b"\x89"), Content("image", data=b"\x89", mime_type="image/png")),
         (Audio(b"\xff", "audio/mpeg"), Content("audio", data=b"\xff", mime_type="audio/mpeg")),
-        (File("é", "a.csv"), Content("file", data=b"\xc3\xa9", name="a.csv", mime_type="text/csv")),
+        (
+            File("é", "a.csv"),
+            Content("file", data=b"\xc3\xa9", name="a.csv", mime_type="text/csv", is_text=True),
+        ),
         (Link("note:1", "One"), Content("link", uri="note:1", name="One")),
     ],
 )

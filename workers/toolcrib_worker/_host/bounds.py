@@ -8,7 +8,9 @@ import asyncio
 import contextlib
 import itertools
 import os
+import resource
 import stat
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -40,6 +42,8 @@ class _Family:
     members: dict[int, psutil.Process] = field(default_factory=dict)
     home_bytes: int | None = None
     """The least that its home has held, since only what it adds is counted."""
+    overfull_by: int = 0
+    """What its home held past the bound when it started. Until that is gone, no file may grow."""
 
 
 class Bounds:
@@ -48,6 +52,8 @@ class Bounds:
         self._children = children
         self._folders = folders
         self._families: dict[Child, _Family] = {}
+        self._overfull: dict[str, tuple[int, int]] = {}
+        """For a home whose worker was killed for filling it: `home_bytes`, and the excess."""
         self._seen: set[int] = set()
         self._full_priority: set[int] = set()
 
@@ -62,6 +68,9 @@ class Bounds:
             if not home or not any(Path(home).iterdir()):
                 family.home_bytes = 0
         self._add(family, child.pid)
+        if home in self._overfull:
+            family.home_bytes, family.overfull_by = self._overfull[home]
+            _let_files_grow(family, False)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -120,14 +129,31 @@ class Bounds:
             now = self._disk_use()
             before, grown = now, grown + max(now - before, 0)
             families = list(self._families.values())
-            due = [each for each in families if grown >= _GROWTH_BYTES or each.home_bytes is None]
+            due = [
+                each
+                for each in families
+                if grown >= _GROWTH_BYTES or each.home_bytes is None or each.overfull_by
+            ]
             if not due:
                 continue
             began, grown = time.monotonic(), grown % _GROWTH_BYTES
-            for family in await asyncio.to_thread(list, filter(_is_past_scratch, due)):
-                allowed = describe_size(family.settings.scratch_mib * MIB)
-                family.child.kill(f"filled its folders (the plugin's scratch_mib allows {allowed})")
+            for family, excess in zip(
+                due, await asyncio.to_thread(list, map(_excess, due)), strict=True
+            ):
+                self._hold_to_scratch(family, excess)
             await asyncio.sleep(4 * (time.monotonic() - began))  # A fifth of a core.
+
+    def _hold_to_scratch(self, family: _Family, excess: int) -> None:
+        bound = family.settings.scratch_mib * MIB
+        if excess > (family.overfull_by and family.overfull_by + bound):
+            if family.home:
+                self._overfull[family.home] = family.home_bytes or 0, excess
+            allowed = describe_size(bound)
+            family.child.kill(f"filled its folders (the plugin's scratch_mib allows {allowed})")
+        elif family.overfull_by and excess <= 0:
+            family.overfull_by = 0
+            self._overfull.pop(family.home, None)
+            _let_files_grow(family, True)
 
     def _disk_use(self) -> int:
         total = 0
@@ -172,12 +198,20 @@ def _check_threads(family: _Family) -> None:
         family.child.kill(f"started too many threads (a worker may have {MAX_THREADS:,})")
 
 
-def _is_past_scratch(family: _Family) -> bool:
+def _let_files_grow(family: _Family, allowed: bool) -> None:
+    for pid in family.members if sys.platform == "linux" else ():
+        with contextlib.suppress(OSError):
+            _, ceiling = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (ceiling if allowed else 0, ceiling))
+
+
+def _excess(family: _Family) -> int:
+    """How far its folders are past `scratch_mib`."""
     home = sum(map(_size, _files_in(family.home))) if family.home else 0
     family.home_bytes = home if family.home_bytes is None else min(home, family.home_bytes)
     unnamed = {each.st_ino: each for pid in list(family.members) for each in _unnamed_files(pid)}
     used = sum(map(_size, itertools.chain(_files_in(family.scratch), unnamed.values())))
-    return used + home - family.home_bytes > family.settings.scratch_mib * MIB
+    return used + home - family.home_bytes - family.settings.scratch_mib * MIB
 
 
 def _size(file: os.stat_result) -> int:

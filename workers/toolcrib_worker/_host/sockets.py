@@ -12,6 +12,7 @@ and writes the filter reports. A copy of it under another number can only receiv
 import contextlib
 import errno
 import os
+import select
 import socket
 import struct
 import threading
@@ -29,6 +30,8 @@ MAX_UNCONNECTED = 256
 _MAX_ADDRESS_BYTES = 128
 _MAX_DATAGRAM_BYTES = 65_535
 _MAX_PIECES = 1024
+_PATIENCE_MILLISECONDS = 200
+_SYN_SENT = "02"
 _MESSAGE = struct.Struct("=QI4xQQQQi4x")
 _PIECE = struct.Struct("=QQ")
 _ON_THE_INTERNET = {(socket.SOCK_STREAM, 0), (socket.SOCK_STREAM, socket.IPPROTO_TCP)}
@@ -97,7 +100,7 @@ class Sockets:
         elif not key.startswith("socket:"):
             call.fail(errno.ENOTSOCK if key else errno.EBADF)
         elif call.name == "connect":
-            call.fail(errno.EISCONN)
+            call.fail(_outcome_of_connecting(call, key))
         else:
             call.succeed()  # Servers call it again, to change the backlog.
 
@@ -106,7 +109,7 @@ class Sockets:
         kind = flags & ~(socket.SOCK_NONBLOCK | socket.SOCK_CLOEXEC)
         if (kind, protocol) not in _KINDS.get(family, ()):
             raise _error(errno.EPROTONOSUPPORT if family in _KINDS else errno.EAFNOSUPPORT)
-        descriptors = Path("/proc", _process_id(call), "fd")
+        descriptors = Path("/proc", _status(call)["Tgid"], "fd")  # It may outlive its thread.
         with self._lock, socket.socket(family, flags, protocol) as new:
             self._forget_closed()
             if self._closed or len(self._held) >= MAX_UNCONNECTED:
@@ -126,8 +129,14 @@ class Sockets:
 
     def _forget_closed(self) -> None:
         for key, held in list(self._held.items()):
-            if _identity(held.given_as) != key:
-                os.close(self._held.pop(key).descriptor)
+            if _identity(held.given_as) == key:
+                continue
+            with contextlib.suppress(OSError, StopIteration):  # It may live on as a duplicate.
+                held.given_as = next(
+                    d for d in held.given_as.parent.iterdir() if _identity(d) == key
+                )
+                continue
+            os.close(self._held.pop(key).descriptor)
 
     def _let_go(self, key: str) -> None:
         with self._lock:
@@ -144,11 +153,11 @@ class Sockets:
             return self._relay_look_ups(call, own, key, peer)
         else:
             self._guard.check(peer[0], peer[1])
-            failure = own.connect_ex(peer)
+            failure = _connect_while_wanted(call, own, peer)
         return self._answer_connect(call, key, failure)
 
     def _answer_connect(self, call: SystemCall, key: str, failure: int) -> None:
-        if failure in (0, errno.EINPROGRESS):
+        if failure in (0, errno.EINPROGRESS, errno.EINTR):
             self._let_go(key)
         return call.fail(failure) if failure else call.succeed()
 
@@ -208,6 +217,43 @@ class Sockets:
             if sender and self._guard.names.is_server(sender):
                 self._guard.names.learn(answer)
         call.proceed()
+
+
+def _connect_while_wanted(call: SystemCall, own: socket.socket, peer: tuple[Any, ...]) -> int:
+    """A blocking call must end with its caller, or when a signal waits for that."""
+    if not os.get_blocking(own.fileno()) or any(
+        own.getsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, 16)
+    ):
+        return own.connect_ex(peer)
+    os.set_blocking(own.fileno(), False)
+    try:
+        failure = own.connect_ex(peer)
+    finally:
+        os.set_blocking(own.fileno(), True)
+    if failure != errno.EINPROGRESS:
+        return failure
+    poller = select.poll()
+    poller.register(own, select.POLLOUT)
+    while not poller.poll(_PATIENCE_MILLISECONDS):
+        call.confirm()
+        status = _status(call)
+        pending = int(status["SigPnd"], 16) | int(status["ShdPnd"], 16)
+        if pending & ~int(status["SigBlk"], 16):
+            return errno.EINTR
+    return own.connect_ex(peer)  # Now it gives the outcome.
+
+
+def _outcome_of_connecting(call: SystemCall, key: str) -> int:
+    """Some clients learn it by connecting again, when the host has let go of the socket."""
+    descriptor = call.process / "fd" / str(call.integer(0))
+    protocol = os.getxattr(descriptor, "system.sockprotoname").rstrip(b"\0")
+    if (table := {b"TCP": "tcp", b"TCPv6": "tcp6"}.get(protocol)) is None:
+        return errno.EISCONN
+    with (call.process / "net" / table).open() as lines:
+        for fields in map(str.split, lines):
+            if key == f"socket:[{fields[9]}]":
+                return errno.EALREADY if fields[3] == _SYN_SENT else errno.EISCONN
+    return errno.ECONNREFUSED
 
 
 @contextlib.contextmanager
@@ -272,10 +318,9 @@ def _identity(link: Path) -> str:
         return ""
 
 
-def _process_id(call: SystemCall) -> str:
-    """A socket may outlive the thread that made it."""
-    status = (call.process / "status").read_bytes()
-    return status.partition(b"\nTgid:")[2].split()[0].decode()
+def _status(call: SystemCall) -> dict[str, str]:
+    lines = (call.process / "status").read_text(errors="replace").splitlines()
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
 def _error(number: int) -> OSError:

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Sequence
 
-from toolcrib_worker._host.modes import change_mode
+from toolcrib_worker._host.file_calls import change_mode, move
 from toolcrib_worker._host.network_guard import NetworkGuard
 from toolcrib_worker._host.sockets import Sockets
 from toolcrib_worker._host.system_calls import SystemCall
@@ -45,6 +45,8 @@ class Supervisor:
         try:
             if call.name in seccomp.MODE_CALLS:
                 change_mode(call, self._writable)
+            elif call.name in seccomp.MOVE_CALLS:
+                move(call, self._writable)
             else:
                 self._sockets.carry_out(call)
         except OSError as error:

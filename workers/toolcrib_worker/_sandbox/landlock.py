@@ -16,6 +16,8 @@ from toolcrib_worker._sandbox import kernel
 Access = Literal["list", "read", "device", "connect", "write"]
 Rule = tuple[str, Access]
 
+MOVES_SINCE = 2
+"""The version that lets a file be moved or linked to another folder: Linux 5.19."""
 SIGNALS_SINCE = 6
 """The version that can keep signals inside a domain: Linux 6.12."""
 

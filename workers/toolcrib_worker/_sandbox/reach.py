@@ -84,6 +84,19 @@ class HostList:
             if only in (None, port)
         )
 
+    def is_within(self, other: "HostList") -> bool:
+        def is_covered(host: str | Range, port: int | None) -> bool:
+            outer = [each for each, only in other._rules if only in (None, port)]
+            if isinstance(host, str):
+                return any(
+                    _covers(each, [host]) or each == host for each in outer if isinstance(each, str)
+                )
+            return any(
+                host[0] in each and host[-1] in each for each in outer if not isinstance(each, str)
+            )
+
+        return not self.public and all(is_covered(*rule) for rule in self._rules)
+
     def allows_look_up(self, names: Collection[str]) -> bool:
         """A query carries its name to whoever runs that domain, so it is a way to send data."""
         listed = (_covers(host, names) for host, _ in self._rules if isinstance(host, str))
@@ -111,9 +124,11 @@ def entry_for(host: str, port: int | str | None) -> str:
 
 
 def describe(lists: Sequence[HostList]) -> list[str]:
-    """The most that a process may reach, for people. The latest list is the narrowest."""
-    last = next((each for each in reversed(lists) if not each.is_open), None)
-    return ["*"] if last is None else [*(["public"] if last.public else []), *last.hosts]
+    """The most that a process may reach, for people: the latest list, or one that is within it."""
+    if not (closed := [each for each in lists if not each.is_open]):
+        return ["*"]
+    shown = next(each for each in closed if each is closed[-1] or each.is_within(closed[-1]))
+    return [*(["public"] if shown.public else []), *shown.hosts]
 
 
 def plain(text: str) -> Address:

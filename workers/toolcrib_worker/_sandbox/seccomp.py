@@ -11,7 +11,7 @@ import socket
 import struct
 from collections.abc import Iterator
 
-from toolcrib_worker._sandbox import kernel
+from toolcrib_worker._sandbox import kernel, landlock
 
 _ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _NUMBERS: dict[str, tuple[int, int | None]] = {
@@ -30,6 +30,8 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "ioprio_set": (251, 30),
     "keyctl": (250, 219),
     "lchown": (94, None),
+    "link": (86, None),
+    "linkat": (265, 37),
     "listen": (50, 201),
     "lremovexattr": (198, 15),
     "lsetxattr": (189, 6),
@@ -41,6 +43,9 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "recvmsg": (47, 212),
     "removexattr": (197, 14),
     "removexattrat": (466, 466),
+    "rename": (82, None),
+    "renameat": (264, 38),
+    "renameat2": (316, 276),
     "request_key": (249, 218),
     "sched_setaffinity": (203, 122),
     "sched_setattr": (314, 274),
@@ -63,6 +68,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
 """On x86_64, and on aarch64."""
 
 MODE_CALLS = ("chmod", "fchmod", "fchmodat", "fchmodat2")
+MOVE_CALLS = ("link", "linkat", "rename", "renameat", "renameat2")
 SEND_CALLS = ("write", "writev", "sendto", "sendmsg", "sendmmsg")
 RECEIVE_CALLS = ("read", "readv", "recvfrom", "recvmsg", "recvmmsg")
 FLAGS_AT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3, "recvfrom": 3, "recvmsg": 2, "recvmmsg": 3}
@@ -70,8 +76,7 @@ FLAGS_AT = {"sendto": 3, "sendmsg": 2, "sendmmsg": 3, "recvfrom": 3, "recvmsg": 
 
 _REFUSED = (
     *("chown", "fchown", "fchownat", "lchown", "truncate"),
-    # An access control list is an extended attribute. io_uring would set those, and connect.
-    *(name for name in _NUMBERS if "xattr" in name),
+    # io_uring would connect, and set extended attributes.
     *("io_uring_setup", "add_key", "keyctl", "request_key", "ioprio_set"),
 )
 _ONLY_ON_ITSELF = {
@@ -99,6 +104,7 @@ Step = tuple[int, int, int, int]
 _ALLOW: Step = (_RETURN, 0, 0, 0x7FFF0000)
 _ASK_HOST: Step = (_RETURN, 0, 0, 0x7FC00000)
 _REFUSE: Step = (_RETURN, 0, 0, 0x00050000 | errno.EPERM)
+_UNSUPPORTED: Step = (_RETURN, 0, 0, 0x00050000 | errno.ENOTSUP)
 
 
 def available() -> bool:
@@ -152,6 +158,8 @@ def _program(more: dict[str, list[Step]]) -> Iterator[Step]:
     yield from ((_LOAD, 0, 0, _ARCHITECTURE_AT), (_IF_EQUAL, 1, 0, _ARCHITECTURES[kernel.MACHINE]))
     yield from (_REFUSE, (_LOAD, 0, 0, _NUMBER_AT), (_IF_AT_LEAST, 0, 1, _X32_CALLS), _REFUSE)
     bodies = more | {name: [_REFUSE] for name in _REFUSED}
+    # An access control list is an extended attribute. At this error, `cp` falls back on the mode.
+    bodies |= {name: [_UNSUPPORTED] for name in _NUMBERS if "xattr" in name}
     for name, count in _ONLY_ON_ITSELF.items():
         zeros = ([_argument(at), (_IF_EQUAL, 1, 0, 0), _REFUSE] for at in range(count))
         bodies[name] = [*(step for steps in zeros for step in steps), _ALLOW]
@@ -175,6 +183,8 @@ def _supervised(datagrams: range) -> dict[str, list[Step]]:
         flags = [_argument(FLAGS_AT[name]), (_IF_ANY_BIT, 0, 1, _FAST_OPEN), _REFUSE]
         bodies[name] = flags + on_datagrams
     bodies |= {name: [_ASK_HOST] for name in (*MODE_CALLS, "connect", "listen")}
+    if landlock.version() < landlock.MOVES_SINCE:
+        bodies |= {name: [_ASK_HOST] for name in MOVE_CALLS}
     # The C library asks the kernel for this machine's addresses by netlink, which reaches no more.
     routing = [_argument(2), *_if_equal(socket.NETLINK_ROUTE, [_ALLOW]), _REFUSE]
     bodies["socket"] = [_argument(0), *_if_equal(socket.AF_NETLINK, routing), _ASK_HOST]

@@ -1,6 +1,6 @@
 """What a plugin raises, and what the SDK raises at a plugin."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from toolcrib import Content, ErrorCode, Problem, ToolcribError
@@ -32,6 +32,7 @@ class ToolError(ToolcribError):
         code: The result's `error_code`.
         data: JSON data to deliver with the failure.
         content: Text, images or files to deliver with it.
+        meta: As in `Output`.
         retryable: The same call is safe to send again and may then succeed.
         outcome_unknown: A write was sent and may or may not have happened.
     """
@@ -43,6 +44,7 @@ class ToolError(ToolcribError):
         code: str = ErrorCode.TOOL_ERROR,
         data: Any = None,
         content: Sequence[Content] = (),
+        meta: Mapping[str, Any] | None = None,
         retryable: bool = False,
         outcome_unknown: bool = False,
     ) -> None:
@@ -52,6 +54,7 @@ class ToolError(ToolcribError):
         self.code = code
         self.data = data
         self.content = list(content)
+        self.meta = meta
         self.retryable = retryable and not outcome_unknown
         self.outcome_unknown = outcome_unknown
 

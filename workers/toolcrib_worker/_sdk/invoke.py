@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from toolcrib import ErrorCode, ToolDefinition, ToolResult
+from toolcrib import ErrorCode, ToolResult
 from toolcrib._formats import json_text
 from toolcrib._formats.schema import summarise, validator_for
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
@@ -17,7 +17,7 @@ from toolcrib._protocol.wire import result_size
 from toolcrib_worker._sandbox.hints import grant_hint
 from toolcrib_worker._sdk.context import Context, call_tag, plugin_log
 from toolcrib_worker._sdk.errors import ToolError
-from toolcrib_worker._sdk.output import RawJson, split, to_json
+from toolcrib_worker._sdk.output import Output, RawJson, split, to_json
 from toolcrib_worker._sdk.shallow_json import read_for_checking
 from toolcrib_worker._sdk.tool import Tool
 
@@ -31,7 +31,7 @@ async def invoke(
     context: Context,
     threads: Executor,
 ) -> ToolResult:
-    output = _OutputCheck(tool.spec)
+    output = _OutputCheck(tool)
     try:
         call = _bind(tool, callable_for(tool), arguments_json, context)
         if tool.spec.streaming:
@@ -138,8 +138,9 @@ def _failure(error: ToolError) -> ToolResult:
     )
     with contextlib.suppress(json_text.JsonError):
         result.data_json = "" if error.data is None else to_json(error.data)
+        result.meta_json = to_json(error.meta) if error.meta else ""
     if result_size(result) > MAX_PAYLOAD_BYTES:
-        result.data_json, result.content = "", []
+        result.data_json, result.content, result.meta_json = "", [], ""
         result.warnings.append("The data that came with this error was too large to deliver.")
     return result
 
@@ -151,8 +152,9 @@ class _OutputCheck:
     invite the caller to repeat it, so it stays a success and carries a warning.
     """
 
-    def __init__(self, spec: ToolDefinition) -> None:
-        self._spec = spec
+    def __init__(self, tool: Tool) -> None:
+        self._spec = tool.spec
+        self._strict = tool._strict_output
         self.warnings: list[str] = []
 
     def result(self, value: Any) -> ToolResult:
@@ -161,10 +163,12 @@ class _OutputCheck:
         try:
             if data is not None or not content:
                 result.data_json = self._serialise(data)
+            if isinstance(value, Output) and value.meta:
+                result.meta_json = _as_json(value.meta)
             _check_size("result", result_size(result))
         except ToolError as error:
             self._refuse(error)
-            result.data_json, result.content = "", []
+            result.data_json, result.content, result.meta_json = "", [], ""
         return result
 
     def chunk(self, value: Any) -> str:
@@ -174,24 +178,34 @@ class _OutputCheck:
 
     def _serialise(self, data: Any) -> str:
         schema_json = self._spec.output_schema_json
+        text = _as_json(data)
+        if not (schema_json or isinstance(data, RawJson)) or len(text) > MAX_PAYLOAD_BYTES:
+            return text
         try:
-            text = to_json(data)
-            if not (schema_json or isinstance(data, RawJson)) or len(text) > MAX_PAYLOAD_BYTES:
-                return text
             parsed = read_for_checking(text, schema_json)
         except json_text.JsonError as error:
-            message = f"The tool's output is not JSON: {error}."
-            raise ToolError(message, code=ErrorCode.INVALID_OUTPUT) from None
+            raise _not_json(error) from None
         if schema_json and (problems := validator_for(schema_json).problems(parsed)):
             message = f"The tool's output does not match its schema: {summarise(problems)}"
-            self._refuse(ToolError(message, code=ErrorCode.INVALID_OUTPUT))
+            self._refuse(ToolError(message, code=ErrorCode.INVALID_OUTPUT), strict=self._strict)
         return text
 
-    def _refuse(self, error: ToolError) -> None:
-        if self._spec.read_only:
+    def _refuse(self, error: ToolError, *, strict: bool = True) -> None:
+        if strict and self._spec.read_only:
             raise error
         if not self.warnings:
             self.warnings.append(f"The call completed. {error}")
+
+
+def _as_json(value: Any) -> str:
+    try:
+        return to_json(value)
+    except json_text.JsonError as error:
+        raise _not_json(error) from None
+
+
+def _not_json(error: json_text.JsonError) -> ToolError:
+    return ToolError(f"The tool's output is not JSON: {error}.", code=ErrorCode.INVALID_OUTPUT)
 
 
 def _check_size(what: str, size: int) -> None:

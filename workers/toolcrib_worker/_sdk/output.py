@@ -49,6 +49,7 @@ class File(Content):
             name=name,
             mime_type=mime_type or guess_mime_type(name, data),
             uri=uri,
+            is_text=isinstance(data, str),
         )
 
 
@@ -63,6 +64,8 @@ class Output:
 
     data: Any = None
     content: Sequence[Content] = ()
+    meta: Mapping[str, Any] | None = None
+    """For the calling program and not for its model. Over MCP it is `_meta`."""
 
 
 def guess_mime_type(name: str, data: bytes | str) -> str:

@@ -29,6 +29,10 @@ class ToolOptions(TypedDict, total=False):
     """By default true for `write` and `external` tools."""
     idempotent: bool
     """By default true for `none` and `read` tools."""
+    open_world: bool
+    """It deals with the world at large, as a web search does. By default true for `external`."""
+    instructions: str
+    """What a model should know about all of the toolkit's tools. It is told once."""
     replay_policy: ReplayPolicy
     permissions: Iterable[str]
     """Permissions that the caller's role must grant."""
@@ -42,6 +46,8 @@ class ToolOptions(TypedDict, total=False):
     """Replaces the schema from the hints. Arguments then arrive as plain JSON values."""
     output_schema: Mapping[str, Any]
     """Replaces the schema from the return hint."""
+    strict_output: bool
+    """If false, output that does not fit its schema is delivered with a warning."""
     when: Callable[[Any], bool]
     """Given the settings, says whether a configuration has this tool."""
     preview: Callable[..., Any]
@@ -70,6 +76,7 @@ class Tool:
         body = function if is_function else function.__call__  # type: ignore[operator]
         self._function = function
         self._when = options.get("when")
+        self._strict_output = options.get("strict_output", True)
         self._is_async = inspect.iscoroutinefunction(body) or inspect.isasyncgenfunction(body)
         self._arguments: Arguments | None = None
         try:
@@ -127,6 +134,8 @@ class Tool:
             version=options.get("version", ""),
             deferred=options.get("deferred", False),
             mcp_name=options.get("mcp_name", ""),
+            open_world=options.get("open_world", side_effects == "external"),
+            instructions=options.get("instructions", ""),
         )
 
 

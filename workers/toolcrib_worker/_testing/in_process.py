@@ -9,7 +9,8 @@ from typing import Any
 
 from toolcrib import ErrorCode, ToolDefinition, ToolEvent, ToolResult
 from toolcrib._formats import json_text
-from toolcrib._formats.schema import summarise, validator_for
+from toolcrib._formats.schema import summarise
+from toolcrib._schemas import repairs
 from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._sdk.network import Network
@@ -51,7 +52,8 @@ class RunningToolkit:
             given = json_text.parse_object(text, decimals=True)
         except json_text.JsonError as error:
             return _failure(name, ErrorCode.INVALID_ARGUMENTS, f"Invalid arguments: {error}.")
-        if problems := validator_for(spec.input_schema_json).problems(given):
+        text, problems = repairs.check(text, given, spec.input_schema_json)
+        if problems:
             return _failure(name, ErrorCode.INVALID_ARGUMENTS, summarise(problems))
 
         facts = CallFacts(time.monotonic() + timeout, user_id=user_id, role="admin")

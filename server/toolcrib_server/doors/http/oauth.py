@@ -1,13 +1,15 @@
 """The page that a provider sends a user back to. The link's `state` is its only credential."""
 
 from html import escape
+from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from toolcrib import NotFoundError, ToolcribError, UnavailableError
-from toolcrib_server.vault.vault import CALLBACK_PATH, Vault
+from toolcrib_server.vault.discovery import client_metadata
+from toolcrib_server.vault.vault import CALLBACK_PATH, CLIENT_PATH, Vault
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -44,7 +46,15 @@ def oauth_routes(vault: Vault) -> list[Route]:
             f"You can close this page. If that user is not you, remove the app at {provider}.",
         )
 
-    return [Route(CALLBACK_PATH, callback)]
+    async def client(request: Request) -> Response:
+        """For a server that knows clients by a URL of theirs."""
+        url, callback_url = (
+            vault.public_url + path.format(provider=quote(request.path_params["provider"]))
+            for path in (CLIENT_PATH, CALLBACK_PATH)
+        )
+        return JSONResponse({"client_id": url} | client_metadata(callback_url))
+
+    return [Route(CALLBACK_PATH, callback), Route(CLIENT_PATH, client)]
 
 
 def _status(error: ToolcribError) -> int:

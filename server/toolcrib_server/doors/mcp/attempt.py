@@ -10,17 +10,20 @@ from toolcrib import (
     InvalidRequestError,
     NotFoundError,
     PermissionDeniedError,
-    ToolDefinition,
     ToolEvent,
     ToolResult,
 )
 from toolcrib._formats import json_text
+from toolcrib._schemas import aliases
 from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import Call, CallRequest
+from toolcrib_server.catalog.entry import Target
+from toolcrib_server.doors.mcp.definitions import input_schema
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, Result
 from toolcrib_server.doors.mcp.forms import Question, action_in
 from toolcrib_server.doors.mcp.results import render
+from toolcrib_server.doors.mcp.sources import readable
 from toolcrib_server.refusal import Refusal
 
 
@@ -29,13 +32,17 @@ class Attempt:
     api: Api
     exchange: Exchange
     params: dict[str, Any]
-    path: str
+    target: Target
     arguments_json: str
-    listed: ToolDefinition | None
-    """The tool, unless the client reached it through `call_tool`."""
+    direct: bool
+    """False if the client reached the tool through `call_tool`."""
     relay: Relay
     refusal: Refusal | None = None
     """Set if the person declined, and their approval was past being denied."""
+
+    @property
+    def path(self) -> str:
+        return self.target.path
 
     def new_call(self, approval_id: str = "") -> Call:
         request = CallRequest(
@@ -44,6 +51,7 @@ class Attempt:
             self.exchange.session_id,
             approval_id=approval_id,
             answers_questions=self.exchange.can_be_asked,
+            over_mcp=True,
         )
         if self.api.pipeline.tracer:
             self.exchange.trace(request, self.params)
@@ -64,7 +72,12 @@ class Attempt:
 
     async def render(self, result: ToolResult) -> Result:
         max_chars, processes = self.api.settings.limits.result_chars, self.api.shares.processes
-        return await render(result, self.listed, self.exchange.version, max_chars, processes)
+        tool, version = self.target.tool, self.exchange.version
+        if result.error and result.error_code == ErrorCode.INVALID_ARGUMENTS:
+            listed = await input_schema(tool, processes)
+            result.error = aliases.explain(result.error, listed.aliases)
+        result.content = [readable(self.target.entry, part) for part in result.content]
+        return await render(result, tool if self.direct else None, version, max_chars, processes)
 
     async def approval_to_ask(self, result: ToolResult) -> Question | None:
         """The question to put, if the result waits for the person at this client."""

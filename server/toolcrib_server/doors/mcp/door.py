@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from dataclasses import replace
 from urllib.parse import parse_qsl
 
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, unsupported_protocol_version_rejection
@@ -30,7 +31,7 @@ from toolcrib_server.doors.mcp.exchange import Exchange
 from toolcrib_server.doors.mcp.listening import Listeners
 from toolcrib_server.doors.mcp.loader import METADATA_PATH, PATH
 from toolcrib_server.doors.mcp.methods import Methods
-from toolcrib_server.doors.mcp.reply import Reply
+from toolcrib_server.doors.mcp.reply import BatchedReply, Reply
 from toolcrib_server.doors.mcp.sessions import McpSessions
 from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.sharing.budget import Lease
@@ -42,6 +43,7 @@ _REQUEST_BYTES = 32 * 1024
 _INLINE_BYTES = 128 * 1024
 _DECODE_SECONDS = 60
 
+_WITH_BATCHES = "2025-03-26"
 _SESSION_HEADER = "toolcrib-session"
 _STOPPED = "The gateway stopped. A write may have run: check before you repeat it."
 
@@ -120,9 +122,10 @@ class McpDoor:
         challenge = 'Bearer realm="toolcrib"'
         if "authorization" in headers:
             challenge += ', error="invalid_token"'
-        if self._api.settings.oidc:
+        if oidc := self._api.settings.oidc:
             base_url = self._origins.base_url(headers.get("host", ""))
             challenge += f', resource_metadata="{base_url}{METADATA_PATH}{PATH}"'
+            challenge += f', scope="{" ".join(oidc.scopes)}"'
         return challenge
 
     async def _route(self, exchange: Exchange, verb: str, receive: Receive) -> None:
@@ -134,6 +137,8 @@ class McpDoor:
                 text = "Send `Content-Type: application/json`."
                 raise RpcError(INVALID_REQUEST, text, status=415)
             message = await self._read(exchange, receive)
+            if isinstance(message, list):
+                return await self._take_batch(exchange, message)
             return await self._take(exchange, message)
         self._join_session(exchange)
         if exchange.mcp_session and verb == "GET":
@@ -148,7 +153,7 @@ class McpDoor:
             raise RpcError(INVALID_REQUEST, text, status=405)
         return None
 
-    async def _read(self, exchange: Exchange, receive: Receive) -> Message:
+    async def _read(self, exchange: Exchange, receive: Receive) -> Message | list[Message]:
         shares, size = self._api.shares, exchange.headers.get("content-length", "")
         with Lease(shares.memory, exchange.caller.id) as lease:
             body = await read_body(receive, size, MAX_MESSAGE_BYTES, lease)
@@ -180,6 +185,31 @@ class McpDoor:
         finally:
             del running[message.id]
         return None
+
+    async def _take_batch(self, exchange: Exchange, batch: list[Message]) -> None:
+        """One at a time, so that writes keep their order and results can be held to the budget."""
+        self._join_session(exchange)
+        if exchange.version != _WITH_BATCHES or any(m.method == "initialize" for m in batch):
+            text = (
+                f"Batches are for MCP {_WITH_BATCHES}, after `initialize`. Send one message a POST."
+            )
+            raise RpcError(INVALID_REQUEST, text)
+        whole, answers = exchange.reply, []
+        async with whole.while_wanted():
+            for message in batch:
+                reply = BatchedReply(whole)
+                reply.id = message.id
+                try:
+                    if whole.lease and not whole.lease.take(_REQUEST_BYTES):
+                        raise RpcError(INVALID_REQUEST, NO_ROOM)
+                    await self._take(replace(exchange, reply=reply), message)
+                except RpcError as error:
+                    await reply.error(error)
+                except ToolcribError as error:
+                    await reply.error(RpcError.of(error))
+                if reply.body and message.is_request:
+                    answers.append(reply.body)
+            await (whole.finish(b"[%b]" % b",".join(answers)) if answers else whole.empty(202))
 
     async def _note(self, exchange: Exchange, message: Message) -> None:
         """Take a notification, or the answer to a question. Both reach their own session alone."""

@@ -1,4 +1,4 @@
-"""The library's resources and prompts."""
+"""Resources and prompts: the library's, and after them those of sources."""
 
 import re
 from typing import Any
@@ -9,11 +9,12 @@ from mcp_types import INVALID_PARAMS
 from toolcrib import NotFoundError, PromptInfo, ResourceInfo
 from toolcrib._formats import json_text
 from toolcrib._formats.jsonrpc import Message
+from toolcrib_server.api.api import Api
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.exchange import Exchange, page
 from toolcrib_server.doors.mcp.forms import Question, action_in
 from toolcrib_server.doors.mcp.results import contents, text_block
-from toolcrib_server.library.library import Library
+from toolcrib_server.doors.mcp.sources import Sources
 
 _PREFIX = "toolcrib://resources/"
 _URI = re.compile(r"(?!toolcrib:)[a-z][a-z0-9+.-]*://[!#-;=?-Z_a-z~]+")
@@ -43,20 +44,28 @@ def _prompt(info: PromptInfo) -> dict[str, Any]:
 
 
 class LibraryMethods:
-    def __init__(self, library: Library) -> None:
-        self._resources = library.resources
-        self._prompts = library.prompts
+    def __init__(self, api: Api) -> None:
+        self._resources = api.library.resources
+        self._prompts = api.library.prompts
+        self._sources = Sources(api)
 
     async def list_resources(self, exchange: Exchange, message: Message) -> None:
         found = await self._resources.list(exchange.caller, exchange.session_id)
-        await exchange.finish(page("resources", found, message.params, _resource), cacheable=True)
+        await self._list(exchange, message, "resources", list(map(_resource, found)))
 
     async def list_templates(self, exchange: Exchange, message: Message) -> None:
-        """Clients ask any server that has resources. Each of the library's has its own URI."""
-        await exchange.finish({"resourceTemplates": []}, cacheable=True)
+        await self._list(exchange, message, "resourceTemplates", [])
+
+    async def _list(
+        self, exchange: Exchange, message: Message, kind: str, own: list[dict[str, Any]]
+    ) -> None:
+        items = own + await self._sources.items(exchange, kind)
+        await exchange.finish(page(kind, items, message.params, dict), cacheable=True)
 
     async def read_resource(self, exchange: Exchange, message: Message) -> None:
         uri = message.params["uri"]
+        if result := await self._sources.read(exchange, uri):
+            return await exchange.finish(result, cacheable=True)
         try:
             found = await self._resources.get(exchange.caller, exchange.session_id, name_at(uri))
         except NotFoundError as error:
@@ -64,16 +73,21 @@ class LibraryMethods:
             data = {"uri": uri, "reason": error.reason}
             raise RpcError(code, str(error), data, status=200) from None
         result = {"contents": [contents(uri, found.mime_type, found.content)]}
-        await exchange.finish(result, cacheable=True)
+        return await exchange.finish(result, cacheable=True)
 
     async def list_prompts(self, exchange: Exchange, message: Message) -> None:
         found = await self._prompts.list(exchange.caller, exchange.session_id)
-        await exchange.finish(page("prompts", found, message.params, _prompt), cacheable=True)
+        await self._list(exchange, message, "prompts", list(map(_prompt, found)))
 
     async def get_prompt(self, exchange: Exchange, message: Message) -> None:
         params = message.params
-        prompt = await self._prompts.get(exchange.caller, exchange.session_id, params["name"])
-        values = params.get("arguments") or {}
+        name, values = params["name"], params.get("arguments") or {}
+        try:
+            prompt = await self._prompts.get(exchange.caller, exchange.session_id, name)
+        except NotFoundError:
+            if result := await self._sources.prompt(exchange, name, values):
+                return await exchange.finish(result)
+            raise
         missing = [slot for slot in prompt.slots if slot not in values]
         if missing and exchange.stateless and exchange.can_be_asked:
             form = {"properties": {slot: {"type": "string"} for slot in missing}}

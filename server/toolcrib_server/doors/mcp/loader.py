@@ -41,6 +41,7 @@ class McpEntrance:
                     "resource": self._origins.base_url(request.headers.get("host", "")) + PATH,
                     "resource_name": "Toolcrib",
                     "authorization_servers": [oidc.issuer],
+                    "scopes_supported": oidc.scopes,
                     "bearer_methods_supported": ["header"],
                 }
             )

@@ -6,12 +6,15 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 from toolcrib._formats import json_text
-from toolcrib._formats.jsonrpc import INVALID_REQUEST, PARSE_ERROR, Message
+from toolcrib._formats.jsonrpc import INVALID_REQUEST, MAX_BATCH, PARSE_ERROR, Message
 from toolcrib._formats.suggest import quote
 from toolcrib._protocol.limits import MIB
 from toolcrib_server.doors.mcp.errors import RpcError
 
+_MAX_BATCH_VALUES = 100_000
 _MAX_ID_CHARS = 256
 _MAX_MEMBERS = 1000
 _MAX_PARSED_CHARS = 2 * MIB
@@ -62,17 +65,29 @@ def header_mismatch(arguments_json: str, schema_json: str, headers: dict[str, st
     return validate_mcp_param_headers(schema, arguments, headers)
 
 
-def decode(body: bytes) -> Message:
-    """Raises `RpcError`."""
+def decode(body: bytes) -> Message | list[Message]:
+    """A message, or a batch of them. Raises `RpcError`."""
     try:
         text = body.decode().removeprefix("\ufeff")
         if text.lstrip().startswith("["):
-            raise RpcError(INVALID_REQUEST, "Batches are not supported. Send one message a POST.")
+            return [_message(members(item)) for item in _items(text)]
         return _message(members(text))
     except UnicodeDecodeError:
         raise RpcError(PARSE_ERROR, "The message must be UTF-8.") from None
     except json_text.JsonError as error:
         raise RpcError(PARSE_ERROR, f"The message is not valid JSON: {error}.") from None
+
+
+def _items(text: str) -> list[str]:
+    """A batch's messages, each as the text that it was written with."""
+    json_text.check_count(text, _MAX_BATCH_VALUES)
+    try:
+        items = [bytes(raw).decode() for raw in msgspec.json.decode(text, type=list[msgspec.Raw])]
+    except (msgspec.DecodeError, RecursionError):
+        raise json_text.JsonError("the batch is malformed") from None
+    if not 0 < len(items) <= MAX_BATCH:
+        raise RpcError(INVALID_REQUEST, f"A batch holds 1 to {MAX_BATCH} messages.")
+    return items
 
 
 def _message(parts: dict[str, str]) -> Message:

@@ -24,8 +24,9 @@ from toolcrib._formats.jsonrpc import Message
 from toolcrib._formats.schema import summarise
 from toolcrib._formats.suggest import quote
 from toolcrib_server.api.api import Api
+from toolcrib_server.doors.mcp.definitions import instructions
 from toolcrib_server.doors.mcp.errors import RpcError
-from toolcrib_server.doors.mcp.exchange import SERVER_INFO, Exchange
+from toolcrib_server.doors.mcp.exchange import SERVER_INFO, Exchange, Result
 from toolcrib_server.doors.mcp.forms import takes_forms
 from toolcrib_server.doors.mcp.library import LibraryMethods
 from toolcrib_server.doors.mcp.listening import Listeners, session_of
@@ -47,10 +48,11 @@ class Methods:
         self, api: Api, sessions: McpSessions, listeners: Listeners, rounds: Rounds
     ) -> None:
         self._sessions = sessions
-        tools, library = ToolMethods(api, rounds), LibraryMethods(api.library)
+        self._views = api.views
+        tools, library = ToolMethods(api, rounds), LibraryMethods(api)
         self._by_name: dict[str, Callable[[Exchange, Message], Awaitable[None]]] = {
             "initialize": self._initialize,
-            "server/discover": _discover,
+            "server/discover": self._discover,
             "ping": _ping,
             "logging/setLevel": _set_level,
             "tools/list": tools.list_tools,
@@ -94,9 +96,16 @@ class Methods:
         can_be_asked = takes_forms(message.params["capabilities"])
         session_id = self._sessions.new_id(exchange.caller, version, can_be_asked)
         exchange.reply.headers.append((b"mcp-session-id", session_id.encode()))
-        await exchange.finish(
-            {"protocolVersion": version, "capabilities": _CAPABILITIES, "serverInfo": SERVER_INFO}
-        )
+        greeting = {"protocolVersion": version, "serverInfo": SERVER_INFO}
+        await exchange.finish(greeting | await self._offer(exchange))
+
+    async def _discover(self, exchange: Exchange, message: Message) -> None:
+        greeting = {"supportedVersions": MODERN_PROTOCOL_VERSIONS}
+        await exchange.finish(greeting | await self._offer(exchange), cacheable=True)
+
+    async def _offer(self, exchange: Exchange) -> Result:
+        view = await self._views.of(exchange.caller, exchange.session_id)
+        return {"capabilities": _CAPABILITIES, **instructions(view)}
 
 
 def _check_envelope(exchange: Exchange, message: Message) -> None:
@@ -104,11 +113,6 @@ def _check_envelope(exchange: Exchange, message: Message) -> None:
     verdict = classify_inbound_request(body, headers=exchange.headers)
     if isinstance(verdict, InboundLadderRejection):
         raise RpcError.rejecting(verdict)
-
-
-async def _discover(exchange: Exchange, message: Message) -> None:
-    result = {"supportedVersions": MODERN_PROTOCOL_VERSIONS, "capabilities": _CAPABILITIES}
-    await exchange.finish(result, cacheable=True)
 
 
 async def _ping(exchange: Exchange, message: Message) -> None:

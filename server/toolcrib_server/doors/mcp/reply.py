@@ -1,5 +1,7 @@
 """The JSON-RPC messages of one HTTP response."""
 
+import asyncio
+from collections.abc import MutableMapping
 from typing import Any
 
 import orjson
@@ -32,3 +34,17 @@ class Reply(Answer):
             kind,
             value,
         )
+
+
+class BatchedReply(Reply):
+    """The answer to one message of a batch, kept to be sent with the others."""
+
+    def __init__(self, whole: Reply) -> None:
+        super().__init__(asyncio.Future, self._keep, may_stream=False)
+        self._whole = whole
+        self.body = b""
+
+    async def _keep(self, part: MutableMapping[str, Any]) -> None:
+        self.body += (data := part.get("body", b""))
+        if self._whole.lease:
+            self._whole.lease.charge(len(data))

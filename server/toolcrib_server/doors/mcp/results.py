@@ -1,21 +1,29 @@
 """A call's result over MCP. Unless it is cut, the tool's JSON goes in as the text that it is."""
 
 import base64
+import contextlib
+import re
 from typing import Any
 from urllib.parse import quote
 
 import orjson
+from mcp_types import Annotations
 from mcp_types.version import is_version_at_least
+from pydantic import ValidationError
 
 from toolcrib import Content, ToolDefinition, ToolResult
 from toolcrib._formats import json_text
 from toolcrib._formats.excerpts import Excerpt, excerpt, few_notes
 from toolcrib._formats.schema import SchemaError, validator_for
+from toolcrib._schemas import repairs
 from toolcrib_server.doors.mcp.definitions import WRAPPER, OutputSchema, output_schema
 from toolcrib_server.doors.mcp.exchange import Result
 from toolcrib_server.sharing.processes import ProcessPool
 
 _META_KEY = "toolcrib/call"
+_RESERVED_META = re.compile(r"(?:toolcrib|\w+\.(?:modelcontextprotocol|mcp)(?:\.[^/]*)?)/")
+_MAX_META_CHARS = 256 * 1024
+_MAX_ANNOTATIONS_CHARS = 1024
 _FACTS = ("call_id", "error_code", "retryable", "outcome_unknown", "approval_id", "replayed")
 _TEXT_TYPES = ("json", "xml", "yaml", "toml", "sql", "javascript")
 _UNFIT = (
@@ -38,7 +46,7 @@ async def render(
     schema = output_schema(tool.output_schema_json, tool.streaming) if tool else None
     blocks = [] if result.success else [text_block(f"{result.error_code}: {result.error}")]
     data_at = len(blocks)
-    blocks += [_block(content, version) for content in result.content]
+    blocks += [_block(content, version) | _annotations(content) for content in result.content]
     holders = [h for block in blocks if "text" in (h := block.get("resource", block))]
     # The worker has checked the rest. Clients throw on what does not fit, and show none of it.
     unchecked = bool(result.warnings) or not result.success
@@ -68,9 +76,28 @@ def _result(result: ToolResult, blocks: list[dict[str, Any]], structured: str) -
         "isError": not result.success,
         "_meta": {_META_KEY: {name: value for name in _FACTS if (value := getattr(result, name))}},
     }
+    for key, value in _small_object(result.meta_json).items():
+        if not _RESERVED_META.match(key):
+            rendered["_meta"][key] = orjson.Fragment(json_text.dumps(value))
     if structured:
         rendered["structuredContent"] = orjson.Fragment(structured)
     return rendered
+
+
+def _small_object(text: str) -> dict[str, Any]:
+    """Empty unless it is one."""
+    try:
+        return json_text.parse_object(json_text.check_count(text[:_MAX_META_CHARS]))
+    except json_text.JsonError:
+        return {}
+
+
+def _annotations(content: Content) -> dict[str, Any]:
+    if given := _small_object(content.annotations_json[:_MAX_ANNOTATIONS_CHARS]):
+        with contextlib.suppress(ValidationError):  # A client would refuse the whole result.
+            valid = Annotations.model_validate(given)
+            return {"annotations": valid.model_dump(mode="json", by_alias=True, exclude_none=True)}
+    return {}
 
 
 def _shown(
@@ -85,7 +112,8 @@ def _shown(
         return shown
     structured = _structured(shown.data_json, schema)
     if schema and (unchecked or shown.note) and not _fits(structured, schema):
-        structured = ""
+        structured = repairs.repair(structured, schema.text)
+        structured = structured if _fits(structured, schema) else ""
     return shown._replace(data_json=structured)
 
 
@@ -134,7 +162,7 @@ def _block(content: Content, version: str) -> dict[str, Any]:
 
 def _text_or_bytes(file: Content) -> str | bytes:
     media_type = file.mime_type.partition(";")[0].strip().lower()
-    if media_type.startswith("text/") or media_type.endswith(_TEXT_TYPES):
+    if file.is_text or media_type.startswith("text/") or media_type.endswith(_TEXT_TYPES):
         try:
             return file.data.decode()
         except UnicodeDecodeError:

@@ -8,11 +8,12 @@ import orjson
 
 from toolcrib import ErrorCode, ToolDefinition, ToolResult
 from toolcrib._formats import json_text
-from toolcrib._formats.schema import summarise, validator_for
+from toolcrib._formats.schema import summarise
 from toolcrib._formats.suggest import did_you_mean, quote
+from toolcrib._schemas import repairs
 from toolcrib_server.catalog.listing import MAX_MATCHES, list_tools
 from toolcrib_server.catalog.view import View
-from toolcrib_server.doors.mcp.definitions import define
+from toolcrib_server.doors.mcp.definitions import define, input_schema
 from toolcrib_server.doors.mcp.messages import members
 from toolcrib_server.doors.mcp.names import CALL, READ, SEARCH, names_in
 from toolcrib_server.refusal import Refusal
@@ -83,7 +84,7 @@ _TOOLS = {
 
 def definitions(view: View) -> list[dict[str, Any]]:
     """A model searches only for what it expects to find, so it is told what there is."""
-    search, *others = [define(name, tool) for name, tool in _TOOLS.items()]
+    search, *others = [define(name, tool, tool.input_schema_json) for name, tool in _TOOLS.items()]
     shown = (name for name, entry in view.entries.items() if any(entry.visible_tools()))
     if named := ", ".join(islice(shown, _MAX_NAMED)):
         search["description"] += f" There are tools for: {named}."
@@ -104,19 +105,22 @@ async def unwrap_call(arguments_json: str, processes: ProcessPool) -> tuple[str,
         raise _not_json(error) from None
     inner = given.pop("arguments", "null")
     outer = ",".join(f"{json_text.dumps(key)}:{text}" for key, text in given.items())
+    if inner.startswith('"{'):
+        inner = await processes.read(json_text.loads, inner)
     return _checked(CALL, f"{{{outer}}}")["name"], "" if inner == "null" else inner
 
 
-async def look_up(view: View, tool: str, arguments_json: str) -> ToolResult:
+async def look_up(view: View, tool: str, arguments_json: str, processes: ProcessPool) -> ToolResult:
     """Serve `search_tools` or `read_tool`. Raises `Refusal`."""
     arguments, names = _checked(tool, arguments_json), names_in(view)
     if tool == READ:
         target = names.find(arguments["name"])
         if target is None or target.entry.objection(target.tool):
             raise unknown_tool(view, arguments["name"])
-        data = define(names.of(target), target.tool)
+        schema = await input_schema(target.tool, processes)
+        data = define(names.of(target), target.tool, schema.text)
     else:
-        limit = int(arguments.get("limit", _DEFAULT_MATCHES))
+        limit = arguments.get("limit", _DEFAULT_MATCHES)
         found = await list_tools(view, query=arguments.get("query", ""), include_deferred=True)
         data = {
             "tools": [_summary(names.of(target), target.tool) for target in found[:limit]],
@@ -137,10 +141,12 @@ def _checked(tool: str, arguments_json: str) -> dict[str, Any]:
         arguments = json_text.parse_object(json_text.check_count(arguments_json), decimals=True)
     except json_text.JsonError as error:
         raise _not_json(error) from None
-    if problems := validator_for(_TOOLS[tool].input_schema_json).problems(arguments):
+    schema_json = _TOOLS[tool].input_schema_json
+    repaired, problems = repairs.check(arguments_json, arguments, schema_json, scalars=True)
+    if problems:
         message = f"Invalid arguments for {tool}. {summarise(problems)}"
         raise Refusal(ErrorCode.INVALID_ARGUMENTS, message)
-    return arguments
+    return json_text.parse_object(repaired)
 
 
 def _not_json(error: json_text.JsonError) -> Refusal:

@@ -1,5 +1,7 @@
 """`tools/list` and `tools/call`."""
 
+from typing import Any
+
 from mcp.shared.inbound import X_MCP_HEADER_KEY
 
 from toolcrib._formats.jsonrpc import Message
@@ -10,7 +12,7 @@ from toolcrib_server.catalog.listing import list_tools
 from toolcrib_server.catalog.view import View
 from toolcrib_server.doors.mcp import search
 from toolcrib_server.doors.mcp.attempt import Attempt
-from toolcrib_server.doors.mcp.definitions import define
+from toolcrib_server.doors.mcp.definitions import define, input_schema, without_aliases
 from toolcrib_server.doors.mcp.errors import RpcError
 from toolcrib_server.doors.mcp.events import Relay
 from toolcrib_server.doors.mcp.exchange import Exchange, page
@@ -33,12 +35,15 @@ class ToolMethods:
         names = names_in(view)
         listed = [] if exchange.search_mode else await list_tools(view)
         searchable = exchange.search_mode or len(listed) < len(names.visible)
-        result = page(
-            "tools",
-            [*(search.definitions(view) if searchable else ()), *listed],
-            message.params,
-            lambda item: define(names.of(item), item.tool) if isinstance(item, Target) else item,
-        )
+        schemas = {each.path: await input_schema(each.tool, self._processes) for each in listed}
+
+        def encode(item: Target | dict[str, Any]) -> dict[str, Any]:
+            if isinstance(item, dict):
+                return item
+            return define(names.of(item), item.tool, schemas[item.path].text)
+
+        items = [*(search.definitions(view) if searchable else ()), *listed]
+        result = page("tools", items, message.params, encode)
         await exchange.finish(result, cacheable=True)
 
     async def call_tool(self, exchange: Exchange, message: Message) -> None:
@@ -47,7 +52,7 @@ class ToolMethods:
         direct = name != CALL
         try:
             if name in (SEARCH, READ):
-                found = await search.look_up(view, name, arguments_json)
+                found = await search.look_up(view, name, arguments_json, self._processes)
                 return await exchange.finish(render_whole(found))
             if not direct:
                 name, arguments_json = await search.unwrap_call(arguments_json, self._processes)
@@ -55,11 +60,14 @@ class ToolMethods:
             return await exchange.finish(render_whole(refusal.result))
         if (target := names_in(view).find(name)) is None:
             return await self._refuse_unknown(exchange, message, view, name, arguments_json)
+        schema = await input_schema(target.tool, self._processes)
         if direct and exchange.stateless:
-            await self._check_headers(exchange, target, arguments_json)
-        params, path, listed = message.params, target.path, target.tool if direct else None
-        relay = Relay(exchange, params, path)
-        attempt = Attempt(self._api, exchange, params, path, arguments_json, listed, relay)
+            await self._check_headers(exchange, target, schema.text, arguments_json)
+        if schema.aliases:
+            job = (without_aliases, arguments_json, target.tool.input_schema_json)
+            arguments_json = await self._processes.read(*job)
+        params, relay = message.params, Relay(exchange, message.params, target.path)
+        attempt = Attempt(self._api, exchange, params, target, arguments_json, direct, relay)
         if exchange.stateless and (exchange.can_be_asked or params.get("requestState")):
             return await self._rounds.serve(attempt)
         return await call_and_ask(attempt)
@@ -80,9 +88,10 @@ class ToolMethods:
                 call.interrupt(search.unknown_tool(view, name))
             await exchange.finish(render_whole(await pipeline.run(call)))
 
-    async def _check_headers(self, exchange: Exchange, target: Target, arguments_json: str) -> None:
+    async def _check_headers(
+        self, exchange: Exchange, target: Target, schema_json: str, arguments_json: str
+    ) -> None:
         """A proxy may have routed by the `Mcp-Param-*` headers, so they must tell the truth."""
-        schema_json = target.tool.input_schema_json
         if X_MCP_HEADER_KEY not in schema_json or target.entry.objection(target.tool):
             return
         job = (header_mismatch, arguments_json, schema_json, exchange.headers)

@@ -31,7 +31,11 @@ def test_no_request_is_served_without_a_good_key(wire, revision):
 def test_a_refusal_leads_to_the_issuer_whose_tokens_are_taken(wire, issuer):
     client = wire(key="tc_wrong")
     challenge = client.post("tools/list").headers["WWW-Authenticate"]
-    metadata = client.http.get(challenge.split('resource_metadata="')[1].rstrip('"')).json()
+    metadata = client.http.get(challenge.split('resource_metadata="')[1].split('"')[0]).json()
+    assert (metadata["scopes_supported"], challenge.endswith(' scope="openid"')) == (
+        ["openid"],
+        True,
+    )
     assert (metadata["resource"], metadata["authorization_servers"]) == (client.url, [issuer.url])
     assert wire(key=issuer.token()).call("studio__who")["content"][0]["text"] == "oidc:ana"
 
@@ -113,7 +117,8 @@ def test_origin_is_checked_off_loopback_too_and_the_public_url_is_let_in():
         (b'{"jsonrpc":"2.0","id":1,"method":"ping","method":"x"}', -32700, "appears twice"),
         (b'{"jsonrpc":"2.0","id":1,"method":"ping",}', -32700, "trailing comma"),
         (b'{"a":' + b"[" * 100_000, -32700, "nested"),
-        (b'[{"jsonrpc":"2.0","id":1,"method":"ping"}]', -32600, "Batches"),
+        (b"[]", -32600, "1 to 100 messages"),
+        (b'[{"jsonrpc":"2.0","id":1,"method":"initialize"}]', -32600, "Batches"),
         (b'{"jsonrpc":"2.0","id":true,"method":"ping"}', -32600, "The id"),
         (b'{"id":1,"method":"ping"}', -32600, '"jsonrpc"'),
         (b'{"jsonrpc":"2.0","id":1,"method":"pong"}', -32601, '"pong"'),
@@ -192,3 +197,24 @@ def test_another_gateway_takes_over_a_session_and_an_approval_and_drains(
         assert running.result()["isError"] is False
         assert stopping.result() == 0
     assert "Traceback" not in replica.log
+
+
+def test_a_token_for_this_endpoints_url_is_taken_and_one_for_another_is_not(wire, issuer):
+    url = wire().url
+    assert wire(key=issuer.token(aud=url)).post("tools/list").status_code == 200
+    assert wire(key=issuer.token(aud=f"{url}/other")).post("tools/list").status_code == 401
+
+
+def test_a_batch_is_served_in_the_one_revision_that_has_batches(wire):
+    add = {"name": "studio__add", "arguments": {"a": 2**70, "b": 1}}
+    batch = [
+        {"jsonrpc": "2.0", "id": "sum", "method": "tools/call", "params": add},
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        {"jsonrpc": "2.0", "id": 2, "method": "no/such"},
+    ]
+    old, new = wire("2025-03-26").begin(), wire("2025-06-18").begin()
+    first, second = old.http.post(old.url, json=batch).json()
+    assert (first["id"], first["result"]["content"][0]["text"]) == ("sum", str(2**70 + 1))
+    assert (second["id"], second["error"]["code"]) == (2, -32601)
+    assert old.http.post(old.url, json=batch[1:2]).status_code == 202
+    assert "Batches" in new.http.post(new.url, json=batch).json()["error"]["message"]

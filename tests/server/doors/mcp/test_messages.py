@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolcrib import LimitError, ToolDefinition, ToolResult
+from toolcrib import LimitError, ToolResult
 from toolcrib._formats import json_text
-from toolcrib_server.doors.mcp.definitions import define
+from toolcrib_server.doors.mcp.definitions import _portable
 from toolcrib_server.doors.mcp.messages import decode, members
 from toolcrib_server.doors.mcp.results import render
 from toolcrib_server.doors.mcp.sessions import MAX_SESSIONS, McpSessions
@@ -77,9 +77,7 @@ async def test_a_workers_text_that_is_not_json_cannot_forge_the_message():
     ],
 )
 def test_an_odd_schema_is_listed_in_a_form_that_clients_take(schema_json, properties):
-    tool = ToolDefinition(name="a", input_schema_json=schema_json)
-    listed = json.loads(orjson.dumps(define("a", tool)))
-    assert listed["inputSchema"] == {"type": "object", "properties": properties}
+    assert json.loads(_portable(schema_json).text) == {"type": "object", "properties": properties}
 
 
 def test_idle_sessions_make_room_and_busy_ones_are_limited():

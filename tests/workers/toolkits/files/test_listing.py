@@ -69,7 +69,7 @@ async def test_a_page_holds_no_more_than_max_chars(root):
 
 
 async def test_folders_that_were_not_entered_are_named(tools, root, monkeypatch):
-    monkeypatch.setattr(_listing, "_MAX_NAMES", 3)
+    monkeypatch.setattr(_listing, "MAX_NAMES", 3)
     lay_out(root, {".git/HEAD": "", "d/" * 65 + "a": ""} | {f"wide/{n}": "" for n in range(4)})
     data = await tools.data("list", recursive=True)
     assert [skip["path"] for skip in data["skipped"]] == [".git", "d/" * 63 + "d", "wide"]
@@ -102,3 +102,24 @@ def test_a_glob_agrees_with_the_regular_expression_that_it_means(steps, names):
     for name in names:
         progress = glob.advance(progress, name)
     assert glob.matches(progress) == bool(re.fullmatch(meant, "/".join(names) + "/"))
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("shop/[sku]/*.tsx", ["shop/[sku]/page.tsx", "shop/s/page.tsx"]),
+        ("shop/\\[sku\\]/*.tsx", ["shop/[sku]/page.tsx"]),
+        ("shop/[^k]/*", ["shop/s/page.tsx"]),
+        ("*.{py}", ["a.py"]),
+        ("{{name}}/*", ["{{name}}/x"]),
+    ],
+)
+async def test_brackets_and_braces_are_patterns_and_also_themselves(tools, root, glob, found):
+    names = ["shop/[sku]/page.tsx", "shop/s/page.tsx", "a.py", "{{name}}/x"]
+    lay_out(root, dict.fromkeys(names, ""))
+    assert await tools.paths(glob=glob) == found
+
+
+@pytest.mark.parametrize("glob", ["!*.py", "*.{py", "@(a|b).py", "[[:alpha:]]", "a{1..3}"])
+async def test_a_glob_that_would_give_a_wrong_list_is_refused(tools, glob):
+    assert "A glob has only" in (await tools.failure("list", glob=glob)).error

@@ -193,3 +193,21 @@ async def test_bad_settings_are_refused_by_name(root):
             async with configured(folder, **more):
                 pass
         assert caught.value.problems[0].field == field
+
+
+async def test_a_name_that_only_looks_the_same_is_read_but_never_changed(tools, root):
+    typed = "Shot 9.41 AM.txt"
+    (root / "Shot 9.41\u202fAM.txt").write_text("one")
+    assert await tools.text(typed) == "one"
+    for tool, more in (("write", {"content": "", "mode": "overwrite"}), ("delete", {})):
+        assert "9.41\\u202fAM" in (await tools.failure(tool, path=typed, **more)).error
+    (root / "Shot\xa09.41 AM.txt").write_text("two")
+    error = (await tools.failure("read", path=typed)).error
+    assert "9.41\\u202fAM" in error and "Shot\\u00a0" in error
+
+
+@pytest.mark.parametrize("path", ["~/notes/list.txt", "~ana/a", "$HOME/a", "C:\\a", "file:///a"])
+async def test_a_path_that_only_a_shell_would_expand_is_refused(tools, root, path):
+    assert str(root) in (await tools.failure("write", path=path, content="")).error
+    assert not any(root.iterdir())
+    await tools.data("write", path="~$draft.docx", content="")

@@ -1,4 +1,5 @@
 import socket
+import sys
 
 import pytest
 
@@ -125,3 +126,39 @@ async def test_it_does_not_start_without_the_sandbox():
             pass
     with LocalGateway(config={"sandbox": "off"}) as gateway, gateway.client() as admin:
         assert "needs the whole sandbox" in admin.toolkits.configure("shell", {}).message
+
+
+def test_everyday_commands_work_in_its_folder(crib):
+    command = (
+        "mkdir usual && cd usual && git init -q . && echo a > f && install -m 755 f g && cp -p g h"
+        " && sed -i s/a/b/ h && tar cf t.tar --owner=7 h && tar xf t.tar && stat -c %a h"
+    )
+    output, errors, ending = run(crib, command)
+    assert (output, ending) == ("755\n", {"exit_status": 0}), errors
+
+
+def test_connecting_ends_as_it_does_outside_the_sandbox(gateway):
+    script = """
+import errno, select, signal, socket, sys
+closed, full = (("127.0.0.1", int(port)) for port in sys.argv[1:])
+first = socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+if (outcome := first.connect_ex(closed)) == errno.EINPROGRESS:
+    select.select([], [first], [])
+    outcome = first.connect_ex(closed)
+print(errno.errorcode[outcome])
+original = socket.socket()
+copy = original.dup()
+original.close()
+socket.socket().close()
+print(copy.connect_ex(full))
+signal.signal(signal.SIGALRM, lambda *_: sys.exit("interrupted"))
+signal.setitimer(signal.ITIMER_REAL, 0.5)
+kept = [socket.create_connection(full) for _ in range(8)]
+"""
+    with socket.socket() as closed, socket.create_server(("127.0.0.1", 0), backlog=0) as full:
+        closed.bind(("127.0.0.1", 0))
+        command = f"{sys.executable} -S - {closed.getsockname()[1]} {full.getsockname()[1]}"
+        choice = {"toolkit": "shell", "name": "work", "config": {"network": ["127.0.0.1"]}}
+        with gateway.client() as admin, admin.session(toolkits=[choice]) as turn:
+            outcome = run(turn, command, "work.run", stdin=script)
+    assert outcome == ("ECONNREFUSED\n0\n", "interrupted\n", {"exit_status": 1})

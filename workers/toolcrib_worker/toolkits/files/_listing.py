@@ -10,9 +10,8 @@ from typing import Any
 
 from toolcrib_worker.toolkits.files._glob import Glob, Progress
 from toolcrib_worker.toolkits.files._page import Page, PageFullError
-from toolcrib_worker.toolkits.files._root import MAX_DEPTH, Place
+from toolcrib_worker.toolkits.files._root import MAX_DEPTH, MAX_NAMES, Place
 
-_MAX_NAMES = 500_000
 _TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 Found = Generator[tuple[Place, os.stat_result], None, None]
@@ -69,9 +68,9 @@ def walk(top: Place, glob: Glob, skip: Collection[str], page: Page) -> Found:
 
 def _sorted_names(folder: int) -> list[str]:
     with os.scandir(folder) as entries:
-        names = [entry.name for entry in islice(entries, _MAX_NAMES + 1)]
-    if len(names) > _MAX_NAMES:
-        raise OSError(0, f"More than {_MAX_NAMES:,} entries in one folder")
+        names = [entry.name for entry in islice(entries, MAX_NAMES + 1)]
+    if len(names) > MAX_NAMES:
+        raise OSError(0, f"More than {MAX_NAMES:,} entries in one folder")
     return sorted(names)
 
 

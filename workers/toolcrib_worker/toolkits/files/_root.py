@@ -6,6 +6,7 @@ which a swapped link could redirect the call: the open fails instead.
 """
 
 import errno
+import json
 import os
 import re
 import stat
@@ -14,6 +15,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,7 +25,15 @@ from toolcrib_worker.toolkits.files._glob import Glob
 from toolcrib_worker.toolkits.files._secrets import Secrets, refusal
 
 MAX_DEPTH = 64
+MAX_NAMES = 500_000
+"""In one folder."""
 _MAX_LINKS = 40
+_ELSEWHERE = re.compile(r"~[\w.-]*[/\\]|~$|\$\{?[A-Z_]+\}?/|%\w+%[/\\]|[A-Za-z]:[/\\]|file://")
+"""How a path starts that only a shell, or another system, would understand."""
+_HAS_LOOK_ALIKES = re.compile(r"""[ '"-]|\.\.\.""")
+_PLAIN = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----", "\u200b\u200e\u200f\ufeff"
+)
 _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 # Opening a FIFO would otherwise wait for its other end.
@@ -98,12 +108,15 @@ class Root:
         os.close(self._descriptor)
 
     @contextmanager
-    def find(self, path: str, *, follow: bool = True, make: bool = False) -> Iterator[Place]:
+    def find(
+        self, path: str, *, follow: bool = True, make: bool = False, loosely: bool = False
+    ) -> Iterator[Place]:
         """Where a path leads. Its last name need not exist, and cannot be a secret file.
 
         Args:
             follow: Whether to follow a link that is the last name.
             make: Whether to make missing folders on the way.
+            loosely: Whether a name that is missing stands for the one that looks just like it.
         """
         if "\0" in path:
             raise invalid("A path cannot hold a NUL character.")
@@ -112,7 +125,7 @@ class Root:
         trail: list[tuple[str, int]] = []
         try:
             with explained(path):
-                name = self._travel(path, trail, secrets, follow, make)
+                name = self._travel(path, trail, secrets, follow, make, loosely)
                 parts = [step for step, _ in trail] + ([] if name == "." else [name])
                 yield Place(
                     trail[-1][1] if trail else self._descriptor, name, tuple(parts), secrets
@@ -128,7 +141,13 @@ class Root:
         raise ToolError("The root was moved or replaced. An admin must restart this worker.")
 
     def _travel(
-        self, path: str, trail: list[tuple[str, int]], secrets: Secrets, follow: bool, make: bool
+        self,
+        path: str,
+        trail: list[tuple[str, int]],
+        secrets: Secrets,
+        follow: bool,
+        make: bool,
+        loosely: bool,
     ) -> str:
         """Open each folder on the way onto `trail`, and return the last name."""
         ahead = deque(self._below_root(path, path))
@@ -142,7 +161,19 @@ class Root:
                 continue
             folder = trail[-1][1] if trail else self._descriptor
             name, status = _look_up(folder, name)
-            parts = [*(step for step, _ in trail), name]
+            above = [step for step, _ in trail]
+            if status is None:
+                if not (trail or links) and _ELSEWHERE.match(path):
+                    raise self._elsewhere(path)
+                alike = [
+                    (other, found)
+                    for other, found in _look_alikes(folder, name)
+                    if not secrets.hides(folder, [*above, other], found)
+                ]
+                if alike and not (loosely and len(alike) == 1):
+                    raise _ambiguous(name, [other for other, _ in alike])
+                name, status = alike[0] if alike else (name, None)
+            parts = [*above, name]
             if not ahead and secrets.hides(folder, parts, status):
                 raise refusal(path)
             if status and stat.S_ISLNK(status.st_mode) and (ahead or follow):
@@ -164,6 +195,12 @@ class Root:
                     os.mkdir(name, dir_fd=folder)
             trail.append((name, _open_folder(folder, name)))
         return "."
+
+    def _elsewhere(self, path: str) -> ToolError:
+        return invalid(
+            f"{quoted(path)} is not in the root, {self._path}, and nothing in a path is expanded. "
+            'Give one that is relative to the root, such as "notes/a.txt".'
+        )
 
     def _below_root(self, target: str, path: str) -> list[str]:
         """A path's names. An absolute one must start with the root's, which are taken off."""
@@ -191,6 +228,28 @@ def _look_up(folder: int, name: str) -> tuple[str, os.stat_result | None]:
             if spelling == name and error.errno != errno.ENOENT:
                 raise
     return name, None
+
+
+def _look_alikes(folder: int, name: str) -> Iterator[tuple[str, os.stat_result]]:
+    """Names that anybody would type as this one: with other spaces, quotes or dashes."""
+    if name.isascii() and not _HAS_LOOK_ALIKES.search(name):
+        return
+    wanted = _as_typed(name)
+    with os.scandir(folder) as entries:
+        for entry in islice(entries, MAX_NAMES):
+            if not (entry.name.isascii() and name.isascii()) and _as_typed(entry.name) == wanted:
+                yield entry.name, entry.stat(follow_symlinks=False)
+
+
+def _as_typed(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).translate(_PLAIN)
+
+
+def _ambiguous(name: str, others: list[str]) -> ToolError:
+    exact = ", ".join(json.dumps(shown(other)) for other in sorted(others)[:10])
+    return invalid(
+        f"Nothing is called exactly {quoted(name)}. Give one that looks like it: {exact}."
+    )
 
 
 def _open_folder(folder: int, name: str) -> int:

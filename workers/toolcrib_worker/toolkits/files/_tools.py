@@ -70,7 +70,7 @@ def list_files(
         cursor: The last call's next_cursor.
     """
     wanted, page = Glob(glob, recursive=recursive), Page(ctx, limit, cursor)
-    with ctx.state.find(path) as top:
+    with ctx.state.find(path, loosely=True) as top:
         return list_entries(top, wanted, ctx.config.skip_folders, page)
 
 
@@ -91,7 +91,7 @@ def read(
         encoding: Detected if left out.
     """
     wanted = _reading.Range(start_line or 1, start_column, max_lines)
-    with ctx.state.find(path) as place:
+    with ctx.state.find(path, loosely=True) as place:
         return _reading.read(ctx, place, wanted, _codec(encoding))
 
 
@@ -103,7 +103,7 @@ def stream(ctx: Ctx, path: PathText, encoding: str | None = None) -> Iterator[di
     Args:
         encoding: Detected if left out. "base64" gives the exact bytes.
     """
-    with ctx.state.find(path) as place:
+    with ctx.state.find(path, loosely=True) as place:
         yield from _reading.stream(ctx, place, _codec(encoding))
 
 
@@ -132,7 +132,7 @@ def search(
     """
     wanted = Pattern(pattern, regex=regex, ignore_case=ignore_case)
     finder = Search(ctx, wanted, Page(ctx, limit, cursor), context, names_only)
-    with ctx.state.find(path) as top:
+    with ctx.state.find(path, loosely=True) as top:
         return finder.run(top, Glob(glob, recursive=True))
 
 

@@ -17,6 +17,8 @@ _SET_CHILD_SUBREAPER = 36
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _REFER, _SCOPE_SIGNALS, _PATH_BENEATH = 1 << 13, 2, 1
 _RUN = 'eval "unset _COMMAND; $_COMMAND"'
+_DEFAULTS = {b"GIT_CONFIG_NOSYSTEM": b"1", b"TAR_OPTIONS": b"--no-same-owner"}
+"""Or git would fail on a file in /etc that is closed to it, and root's tar on changing an owner."""
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -51,7 +53,7 @@ def _become_shell(command: bytes) -> None:
             signal.signal(number, signal.SIG_DFL)
         _enter_own_domain()
         shell = "/bin/bash" if os.access("/bin/bash", os.X_OK) else "/bin/sh"
-        os.execve(shell, [shell, "-c", _RUN], {**os.environb, b"_COMMAND": command})
+        os.execve(shell, [shell, "-c", _RUN], {**_DEFAULTS, **os.environb, b"_COMMAND": command})
     except OSError as error:
         print(f"The shell could not be started: {error.strerror}.", file=sys.stderr)
     finally:

@@ -66,21 +66,22 @@ class Credentials:
     def __init__(self, settings: SourceSettings, client: httpx2.AsyncClient) -> None:
         self._auth = settings.auth
         self._headers = {name: _text(value) for name, value in settings.headers.items()}
+        self._query = {name: _text(value) for name, value in settings.query.items()}
         self._client = client
         self._fetching = asyncio.Lock()
         self._token, self._stale_at = "", 0.0
 
     async def for_request(self, ctx: Context | None, rejected: str = "") -> RequestAuth:
         """Outside a call there is no `ctx`, and so no user's token. Raises `ToolError`."""
-        auth, applied = self._auth, RequestAuth(httpx2.Headers(self._headers))
+        auth, applied = self._auth, RequestAuth(httpx2.Headers(self._headers), dict(self._query))
         if auth.type == "basic":
             applied.secret = _basic(auth.username or "", _text(auth.password))
             applied.headers["authorization"] = f"Basic {applied.secret}"
             return applied
         if auth.type == "client_credentials":
             applied.secret, applied.renewable = await self._client_token(rejected), True
-        elif auth.provider and ctx:
-            applied.secret = await ctx.auth.get_token(auth.provider, rejected=rejected)
+        elif auth.is_per_user and ctx:
+            applied.secret = await ctx.auth.get_token(auth.provider or "", rejected=rejected)
             applied.renewable = True
         else:
             applied.secret = _text(auth.token or auth.key)

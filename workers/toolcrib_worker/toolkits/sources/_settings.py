@@ -21,7 +21,7 @@ MIB = 1024 * 1024
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]*")
 
-_AuthType = Literal["none", "bearer", "api_key", "basic", "client_credentials", "user"]
+_AuthType = Literal["none", "bearer", "api_key", "basic", "client_credentials", "user", "oauth"]
 _NEEDS: dict[_AuthType, tuple[str, ...]] = {
     "none": (),
     "bearer": ("token",),
@@ -29,8 +29,13 @@ _NEEDS: dict[_AuthType, tuple[str, ...]] = {
     "basic": ("username",),
     "client_credentials": ("token_url", "client_id", "client_secret"),
     "user": ("provider",),
+    "oauth": (),
 }
-_ALSO_TAKES = {"basic": ("password",), "client_credentials": ("scopes", "audience")}
+_ALSO_TAKES = {
+    "basic": ("password",),
+    "client_credentials": ("scopes", "audience"),
+    "oauth": ("client_id", "client_secret", "scopes"),
+}
 
 
 def check_url(text: str) -> str:
@@ -112,9 +117,13 @@ class Auth(BaseModel):
     username: str | None = Field(None, pattern="^[^:]*$", description="basic: the user.")
     password: SecretStr | None = Field(None, description="basic: the password.")
     token_url: Url | None = Field(None, description="client_credentials: the token endpoint.")
-    client_id: str | None = Field(None, description="client_credentials: the client's id.")
-    client_secret: SecretStr | None = Field(None, description="client_credentials: its secret.")
-    scopes: Words | None = Field(None, description="client_credentials: the scopes to ask for.")
+    client_id: str | None = Field(None, description="client_credentials, oauth: the client's id.")
+    client_secret: SecretStr | None = Field(
+        None, description="client_credentials, oauth: its secret."
+    )
+    scopes: Words | None = Field(
+        None, description="client_credentials, oauth: the scopes to ask for."
+    )
     audience: str | None = Field(None, description="client_credentials: the API to ask for.")
     provider: Annotated[str, ProviderName()] | None = Field(
         None, description="user: the provider whose token each caller has connected."
@@ -131,6 +140,10 @@ class Auth(BaseModel):
         if extra := given - {*_NEEDS[kind], *_ALSO_TAKES.get(kind, ()), *placed}:
             raise ValueError(f"of the type {kind} takes no `{min(extra)}`")
         return self
+
+    @property
+    def is_per_user(self) -> bool:
+        return self.type in ("user", "oauth")
 
     @property
     def place(self) -> tuple[str, str] | None:
@@ -151,6 +164,12 @@ class SourceSettings(BaseModel):
         description="Sent with every request, and kept secret.",
         json_schema_extra={"x-variables": True},
     )
+    query: dict[Annotated[str, Field(min_length=1, max_length=256)], SecretStr] = Field(
+        {},
+        max_length=100,
+        description="Parameters that are added to every request's URL, and kept secret.",
+        json_schema_extra={"x-variables": True},
+    )
     include: Words = Field(
         [], max_length=1000, description="Only the operations that match. `*` is any text."
     )
@@ -168,3 +187,13 @@ class SourceSettings(BaseModel):
     read_only: bool = Field(False, description="Only the operations that change nothing.")
     timeout_seconds: float = Field(60, gt=0, le=3600, description="For one call to the upstream.")
     max_response_bytes: int = Field(MIB, ge=1024, le=10 * MIB, description="For one response.")
+
+    @model_validator(mode="after")
+    def _can_sign_in(self) -> Self:
+        if self.auth.type == "oauth" and not getattr(self, "url", None):
+            raise ValueError("`auth.type: oauth` is for an MCP server's `url`. Use `auth.provider`")
+        return self
+
+    @property
+    def has_credentials(self) -> bool:
+        return bool(self.auth.type != "none" or self.headers or self.query)

@@ -59,11 +59,14 @@ class Reply:
 
     @cached_property
     def encoding(self) -> TextEncoding | None:
-        """Servers mislabel UTF-8, so the charset counts where the bytes leave a doubt."""
+        """Servers mislabel UTF-8, so the charset counts where the bytes leave a doubt.
+
+        A failure's reason is worth a guess, and data that should be UTF-8 is not.
+        """
         found = detect_encoding(self.body)
         if found is None or found.guessed:
             is_json = "json" in self.headers.get("content-type", "").lower()
-            declared = self.charset or ("utf-8" if is_json else "")
+            declared = self.charset or ("utf-8" if is_json and self.status < 400 else "")
             with contextlib.suppress(ValueError):
                 return TextEncoding(TextEncoding.named(declared).name)
         return found

@@ -57,13 +57,8 @@ def make():
     return server
 
 
-@contextlib.contextmanager
 def over_http(*, stateless, **options):
     """Yields its URL. Unless it is `stateless`, it knows nothing of the revision 2026-07-28."""
-    import socket
-    import threading
-
-    import uvicorn
     from starlette.responses import Response
 
     app = make().streamable_http_app(**options)
@@ -72,9 +67,20 @@ def over_http(*, stateless, **options):
         is_new = (b"mcp-protocol-version", b"2026-07-28") in scope.get("headers", ())
         await (Response(status_code=400) if is_new and not stateless else app)(scope, receive, send)
 
-    config = uvicorn.Config(front, log_config=None, timeout_graceful_shutdown=0, ws="none")
+    return served(front)
+
+
+@contextlib.contextmanager
+def served(app, listener=None):
+    """Yields the URL of its `/mcp`."""
+    import socket
+    import threading
+
+    import uvicorn
+
+    config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=0, ws="none")
     server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listener or socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -40,6 +40,8 @@ class Script:
         self.tools, self.page, self.loop = tools, page, loop
         self.revision, self.probe = revision, probe
         self.received = []
+        self.greeting = {}
+        self.cursor_of = str
         self._answers = queue.Queue()
         self.released = threading.Semaphore(0)
 
@@ -59,13 +61,19 @@ class Script:
         method, params = message["method"], message.get("params", {})
         if method == "initialize":
             offered = {"tools": {"listChanged": True}}
-            return {"result": {"protocolVersion": self.revision, "capabilities": offered}}
+            return {
+                "result": {"protocolVersion": self.revision, "capabilities": offered}
+                | self.greeting
+            }
         if method == "tools/list":
-            start = int(params.get("cursor", 0))
+            start = self.page if params.get("cursor") == "" else int(params.get("cursor", 0))
             end = start + self.page
             cursor = end if end < len(self.tools) else start if self.loop else None
             return {
-                "result": {"tools": self.tools[start:end], "nextCursor": cursor and str(cursor)}
+                "result": {
+                    "tools": self.tools[start:end],
+                    "nextCursor": cursor and self.cursor_of(cursor),
+                }
             }
         if method == "tasks/result":
             return {"result": text(f"{params['taskId']} is done")}

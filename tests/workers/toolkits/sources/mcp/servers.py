@@ -23,6 +23,7 @@ class HttpScript(scripted.Script, LoopbackServer):
         self.url += "/mcp"
         self.sessions = set()
         self.headers = []
+        self.first_headers = {}
         self.listeners = []
         self.unknown_session = 404
         self.admits = lambda headers: True
@@ -61,7 +62,11 @@ class _Handler(Handler):
             self._head(202)
         else:
             script.sessions.add(session := self.headers["mcp-session-id"] or uuid.uuid4().hex)
-            self._head(200, {"content-type": "text/event-stream", "mcp-session-id": session})
+            self._head(
+                200,
+                {"content-type": "text/event-stream", "mcp-session-id": session}
+                | script.first_headers,
+            )
         if is_call and script.breaks_streams:
             script.handle(raw, script.held_back.append, script.broadcast)
             self.wfile.write(b"id: 7\nretry: 1\ndata:\n\n")

@@ -8,7 +8,7 @@ from tests.workers.toolkits.sources.mcp.servers import HttpScript
 from toolcrib_worker import ConfigError
 from toolcrib_worker.testing import running
 from toolcrib_worker.toolkits.sources import mcp
-from toolcrib_worker.toolkits.sources._mcp import _server, _session
+from toolcrib_worker.toolkits.sources._mcp import _lists, _session
 
 
 def names(kit):
@@ -26,10 +26,10 @@ async def test_a_tool_with_an_invalid_schema_is_skipped_with_the_reason(source):
         tool("deep", inputSchema={"default": json.loads("[" * 400 + "]" * 400)}),
     ]
     async with source(tools=tools) as kit:
-        assert names(kit) == ["look"]
+        assert names(kit) == ["look", "odd"]
         assert (await kit.call("look")).success
     assert [each.partition(":")[0] for each in kit.warnings] == [
-        f"Skipped {label}" for label in ('"bad"', '"far"', '"look"', '"odd"', "tool 6", '"deep"')
+        f"Skipped {label}" for label in ('"bad"', '"far"', '"look"', "tool 6", '"deep"')
     ]
     assert "input schema is not valid" in kit.warnings[0]
 
@@ -41,7 +41,7 @@ async def test_tools_that_come_two_to_a_page_are_all_read(source, loop):
 
 
 async def test_a_list_past_the_limit_is_refused(remote, monkeypatch):
-    monkeypatch.setattr(_server, "MAX_PAGES", 3)
+    monkeypatch.setattr(_lists, "MAX_PAGES", 3)
     remote.page = 1
     with pytest.raises(ConfigError, match="3 pages"):
         async with running(mcp, {"url": remote.url}):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import httpx2
 
-from toolcrib_worker import Context, ToolError
+from toolcrib_worker import Context, ToolError, detect_encoding
 from toolcrib_worker._formats import Message, member, text_at
 from toolcrib_worker.toolkits.sources._credentials import RequestAuth
 from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
@@ -24,7 +24,7 @@ from toolcrib_worker.toolkits.sources._mcp._transport import (
     read_messages,
     too_large,
 )
-from toolcrib_worker.toolkits.sources._reading import read_up_to
+from toolcrib_worker.toolkits.sources._reading import read_json, read_up_to
 from toolcrib_worker.toolkits.sources._upstream import (
     CONNECT_SECONDS,
     MAX_REDIRECTS,
@@ -44,6 +44,7 @@ _TIMEOUT = httpx2.Timeout(None, connect=CONNECT_SECONDS)
 _FORGOTTEN = re.compile(r"session|not initiali[sz]ed|protocol version", re.IGNORECASE)
 """Many servers answer 400 for a session that they do not know, and not 404 as they should."""
 
+_SCOPE = re.compile(r'\bscope="([^"]{1,500})"')
 _MAX_REFUSAL_BYTES = 64 * 1024
 _MAX_FRUITLESS_RESUMPTIONS = 3
 _LINGER_SECONDS = 0.1
@@ -59,10 +60,15 @@ class Endpoint:
         self.auth: RequestAuth | None = None
         """The latest. It serves for a user's session between that user's calls."""
         self._upstream = upstream
-        self._needs_caller = bool(settings.auth.provider)
+        self._needs_caller = settings.auth.is_per_user
 
     async def send(
-        self, verb: str, headers: Mapping[str, str], content: bytes | None, ctx: Context | None
+        self,
+        verb: str,
+        headers: Mapping[str, str],
+        content: bytes | None,
+        ctx: Context | None,
+        cookies: httpx2.Cookies,
     ) -> httpx2.Response:
         """A response that is still open. Only what was turned away is sent again."""
         client, url = self._upstream.client, self.url
@@ -71,8 +77,10 @@ class Endpoint:
             request = client.build_request(
                 verb, url, headers=headers, content=content, timeout=_TIMEOUT
             )
+            cookies.set_cookie_header(request)
             auth.apply(request)
             response = await client.send(request, stream=True)
+            cookies.extract_cookies(response)
             if response.status_code == 401 and auth.renewable and not renewed:
                 await response.aclose()
                 auth, renewed = await self._current_auth(ctx, auth.secret), True
@@ -116,6 +124,8 @@ class HttpTransport:
         self._endpoint = endpoint
         self._receive = receive
         self._session = ""
+        self._cookies = httpx2.Cookies()
+        """A balancer's keep a session at the node that has it."""
 
     async def ask(
         self, request: Message, ctx: Context | None, headers: Mapping[str, str], receive: Receive
@@ -188,7 +198,7 @@ class HttpTransport:
         if content := message.encode() if message else None:
             headers["content-type"] = "application/json"
         try:
-            response = await self._endpoint.send(verb, headers, content, ctx)
+            response = await self._endpoint.send(verb, headers, content, ctx, self._cookies)
             async with contextlib.aclosing(response):
                 if not response.is_success:
                     body = await read_up_to(response.aiter_bytes(), _MAX_REFUSAL_BYTES)
@@ -204,18 +214,29 @@ class HttpTransport:
     def _refusal(self, response: httpx2.Response, body: bytearray) -> ToolError:
         status = response.status_code
         error = next((member(each.body, "error") for each in read_messages(body)), None)
-        said = self.scrub(text_at(error, "message"))[:500].removesuffix(".")
+        said = self.scrub(text_at(error, "message") or _reason_in(body))[:500].removesuffix(".")
         reason = f"{self._endpoint.host} answered HTTP {status}{': ' * bool(said)}{said}."
         if status >= 500 or status in (303, 408, 499):  # A proxy may give up on a running call.
             return Unanswered(reason)
+        challenge = response.headers.get("www-authenticate", "")
+        if (
+            status == 403
+            and "insufficient_scope" in challenge
+            and (scope := _SCOPE.search(challenge))
+        ):
+            return Unauthorized(f'{reason} It needs the scopes "{scope[1]}". Connect with those.')
+        if status == 403 and said:
+            return Unauthorized(reason)
         if status in (401, 403):
-            return Unauthorized(f"{reason} Check the settings under `auth`.")
+            refusal = Unauthorized(f"{reason} Check the settings under `auth`.")
+            refusal.offers_oauth = "resource_metadata" in challenge or 'realm="OAuth"' in challenge
+            return refusal
         if status == 429:
             return NotTaken(f"{reason} Try again later.", code="RATE_LIMITED", retryable=True)
         forgotten = status == 400 and _FORGOTTEN.search(body.decode(errors="replace"))
         if (self.revision and forgotten) or (self._session and status == 404):
             return Stale(reason)
-        if said:
+        if text_at(error, "message"):
             return Refused(error)
         if response.is_redirect:
             return NotTaken(f"{reason} Only a 307 or 308 within the host is followed. Check `url`.")
@@ -257,6 +278,22 @@ class HttpTransport:
                     if place.response and lingering.when() is None:
                         # Only a connection that was read to its end can be used again.
                         lingering.reschedule(asyncio.get_running_loop().time() + _LINGER_SECONDS)
+
+
+def _reason_in(body: bytearray) -> str:
+    """What a refusal that is not JSON-RPC says, on one line. A web page says nothing."""
+    found = detect_encoding(bytes(body))
+    text = body.decode(found.name if found else "utf-8", errors="replace").strip("\ufeff \r\n")
+    if (value := read_json(text)) is not None:
+        places = (
+            ("error", "message"),
+            ("message",),
+            ("error_description",),
+            ("detail",),
+            ("error",),
+        )
+        text = next(filter(None, (text_at(value, *place) for place in places)), "")
+    return "" if text.startswith("<") else " ".join(text.split())
 
 
 def _is_stream(response: httpx2.Response) -> bool:

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from toolcrib_worker import Audio, File, Image, Link, Output, Text, ToolError, from_json, to_json
-from toolcrib_worker._formats import Message, member, text_at
+from toolcrib_worker._formats import Content, Message, member, text_at
 from toolcrib_worker.toolkits.sources._reading import read_base64
 
-_Content = Text | Image | Audio | File | Link
+_OF_THE_PROTOCOL = "io.modelcontextprotocol/"
 
 
 def output_of(
@@ -17,17 +17,19 @@ def output_of(
 ) -> Output:
     """Raises `ToolError` for an error result, with all that came with it."""
     data, blocks = member(result, "structuredContent"), member(result, "content") or []
-    content = list(map(_content, blocks if isinstance(blocks, list) else [blocks]))
+    content = list(map(content_of, blocks if isinstance(blocks, list) else [blocks]))
     notes = [Text(note)] if note else []
+    meta = found if isinstance(found := member(result, "_meta"), dict) else {}
+    meta = {key: value for key, value in meta.items() if not key.startswith(_OF_THE_PROTOCOL)}
     if member(result, "isError"):
         said = "\n".join(each.text for each in content if each.kind == "text").strip()
         message = "\n".join(filter(None, [explain(said) or "The tool gave no reason.", note]))
         others = [each for each in content if each.kind != "text"]
-        raise ToolError(message, data=scrub(data), content=others)
+        raise ToolError(message, data=scrub(data), content=others, meta=scrub(meta))
     if data is not None:
         # Servers repeat the data as text for old clients, and a model would pay for it twice.
         content = [each for each in content if not (each.kind == "text" and _is(data, each.text))]
-    return Output(data, [*content, *notes])
+    return Output(data, [*content, *notes], meta)
 
 
 def check_size(response: Message, limit: int, *, changes_nothing: bool) -> Output | None:
@@ -47,7 +49,15 @@ def _is(data: Any, text: str) -> bool:
     return False
 
 
-def _content(block: Any) -> _Content:
+def content_of(block: Any) -> Content:
+    content, annotations = _unannotated(block), member(block, "annotations")
+    if not (annotations and isinstance(annotations, dict)):
+        return content
+    fields: dict[str, Any] = vars(content) | {"annotations_json": to_json(annotations)}
+    return Content(**fields)
+
+
+def _unannotated(block: Any) -> Content:
     mime_type = text_at(block, "mimeType")
     with contextlib.suppress(LookupError, TypeError, ValueError):
         match block["type"]:

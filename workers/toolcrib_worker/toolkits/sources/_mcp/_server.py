@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 from toolcrib_worker import ConfigError, Context, Output, SetupContext, Tool, ToolError
-from toolcrib_worker._formats import as_id, member, text_at
 from toolcrib_worker.toolkits.sources._importing import Import
 from toolcrib_worker.toolkits.sources._mcp._calls import call_tool
 from toolcrib_worker.toolkits.sources._mcp._definitions import LOADER, Operation, import_tools
-from toolcrib_worker.toolkits.sources._mcp._session import STATELESS, Connect, Session
+from toolcrib_worker.toolkits.sources._mcp._library import Library
+from toolcrib_worker.toolkits.sources._mcp._lists import read_list
+from toolcrib_worker.toolkits.sources._mcp._session import Connect, Session
 from toolcrib_worker.toolkits.sources._mcp._stdio import StdioTransport
 from toolcrib_worker.toolkits.sources._mcp._toolkit import McpSettings
 from toolcrib_worker.toolkits.sources._mcp._transport import (
@@ -22,13 +23,8 @@ from toolcrib_worker.toolkits.sources._mcp._transport import (
     Unanswered,
     Unauthorized,
 )
-from toolcrib_worker.toolkits.sources._settings import MIB
 
 _FIRST_DELAY, _LONGEST_DELAY = 0.1, 30.0
-
-MAX_PAGES = 1000
-MAX_TOOLS = 10_000
-MAX_LIST_BYTES = 64 * MIB
 
 
 @contextlib.asynccontextmanager
@@ -38,6 +34,13 @@ async def open_server(setup: SetupContext[McpSettings]) -> AsyncIterator["Server
         try:
             await server.start()
         except ToolError as error:
+            if (
+                isinstance(error, Unauthorized)
+                and error.offers_oauth
+                and not setup.config.has_credentials
+            ):
+                reason = "The server has each user sign in. Set this to oauth."
+                raise ConfigError(reason, field="auth.type") from None
             raise ConfigError(str(error), field="url" if setup.config.url else "command") from None
         yield server
 
@@ -71,12 +74,13 @@ class Server:
         self._session: Session | None = None
         self._connecting = asyncio.Lock()
         self._probes = True
-        self._lacks_token = bool(setup.config.auth.provider)
+        self._lacks_token = setup.config.auth.is_per_user
         """Until a call brings one, the list of tools may be incomplete."""
         self._offered: tuple[list[Any], bool] | None = None
         """The list that the tools were made from, and whether their requests are routed."""
         self._operations: dict[str, Operation] = {}
         self._names: list[str] = []
+        self._library = Library(setup.config, self._live)
         self._changed = asyncio.Event()
         self._follower: asyncio.Task[None] | None = None
 
@@ -86,11 +90,11 @@ class Server:
         except Unauthorized:
             if not self._lacks_token:
                 raise
-            self._offer([], routed=False)
-            self._setup.warn(
-                "The server lists its tools only with a user's token. Run `toolcrib connect "
-                f"{self._settings.auth.provider}`, and then call this source's `{LOADER}` once."
-            )
+            self._offer([], None)
+            remedy = "Run `toolcrib connect` with this source's name."
+            if provider := self._settings.auth.provider:
+                remedy = f"Run `toolcrib connect {provider}`, and then call its `{LOADER}` once."
+            self._setup.warn(f"The server lists its tools only with a user's token. {remedy}")
         if self._lacks_token:  # A server may tie a session to whoever began it.
             await self._hang_up()
             self._lacks_token, self._offered = False, None
@@ -103,11 +107,13 @@ class Server:
             await asyncio.wait([self._follower])
         await self._hang_up()
 
+    async def _live(self, ctx: Context) -> Session:
+        session = self._session
+        return session if session and session.alive else await self._load(ctx, again=False)
+
     async def _call(self, ctx: Context, operation: Operation, arguments: dict[str, Any]) -> Output:
         async def find() -> tuple[Session, Operation]:
-            session = self._session
-            if not (session and session.alive):
-                session = await self._load(ctx, again=False)
+            session = await self._live(ctx)
             if (listed := self._operations.get(operation.name)) is None or listed != operation:
                 reason = "The server has changed or dropped this tool. List the tools again."
                 raise NotTaken(reason)
@@ -147,7 +153,10 @@ class Server:
             text = latest.transport.explain(text, starting=bool(opened))
         kind = Unauthorized if isinstance(failure, Unauthorized) else NotTaken
         code = "TOOL_ERROR" if failure.code == "INVALID_ARGUMENTS" else failure.code
-        raise kind(text, code=code, retryable=failure.retryable)
+        explained = kind(text, code=code, retryable=failure.retryable)
+        if isinstance(explained, Unauthorized) and isinstance(failure, Unauthorized):
+            explained.offers_oauth = failure.offers_oauth
+        raise explained
 
     async def _begin(self, ctx: Context | None, opened: list[Session]) -> Session:
         session = Session(self._setup.logger, self._changed.set)
@@ -176,23 +185,37 @@ class Server:
             await session.close()
 
     async def _learn(self, session: Session, ctx: Context | None) -> None:
-        listed, transport = await list_tools(session, ctx), session.transport
-        routed = transport.is_remote and transport.revision == STATELESS
-        if (listed, routed) != self._offered or ctx:
-            self._offer(listed, routed=routed)
+        # A server that has only resources or prompts may refuse to list tools.
+        toolless = not session.offers("tools") and any(
+            map(session.offers, ("resources", "prompts"))
+        )
+        listed = [] if toolless else await read_list(session, "tools", ctx)
+        if (listed, session.is_routed) != self._offered or ctx:
+            self._offer(listed, session)
 
-    def _offer(self, listed: list[Any], *, routed: bool) -> None:
-        importing, by_user = Import(self._setup), bool(self._settings.auth.provider)
+    def _offer(self, listed: list[Any], session: Session | None) -> None:
+        importing, by_user = Import(self._setup), self._settings.auth.is_per_user
+        routed = bool(session and session.is_routed)
         self._offered = listed, routed
         self._operations = import_tools(
-            importing, listed, self._call, routed=routed, with_loader=by_user
+            importing,
+            listed,
+            self._call,
+            routed=routed,
+            with_loader=by_user,
+            instructions=session.instructions if session else "",
         )
         self._names = [tool.spec.name for tool in importing.tools]
+        # A resource takes no bound parameter, so it could show one user what is another's.
+        if session and (self._settings.include or not self._settings.bind):
+            for tool in self._library.tools(session):
+                if importing.filter.keeps([tool.spec.name], changes_nothing=True):
+                    importing.tools.append(tool)
         if by_user:
             importing.tools.append(
                 Tool(self._load_for, name=LOADER, side_effects="read", deferred=bool(self._names))
             )
-        elif not listed:
+        elif not (listed or importing.tools):
             self._setup.warn("The server lists no tools.")
         importing.finish(completed_by=LOADER if self._lacks_token else "", fixed=False)
 
@@ -208,31 +231,3 @@ class Server:
                 self._changed.set()
                 delay = min(4 * delay, _LONGEST_DELAY)
             await asyncio.sleep(delay)
-
-
-async def list_tools(session: Session, ctx: Context | None) -> list[Any]:
-    """Their descriptions, each once. Raises `ToolError`."""
-    tools: list[Any] = []
-    by_name: dict[str, Any] = {}
-    cursors: set[object] = {None, ""}
-    params: dict[str, Any] = {}
-    size = 0
-    for _ in range(MAX_PAGES):
-        response = await session.request("tools/list", params, ctx)
-        if not isinstance(page := member(response.result, "tools") or [], list):
-            raise NotTaken("The MCP server's list of tools is not a list.")
-        for tool in page:
-            first = by_name.setdefault(text_at(tool, "name"), tool)
-            if first is tool or first != tool:  # A page may come twice.
-                tools.append(tool)
-        size += response.size
-        if len(tools) > MAX_TOOLS or size > MAX_LIST_BYTES:
-            break
-        if (cursor := as_id(member(response.result, "nextCursor"))) in cursors:
-            return tools
-        cursors.add(cursor)
-        params = {"cursor": cursor}
-    raise NotTaken(
-        f"The MCP server's list is past {MAX_TOOLS:,} tools, {MAX_PAGES:,} pages or "
-        f"{MAX_LIST_BYTES // MIB} MiB. Have it offer fewer tools."
-    )

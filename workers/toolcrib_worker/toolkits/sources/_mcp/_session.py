@@ -41,6 +41,7 @@ _ENVELOPE = {
 _CUT_SHORT = re.compile(r"connection closed|shutting down|timed out", re.IGNORECASE)
 """With the codes -32000 and -32001, how the official SDKs answer for a handler that they left."""
 
+_MAX_INSTRUCTIONS_CHARS = 4000
 _PROBE_SECONDS = 2
 _OPENING_SECONDS = 1
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 30.0
@@ -54,10 +55,23 @@ class Session:
         self._on_tools_changed = on_tools_changed
         self._inbox = Inbox(self._tell, logger, on_tools_changed, self._on_listening)
         self._ids = itertools.count(1)
-        self._capabilities: Any = None
+        self._greeting: Any = None
+        """What the server said of itself."""
         self._listener: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()
         self._has_listened = False
+
+    @property
+    def instructions(self) -> str:
+        return text_at(self._greeting, "instructions").strip()[:_MAX_INSTRUCTIONS_CHARS]
+
+    @property
+    def is_routed(self) -> bool:
+        """Whether a request repeats parts of its body in headers."""
+        return self.transport.is_remote and self.transport.revision == STATELESS
+
+    def offers(self, capability: str) -> bool:
+        return member(self._greeting, "capabilities", capability) is not None
 
     async def connect(self, connect: Connect) -> None:
         self.transport = await connect(self._inbox.receive)
@@ -167,7 +181,7 @@ class Session:
                 else:
                     return
             self.transport.revision = STATELESS
-            self._capabilities = member(probe.result(), "capabilities")
+            self._greeting = probe.result()
         finally:
             probe.cancel()
             await asyncio.gather(probe, return_exceptions=True)
@@ -190,7 +204,7 @@ class Session:
         if (revision := text_at(result, "protocolVersion")) not in WITH_HANDSHAKE:
             known = ", ".join([*WITH_HANDSHAKE, STATELESS])
             raise NotTaken(f'The server speaks MCP "{revision[:40]}", and Toolcrib only {known}.')
-        self.transport.revision, self._capabilities = revision, member(result, "capabilities")
+        self.transport.revision, self._greeting = revision, result
         await self.transport.tell(Message.of(method="notifications/initialized"), ctx)
 
     async def _listen(self) -> None:
@@ -229,4 +243,4 @@ class Session:
 
     @property
     def _tools_may_change(self) -> bool:
-        return member(self._capabilities, "tools", "listChanged") is True
+        return member(self._greeting, "capabilities", "tools", "listChanged") is True

@@ -74,7 +74,9 @@ class McpSettings(SourceSettings):
         json_schema_extra={"x-shorthand-for": ["url"]},
     )
     args: Annotated[_Arguments, OperatorOnly] = Field(
-        [], max_length=1000, description="Its arguments. It may read those that are paths."
+        [],
+        max_length=1000,
+        description="Its arguments. It may read those that are paths. ${NAME} is NAME of `env`.",
     )
     env: Annotated[dict[_Variable, _Value], OperatorOnly] = Field(
         {},
@@ -102,8 +104,10 @@ class McpSettings(SourceSettings):
             raise ValueError("give either `url`, or `command` for a program to start")
         if self.url and (extra := [name for name in _ONLY_FOR_A_COMMAND if getattr(self, name)]):
             raise ValueError(f"`{extra[0]}` is for a `command`, and not for a `url`")
-        if self.command and (self.headers or self.auth.type != "none"):
-            raise ValueError("`auth` and `headers` are for a `url`. Give a program keys in `env`")
+        if self.command and self.has_credentials:
+            raise ValueError(
+                "`auth`, `headers` and `query` are for a `url`. Give a program keys in `env`"
+            )
         return self
 
 

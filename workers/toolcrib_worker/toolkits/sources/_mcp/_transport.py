@@ -10,7 +10,7 @@ from toolcrib_worker.toolkits.sources._settings import MIB
 
 MAX_MESSAGE_BYTES = 32 * MIB
 
-_INVALID_PARAMS = -32602
+_METHOD_NOT_FOUND, _INVALID_PARAMS = -32601, -32602
 
 
 def read_messages(raw: bytes | bytearray) -> list[Message]:
@@ -39,6 +39,8 @@ class Unreachable(NotTaken):
 class Unauthorized(NotTaken):
     """The server wants credentials, or other ones."""
 
+    offers_oauth = False
+
 
 class Stale(NotTaken):
     """The process or the session has gone, and a new one would take the request."""
@@ -64,6 +66,7 @@ class Refused(ToolError):
             code="INVALID_ARGUMENTS" if number == _INVALID_PARAMS else "TOOL_ERROR",
             data=member(error, "data"),
         )
+        self.no_method = number == _METHOD_NOT_FOUND
 
 
 def too_large() -> Unanswered:

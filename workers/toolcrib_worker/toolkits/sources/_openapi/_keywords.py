@@ -40,14 +40,22 @@ _LABELS = ("format", "contentEncoding", "contentMediaType")
 _LITERAL = re.compile(r"/(\^.*|.*\$)/([gimsu]*)", re.DOTALL)
 
 LIMITING = frozenset(
-    {"type", "enum", "const", "pattern", "multipleOf", "uniqueItems"}.union(
-        _COUNTS, _LABELS, _BOUNDS, _BOUNDS.values()
-    )
+    {
+        "type",
+        "enum",
+        "const",
+        "pattern",
+        "multipleOf",
+        "uniqueItems",
+        "x-kubernetes-int-or-string",
+    }.union(_COUNTS, _LABELS, _BOUNDS, _BOUNDS.values())
 )
 
 
 def types_of(raw: Schema) -> list[str]:
     """Empty if it names none, or one that is not known."""
+    if word(raw.get("format")) == "int-or-string" or flag(raw.get("x-kubernetes-int-or-string")):
+        return ["string", "integer"]
     said = raw.get("type")
     types = [_TYPES.get("null" if kind is None else word(kind), "") for kind in listed(said)]
     return list(dict.fromkeys(types)) if all(types) else []
@@ -148,7 +156,9 @@ def _as_type(value: Any, types: list[str]) -> Any:
     if isinstance(value, str):
         if "string" in types:
             return text(value)
-    elif ("boolean" if isinstance(value, bool) else "number") in types:
+    elif (isinstance(value, int) and not isinstance(value, bool) and "integer" in types) or (
+        "boolean" if isinstance(value, bool) else "number"
+    ) in types:
         return value
     if not {"integer", "number"}.isdisjoint(types) and (found := number(value)) is not None:
         return found

@@ -32,6 +32,8 @@ class Parameter:
     style: Style
     spans_segments: bool
     """Whether a slash in a path's value stays one."""
+    default: Any = None
+    """What is sent if the argument is left out."""
 
 
 def declared_in(document: Document, operation: Operation) -> Declared:
@@ -76,7 +78,8 @@ class Parameters:
         return [
             argument
             for argument, (location, _, said) in self._said.items()
-            if location == "path" or flag(said.get("required"))
+            if location == "path"
+            or (flag(said.get("required")) and _default(location, said) is None)
         ]
 
     def nodes(self, schemas: Schemas) -> dict[str, Node]:
@@ -89,6 +92,8 @@ class Parameters:
             if argument != _bare(location, name):
                 about = notes.get("description", node.keywords.get("description", ""))
                 notes["description"] = f'The {location} parameter "{name}". {about}'.rstrip()
+            if _is_repeated(location, name, said):
+                node = Node({}, {"anyOf": [node, Node({"type": "array"}, {"items": node})]})
             nodes[argument] = node.noted(notes)
         return nodes
 
@@ -98,8 +103,23 @@ class Parameters:
             style = Style.read(said, default, is_swagger=is_swagger)
             if "json" in next(iter(mapping(said.get("content"))), "").lower():
                 style = Style("json")
+            elif _is_repeated(location, name, said):
+                style = Style()
             spans = name != _bare(location, name) or any(flag(said.get(key)) for key in _SPANNING)
-            yield Parameter(argument, location, name, style, spans)
+            yield Parameter(argument, location, name, style, spans, _default(location, said))
+
+
+def _default(location: str, said: dict[str, Any]) -> Any:
+    """A required header with a default, such as an API's version, is no choice for a model."""
+    if location != "header" or not flag(said.get("required")):
+        return None
+    return mapping(said.get("schema", said)).get("default")
+
+
+def _is_repeated(location: str, name: str, said: dict[str, Any]) -> bool:
+    """`state[]` takes several values, though documents often give the type of one."""
+    types = _keywords.types_of(mapping(said.get("schema", said)))
+    return location == "query" and name.endswith("[]") and bool(types) and "array" not in types
 
 
 def _bare(location: str, name: str) -> str:

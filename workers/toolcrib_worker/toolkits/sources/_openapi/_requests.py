@@ -11,6 +11,7 @@ import httpx2
 from toolcrib_worker.toolkits.sources._openapi._bodies import Media
 from toolcrib_worker.toolkits.sources._openapi._encoding import encode
 from toolcrib_worker.toolkits.sources._openapi._parameters import Parameter
+from toolcrib_worker.toolkits.sources._openapi._responses import ExpectedReply
 from toolcrib_worker.toolkits.sources._openapi._routes import Route, Routes, invalid
 from toolcrib_worker.toolkits.sources._openapi._security import Place, folded
 from toolcrib_worker.toolkits.sources._openapi._styles import escape_all, query_text
@@ -31,11 +32,12 @@ class Plan:
     fixed_query: list[str]
     reserved: frozenset[Place]
     media: list[Media]
-    accept: str
+    expected: ExpectedReply
 
     def request(self, arguments: dict[str, Any]) -> httpx2.Request:
         """Raises `ToolError`."""
-        headers, content = {"accept": self.accept} | self._headers(arguments), None
+        accept = arguments.get(self.expected.argument) or self.expected.accept
+        headers, content = {"accept": accept} | self._headers(arguments), None
         if self.media and "body" in arguments:
             wanted = arguments.get("content_type")
             media = next((one for one in self.media if one.type == wanted), self.media[0])
@@ -55,7 +57,7 @@ class Plan:
             (parameter, value)
             for parameter in self.parameters
             if parameter.location == location
-            and (value := arguments.get(parameter.argument)) is not None
+            and (value := arguments.get(parameter.argument, parameter.default)) is not None
         ]
 
     def _path(self, arguments: dict[str, Any]) -> dict[str, tuple[str, str]]:

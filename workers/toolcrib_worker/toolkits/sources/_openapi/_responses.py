@@ -21,6 +21,8 @@ from toolcrib_worker.toolkits.sources._openapi._bodies import (
 )
 from toolcrib_worker.toolkits.sources._openapi._document import Document
 from toolcrib_worker.toolkits.sources._openapi._operations import Operation
+from toolcrib_worker.toolkits.sources._openapi._parameters import Declared
+from toolcrib_worker.toolkits.sources._openapi._schemas import Node
 from toolcrib_worker.toolkits.sources._openapi._values import listed, mapping, shortened, text
 from toolcrib_worker.toolkits.sources._reading import with_whole_characters
 from toolcrib_worker.toolkits.sources._upstream import Reply
@@ -30,6 +32,9 @@ _USEFUL_HEADER = re.compile(
     r"|x-(total|next|page|pagination|continuation).*"
 )
 _TEXTUAL = re.compile(r"text/|.*(json|xml|yaml|javascript|urlencoded|graphql|sql|jwt|jsonl)$|$")
+_SAME_AS_JSON = re.compile(r"(application|text)/(json|xml|(x-)?yaml)|text/plain|.*\*.*")
+"""Beside JSON these only spell the same answer otherwise, where CSV or a PDF is another thing."""
+_MAX_CHOICES = 20
 _PASSING = (408, 429, 500, 502, 503, 504)
 _UNSURE = (302, 502, 504)
 """After which nobody knows whether a write was done."""
@@ -38,9 +43,18 @@ _UNSURE = (302, 502, 504)
 class ExpectedReply(NamedTuple):
     accept: str
     headers: frozenset[str]
+    choices: list[str]
+    argument: str
+    """Picks one of the choices in place of `accept`. Empty if there are none."""
+
+    @property
+    def nodes(self) -> dict[str, Node]:
+        about = {"type": "string", "enum": self.choices, "description": "The format of the answer."}
+        default = {"default": self.accept} if self.accept in self.choices else {}
+        return {self.argument: Node(about | default)} if self.argument else {}
 
 
-def expected_of(document: Document, operation: Operation) -> ExpectedReply:
+def expected_of(document: Document, operation: Operation, declared: Declared) -> ExpectedReply:
     """The media types to ask for, and the headers that the document thinks worth naming."""
     types = listed(operation.own.get("produces") or document.root.get("produces"))
     headers = set[str]()
@@ -52,7 +66,25 @@ def expected_of(document: Document, operation: Operation) -> ExpectedReply:
                 headers.update(map(str.lower, mapping(response.get("headers"))))
     names = [name for name in dict.fromkeys(map(text, types)) if MEDIA_TYPE.fullmatch(name)]
     as_json = sorted(filter(is_json, names), key=lambda name: essence(name) != JSON)
-    return ExpectedReply(", ".join(as_json[:1] or names[:10]) or "*/*", frozenset(headers))
+    said = declared.get(("header", "accept"), {})
+    own = _accepted(document, said)
+    accept = ", ".join(own[:1] or as_json[:1] or names[:10]) or "*/*"
+    others = [name for name in names if not (as_json and _SAME_AS_JSON.fullmatch(essence(name)))]
+    choices = list(dict.fromkeys([*own, *as_json[:1], *others]))[:_MAX_CHOICES]
+    argument = text(said.get("name")).strip() or "accept"
+    taken = any(name == argument for location, name in declared if location != "header")
+    if taken or len(choices) < 2:
+        choices, argument = [], ""
+    return ExpectedReply(accept, frozenset(headers), choices, argument)
+
+
+def _accepted(document: Document, parameter: dict[str, Any]) -> list[str]:
+    """The types that a declared `Accept` header names, its default first."""
+    with contextlib.suppress(Unimportable):
+        schema = document.resolved(parameter.get("schema", parameter))
+        named = map(text, [schema.get("default"), *listed(schema.get("enum"))])
+        return [name for name in named if "/" in name and name.isascii() and name.isprintable()]
+    return []
 
 
 def result_of(request: httpx2.Request, reply: Reply, named: Collection[str], safe: bool) -> Output:

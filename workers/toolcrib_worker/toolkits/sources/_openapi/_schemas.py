@@ -182,12 +182,12 @@ class Schemas:
                     required.append(name)
             if isinstance(part.get("required"), list):
                 required += filter(None, map(text, part["required"]))
-        properties = {}
-        for name, raws in declared.items():
-            found = self._parts(raws)
-            if raws[0] is not False and not flag(_merged(found.schemas).get("readOnly")):
-                properties[name] = self._node(found)
-        asked = [name for name in required if name in properties or name not in declared]
+        found = {name: self._parts(raws) for name, raws in declared.items() if raws[0] is not False}
+        writable = [n for n, one in found.items() if not flag(_merged(one.schemas).get("readOnly"))]
+        # An object of which nothing can be written refers to another, by what identifies that.
+        kept = writable or [name for name in found if name in required] or found
+        properties = {name: self._node(found[name]) for name in kept}
+        asked = [name for name in required if name in writable or name not in declared]
         members = {"properties": properties, "required": list(dict.fromkeys(asked))}
         return {keyword: held for keyword, held in members.items() if held}
 

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
 
 from toolcrib_worker.toolkits.sources._importing import Unimportable
 from toolcrib_worker.toolkits.sources._openapi._document import Document
@@ -45,13 +46,36 @@ class Security:
         self._settings = settings
         self._upstream = upstream
         self._places = dict(_places(document))
+        self._fixed = {
+            *(folded("header", name) for name in settings.headers),
+            *(folded("query", name) for name in settings.query),
+        }
         self._known: dict[tuple[Place | None, bool], Access] = {}
+        self.missing: set[Place] = set()
+        """Keys that must go with those that the settings have."""
 
     def of(self, operation: Operation) -> Access:
         key = (self._place(operation), operation.safe)
         if key not in self._known:
             self._known[key] = self._access(*key)
+        self.missing |= self._lacking(operation, key[0] or self._settings.auth.place)
         return self._known[key]
+
+    def _lacking(self, operation: Operation, main: Place | None) -> set[Place]:
+        """What is lacking of the requirement that the settings come nearest to, if any."""
+        settings = self._settings
+        in_url = parse_qs(urlsplit(settings.base_url or "").query)
+        given = [("query", name) for name in in_url] + ([main] if main else [])
+        have = self._fixed | {folded(*place) for place in given}
+        if settings.auth.type != "none" and not (main and main[1]):
+            have |= {_BEARER, _OAUTH}
+        gaps = []
+        for requirement in listed(operation.own.get("security") or self._root.get("security")):
+            places = {self._places.get(name, _BEARER) for name in mapping(requirement)}
+            if (gap := {place for place in places if folded(*place) not in have}) != places:
+                has_cookies = ("header", "cookie") in have
+                gaps.append({p for p in gap if p[1] and not (p[0] == "cookie" and has_cookies)})
+        return min(gaps, key=len, default=set())
 
     def provides(self, parameter: dict[str, Any]) -> bool:
         """Whether `auth` stands in for it. Slack, for one, declares its token as a parameter."""
@@ -74,6 +98,7 @@ class Security:
             if (place := self._places.get(name))
             and auth.location in (None, place[0])
             and word(auth.name) in ("", word(place[1]))
+            and (auth.name or folded(*place) not in self._fixed)
         )
         return min(fitting, default=(None,))[-1]
 
@@ -84,8 +109,8 @@ class Security:
             named = {"key": auth.key, "location": place[0], "name": auth.name or place[1]}
             auth = Auth.model_validate(named if place[1] else {"token": auth.key})
             upstream = Upstream(settings.model_copy(update={"auth": auth}), upstream.client)
-        headers = [*_TRANSPORT_HEADERS, *_OWN_HEADERS, *settings.headers]
-        reserved = [("header", name) for name in headers]
+        headers = [*_TRANSPORT_HEADERS, *_OWN_HEADERS]
+        reserved = [*self._fixed, *(("header", name) for name in headers)]
         if safe:
             reserved += [*(("header", name) for name in _METHOD_OVERRIDES), ("query", "_method")]
         if auth.type != "none":

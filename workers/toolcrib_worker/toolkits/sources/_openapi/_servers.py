@@ -40,7 +40,7 @@ class Servers:
             if same_origin(httpx2.URL(settings.spec), httpx2.URL(url)):
                 return url
         # Whoever serves the document can change it after the operator has looked at it.
-        if settings.auth.type != "none" or settings.headers:
+        if settings.has_credentials:
             raise self._refuse(f"a fetched document may not send credentials on to {urls[0]}")
         self.foreign.add(urlsplit(urls[0]).netloc)
         return urls[0]

@@ -115,6 +115,10 @@ class _Importer:
             yield f"In {label[:200]}, {fault[:500].removesuffix('.')}. That value is not checked."
         if keys := [f'"{key[:100]}"' for key in self._document.repeated_keys][:MAX_REPORTED]:
             yield f"The document gives these keys twice, and the last counts: {', '.join(keys)}."
+        for location, name in sorted(self._security.missing)[:MAX_REPORTED]:
+            setting = {"query": f"query.{name}", "cookie": "headers.Cookie"}.get(location)
+            setting = setting or f"headers.{name}"
+            yield f'The API also needs the key "{name}". Give it in `{setting}`.'
         if hosts := ", ".join(sorted(self._servers.foreign)[:MAX_REPORTED]):
             yield f"The document sends calls to {hosts}. Set `base_url` so that it cannot change."
 
@@ -132,10 +136,10 @@ class _Importer:
             raise Unimportable("its path leads out of the server's")
         access = self._security.of(operation)
         body = body_of(document, self._schemas, operation, declared)
-        for_body = body.arguments if body else {}
+        expected = expected_of(document, operation, declared)
+        for_body = (body.arguments if body else {}) | expected.nodes
         parameters = Parameters(route, declared, access.reserved, set(for_body))
         required = parameters.required + (["body"] if body and body.required else [])
-        expected = expected_of(document, operation)
         plan = Plan(
             server,
             route,
@@ -144,7 +148,7 @@ class _Importer:
             parameters.fixed_query,
             parameters.reserved,
             body.choices if body else [],
-            expected.accept,
+            expected,
         )
         return Tool(
             _caller(plan, access.upstream, expected.headers, operation.safe),

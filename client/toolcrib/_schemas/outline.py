@@ -8,13 +8,13 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from toolcrib._formats import json_text
 from toolcrib._formats.shape import follow_ref
-from toolcrib._providers import keywords, names
-from toolcrib._providers.keywords import Schema
+from toolcrib._schemas import keywords, names
+from toolcrib._schemas.keywords import Schema
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _UNIONS = ("anyOf", "oneOf")
@@ -91,6 +91,11 @@ class Outline:
 
     def alias(self, name: str) -> str:
         return self.aliases.get(name, name)
+
+
+@lru_cache(maxsize=256)
+def outline_of(schema_json: str) -> Outline:
+    return Outline(schema_json)
 
 
 def _depths(root: Node) -> dict[Node, int]:

@@ -1,11 +1,12 @@
 """Turning a model's arguments back into the tool's own."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from toolcrib._formats import json_text
 from toolcrib._formats.suggest import quote
-from toolcrib._providers import keywords
-from toolcrib._providers.outline import Node, Outline
+from toolcrib._schemas import keywords
+from toolcrib._schemas.outline import Node, Outline
 
 
 def restore(text: str, outline: Outline, *, strict: bool) -> str:
@@ -18,6 +19,12 @@ def restore(text: str, outline: Outline, *, strict: bool) -> str:
     restorer = _Restorer(outline, strict)
     restored = restorer.restore(json_text.parse_object(text), outline.root)
     return json_text.dumps(restored) if restorer.changed else text
+
+
+def explain(error: str, aliases: Mapping[str, str]) -> str:
+    """An error speaks of the tool's own names, which the model may not use."""
+    named = [f"{new} for {quote(old)}" for old, new in aliases.items() if old in error]
+    return f"{error} Write {', '.join(named)}." if named else error
 
 
 class _Restorer:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from toolcrib._formats import json_text
 from toolcrib._formats.schema import subschemas
 from toolcrib._formats.suggest import quote
-from toolcrib._providers import keywords, names
-from toolcrib._providers.keywords import NUMBER_BOUNDS, Schema
-from toolcrib._providers.outline import Node, Outline
+from toolcrib._schemas import keywords, names
+from toolcrib._schemas.keywords import NUMBER_BOUNDS, Schema
+from toolcrib._schemas.outline import Node, Outline
 
 _MAX_DEPTH = 32
 """Levels of JSON in one schema or definition. It is Gemini's limit, which is the tightest."""

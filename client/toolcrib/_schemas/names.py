@@ -33,8 +33,12 @@ class Namer:
         return name
 
 
+def is_legal(name: str) -> bool:
+    return _LEGAL_PROPERTY.fullmatch(name) is not None
+
+
 def aliases(properties: Iterable[str]) -> dict[str, str]:
     """For each name that some provider would refuse, a legal one that is not among the others."""
     names = sorted(set(properties))
     namer = Namer(names)
-    return {name: namer.new(name) for name in names if not _LEGAL_PROPERTY.fullmatch(name)}
+    return {name: namer.new(name) for name in names if not is_legal(name)}

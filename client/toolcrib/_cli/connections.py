@@ -44,8 +44,8 @@ def connect(
                 raise ToolcribError(str(error)) from None  # The command line was not at fault.
             # A source that lists its tools only for a token has waited for this.
             sources = [c.name for c in crib.toolkits.configurations() if c.toolkit == "mcp"]
-            if provider in sources and (error := crib.tools.call(f"{provider}.load_tools").error):
-                output.warning(f"Its tools could not be read: {error}")
+            if provider in sources and (fault := crib.tools.call(f"{provider}.load_tools").error):
+                output.warning(f"Its tools could not be read: {fault}")
     output.note(f"Connected to {provider}.")
 
 

@@ -8,10 +8,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from tests.corpus import graphql, openapi, sql
+from tests.corpus import graphql, openapi, search, sql
 from toolcrib_worker.testing import LocalGateway
 
-KINDS = {"graphql": graphql, "openapi": openapi, "sql": sql}
+KINDS = {"graphql": graphql, "openapi": openapi, "search": search, "sql": sql}
 
 
 def main():

@@ -120,8 +120,9 @@ def relay(view: View, call: Call, request: Approval, verdict: object) -> Operati
         else:
             yield from deny(view, request.id)
     except InvalidRequestError:
-        # If it expired or somebody else denied it meanwhile, the gateway's answer will say so.
-        if (yield from get(view, request.id)).status in ("pending", "approved"):
+        # If it expired or was decided meanwhile, the gateway's answer will say so.
+        status = (yield from get(view, request.id)).status
+        if status == "pending" or (status == "approved" and not verdict):
             raise
 
 

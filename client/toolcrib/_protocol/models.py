@@ -117,6 +117,8 @@ class ToolDefinition:
     """Whether it deals with the world at large, as a web search does, whatever its side effects."""
     instructions: str = field(default="", repr=False)
     """What a model should know about all the tools of its configuration."""
+    composite: bool = False
+    """Whether it changes nothing except by calling other tools, each judged by itself."""
 
     @cached_property
     def input_schema(self) -> dict[str, Any]:
@@ -159,6 +161,8 @@ class ToolkitDefinition:
     configured: bool = False
     """Whether the caller has a configuration of it in view."""
     version: str = ""
+    calls: list[str] = field(default_factory=list)
+    """Patterns for the tools that its tools may call."""
 
     @cached_property
     def schema(self) -> dict[str, Any]:

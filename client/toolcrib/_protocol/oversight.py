@@ -95,6 +95,8 @@ class AuditEntry:
     """The rule that allowed, denied or asked about the call, if one did."""
     result: str
     """What a write came to, in brief."""
+    parent_call_id: str = ""
+    """The call whose tool made this one, if a tool did."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -90,6 +90,7 @@ def encode_tool(tool: ToolDefinition) -> types_pb2.ToolDefinition:
         mcp_name=tool.mcp_name,
         preview=tool.preview,
         open_world=tool.open_world,
+        composite=tool.composite,
         instructions=tool.instructions,
     )
 
@@ -117,6 +118,7 @@ def decode_tool(tool: types_pb2.ToolDefinition) -> ToolDefinition:
         mcp_name=tool.mcp_name,
         preview=tool.preview,
         open_world=tool.open_world,
+        composite=tool.composite,
         instructions=tool.instructions,
     )
 
@@ -133,6 +135,7 @@ def encode_toolkit(toolkit: ToolkitDefinition) -> types_pb2.ToolkitDefinition:
         tools=[encode_tool(tool) for tool in toolkit.tools],
         configured=toolkit.configured,
         version=toolkit.version,
+        calls=toolkit.calls,
     )
 
 
@@ -148,6 +151,7 @@ def decode_toolkit(toolkit: types_pb2.ToolkitDefinition) -> ToolkitDefinition:
         tools=[decode_tool(tool) for tool in toolkit.tools],
         configured=toolkit.configured,
         version=toolkit.version,
+        calls=list(toolkit.calls),
     )
 
 

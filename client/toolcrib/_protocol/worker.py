@@ -8,6 +8,8 @@ PROTOCOL_VERSION = 1
 AS_USER_HEADER = "toolcrib-as-user"
 
 MAX_OPEN_ASKS = 16
+CALL_METHOD = "tools.call"
+"""The ask by which one tool calls another."""
 
 MAX_SPANS_A_CALL = 1000
 MAX_SPAN_BYTES = 64 * 1024

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Mapping
 from typing import Any, ClassVar, Literal, overload
 
-from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
 from toolcrib._client.encoding import milliseconds
 from toolcrib._formats.excerpts import MAX_RESULT_CHARS
 from toolcrib._protocol.errors import InvalidRequestError, LimitError
 from toolcrib._protocol.models import ToolDefinition, ToolResult
 from toolcrib._providers.answers import Answer
-from toolcrib._providers.batch import Batch, check_session
+from toolcrib._providers.batch import AsyncCaller, Batch, check_session
 from toolcrib._providers.table import Export, ModelCall, Table, checked
 from toolcrib._schemas import dialects
 from toolcrib._schemas.keywords import Schema
@@ -90,7 +89,7 @@ class Adapter(ABC):
     @overload
     def run(
         self,
-        crib: AsyncSession,
+        crib: AsyncCaller,
         reply: object,
         *,
         timeout: float | None = ...,
@@ -100,7 +99,7 @@ class Adapter(ABC):
 
     def run(
         self,
-        crib: Session | AsyncSession,
+        crib: Session | AsyncCaller,
         reply: object,
         *,
         timeout: float | None = None,
@@ -109,7 +108,8 @@ class Adapter(ABC):
     ) -> list[Any] | Coroutine[Any, Any, list[Any]]:
         """Make the calls in a model's reply, and return the messages that answer them.
 
-        The list is empty if the model called nothing. With an `AsyncClient`, await it.
+        The list is empty if the model called nothing. With an `AsyncClient` or a tool's `ctx`,
+        await it.
 
         Args:
             crib: The client or session to call through.
@@ -131,14 +131,14 @@ class Adapter(ABC):
             answered = [(call, self._table.answer(call, result)) for call, result in pairs]
             return self._messages(answered) if answered else []
 
-        async def run_async(session: AsyncSession) -> list[Any]:
+        async def run_async(session: AsyncCaller) -> list[Any]:
             results = await batch.run_async(session)
             for result in results:
                 if isinstance(outcome := notice(result), Awaitable):
                     await outcome
             return messages(results)
 
-        if isinstance(crib, AsyncSession):
+        if not isinstance(crib, Session):
             return run_async(crib)
         results = batch.run(crib)
         for result in results:

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextvars
+from collections.abc import Awaitable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Protocol
 
-from toolcrib._client.aio.client import AsyncSession
 from toolcrib._client.blocking.client import Session
 from toolcrib._protocol.errors import InvalidRequestError, UnavailableError
 from toolcrib._protocol.models import ToolResult
@@ -15,8 +16,21 @@ Step = Request | ToolResult
 """A call to make, or the result of one that is not worth making."""
 
 
+class _AwaitedCalls(Protocol):
+    def call(
+        self, path: str, arguments: str, /, *, timeout: float | None
+    ) -> Awaitable[ToolResult]: ...
+
+
+class AsyncCaller(Protocol):
+    """An `AsyncClient`, one of its sessions, or the `Context` of a tool."""
+
+    @property
+    def tools(self) -> _AwaitedCalls: ...
+
+
 def check_session(crib: object) -> None:
-    if not isinstance(crib, Session | AsyncSession):
+    if not isinstance(crib, Session) and not hasattr(getattr(crib, "tools", None), "call"):
         raise InvalidRequestError(
             f"The first argument must be a Toolcrib client or session, not {type(crib).__name__}."
         )
@@ -49,7 +63,7 @@ class Batch:
         finally:
             pool.shutdown(cancel_futures=True)  # After an interrupt, no further call starts.
 
-    async def run_async(self, crib: AsyncSession) -> list[ToolResult]:
+    async def run_async(self, crib: AsyncCaller) -> list[ToolResult]:
         places = asyncio.Semaphore(self.concurrency)
 
         async def make(step: Step) -> ToolResult | Exception:

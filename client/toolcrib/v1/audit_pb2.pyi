@@ -126,6 +126,7 @@ class AuditEntry(google.protobuf.message.Message):
     REPLAYED_FIELD_NUMBER: builtins.int
     RULE_FIELD_NUMBER: builtins.int
     RESULT_FIELD_NUMBER: builtins.int
+    PARENT_CALL_ID_FIELD_NUMBER: builtins.int
     id: builtins.int
     """Rises with each row."""
     at: builtins.float
@@ -172,6 +173,8 @@ class AuditEntry(google.protobuf.message.Message):
     """The rule that allowed, denied or asked about the call, if one did."""
     result: builtins.str
     """What a write came to, in brief, such as "affected: 1"."""
+    parent_call_id: builtins.str
+    """The call whose tool made this one, if a tool did."""
     def __init__(
         self,
         *,
@@ -195,8 +198,9 @@ class AuditEntry(google.protobuf.message.Message):
         replayed: builtins.bool = ...,
         rule: builtins.str = ...,
         result: builtins.str = ...,
+        parent_call_id: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["actor", b"actor", "approval_id", b"approval_id", "approver", b"approver", "arguments", b"arguments", "at", b"at", "call_id", b"call_id", "detail", b"detail", "duration_ms", b"duration_ms", "id", b"id", "kind", b"kind", "outcome", b"outcome", "outcome_unknown", b"outcome_unknown", "replayed", b"replayed", "result", b"result", "role", b"role", "rule", b"rule", "run_id", b"run_id", "session_id", b"session_id", "subject", b"subject", "user", b"user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["actor", b"actor", "approval_id", b"approval_id", "approver", b"approver", "arguments", b"arguments", "at", b"at", "call_id", b"call_id", "detail", b"detail", "duration_ms", b"duration_ms", "id", b"id", "kind", b"kind", "outcome", b"outcome", "outcome_unknown", b"outcome_unknown", "parent_call_id", b"parent_call_id", "replayed", b"replayed", "result", b"result", "role", b"role", "rule", b"rule", "run_id", b"run_id", "session_id", b"session_id", "subject", b"subject", "user", b"user"]) -> None: ...
 
 global___AuditEntry = AuditEntry
 

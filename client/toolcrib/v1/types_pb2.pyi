@@ -204,6 +204,7 @@ class ToolkitDefinition(google.protobuf.message.Message):
     TOOLS_FIELD_NUMBER: builtins.int
     CONFIGURED_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    CALLS_FIELD_NUMBER: builtins.int
     name: builtins.str
     """Lower-case letters, digits and underscores, starting with a letter."""
     alias: builtins.str
@@ -240,6 +241,12 @@ class ToolkitDefinition(google.protobuf.message.Message):
     def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ToolDefinition]:
         """The tools that are known without settings. A configuration may have more, or fewer."""
 
+    @property
+    def calls(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Patterns for the tools that its tools may call, as in a role's `allow`. The first segment is a
+        configuration's name or its toolkit's.
+        """
+
     def __init__(
         self,
         *,
@@ -253,8 +260,9 @@ class ToolkitDefinition(google.protobuf.message.Message):
         tools: collections.abc.Iterable[global___ToolDefinition] | None = ...,
         configured: builtins.bool = ...,
         version: builtins.str = ...,
+        calls: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["alias", b"alias", "category", b"category", "configured", b"configured", "description", b"description", "icon_svg", b"icon_svg", "name", b"name", "schema_json", b"schema_json", "tags", b"tags", "tools", b"tools", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["alias", b"alias", "calls", b"calls", "category", b"category", "configured", b"configured", "description", b"description", "icon_svg", b"icon_svg", "name", b"name", "schema_json", b"schema_json", "tags", b"tags", "tools", b"tools", "version", b"version"]) -> None: ...
 
 global___ToolkitDefinition = ToolkitDefinition
 
@@ -336,6 +344,7 @@ class ToolDefinition(google.protobuf.message.Message):
     PREVIEW_FIELD_NUMBER: builtins.int
     OPEN_WORLD_FIELD_NUMBER: builtins.int
     INSTRUCTIONS_FIELD_NUMBER: builtins.int
+    COMPOSITE_FIELD_NUMBER: builtins.int
     name: builtins.str
     """The path without its first segment: "db_query", "items.create"."""
     path: builtins.str
@@ -372,6 +381,10 @@ class ToolDefinition(google.protobuf.message.Message):
     """Whether it deals with the world at large, as a web search does, whatever its side effects."""
     instructions: builtins.str
     """What a model should know about all the tools of its configuration."""
+    composite: builtins.bool
+    """It changes nothing except by calling other tools, and each of those calls is judged by itself.
+    So a role that may only read may call it, and it can be paused for an inner call's approval.
+    """
     @property
     def permissions(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Permissions that the caller's role must grant."""
@@ -403,8 +416,9 @@ class ToolDefinition(google.protobuf.message.Message):
         preview: builtins.str = ...,
         open_world: builtins.bool = ...,
         instructions: builtins.str = ...,
+        composite: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "instructions", b"instructions", "mcp_name", b"mcp_name", "name", b"name", "open_world", b"open_world", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "preview", b"preview", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["composite", b"composite", "deferred", b"deferred", "description", b"description", "destructive", b"destructive", "idempotent", b"idempotent", "input_schema_json", b"input_schema_json", "instructions", b"instructions", "mcp_name", b"mcp_name", "name", b"name", "open_world", b"open_world", "output_schema_json", b"output_schema_json", "path", b"path", "permissions", b"permissions", "preview", b"preview", "replay_policy", b"replay_policy", "side_effects", b"side_effects", "streaming", b"streaming", "tags", b"tags", "title", b"title", "toolkit", b"toolkit", "version", b"version"]) -> None: ...
 
 global___ToolDefinition = ToolDefinition
 

@@ -1185,6 +1185,12 @@ class Ask(google.protobuf.message.Message):
       elicit          {message, schema}  {action: "accept" | "decline" | "cancel", content}
       auth.token      {provider, rejected}  a live token, refreshed first if it equals `rejected`
 
+      tools.call  {path, arguments_json}  Answer's `tool_result`, whether or not the tool succeeded.
+                                          `timeout`, in seconds, may shorten its time.
+      tools.list  {query, prefix, limit}  the tools that it may call, with ToolDefinition's fields
+      tools.once  {name, value_json}      the JSON text first given for this name, or null. Leave out
+                                          `value_json` to look. It lasts through the call's pauses.
+
       resources.list    {prefix, after, limit}  resources by name, from the first past `after`
       resources.get     {name}                  a resource with `content`, always in base64
       resources.search  {query, prefix, limit}  resources with `excerpt`, best first
@@ -1228,6 +1234,7 @@ class Answer(google.protobuf.message.Message):
     RESULT_JSON_FIELD_NUMBER: builtins.int
     ERROR_CODE_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
+    TOOL_RESULT_FIELD_NUMBER: builtins.int
     id: builtins.int
     """The Ask's."""
     result_json: builtins.str
@@ -1236,6 +1243,10 @@ class Answer(google.protobuf.message.Message):
     """One of ToolResult's codes, fit to fail the call with."""
     error: builtins.str
     """What went wrong and what to do about it."""
+    @property
+    def tool_result(self) -> toolcrib.v1.types_pb2.ToolResult:
+        """In place of `result_json`, for tools.call."""
+
     def __init__(
         self,
         *,
@@ -1243,8 +1254,10 @@ class Answer(google.protobuf.message.Message):
         result_json: builtins.str = ...,
         error_code: builtins.str = ...,
         error: builtins.str = ...,
+        tool_result: toolcrib.v1.types_pb2.ToolResult | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["error", b"error", "error_code", b"error_code", "id", b"id", "result_json", b"result_json"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["tool_result", b"tool_result"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["error", b"error", "error_code", b"error_code", "id", b"id", "result_json", b"result_json", "tool_result", b"tool_result"]) -> None: ...
 
 global___Answer = Answer
 

@@ -29,6 +29,7 @@ from toolcrib_server.callbacks.dispatch import Callbacks
 from toolcrib_server.callbacks.library import library_methods
 from toolcrib_server.callbacks.storage import Storage
 from toolcrib_server.callbacks.tokens import vault_methods
+from toolcrib_server.callbacks.tools import InnerCalls
 from toolcrib_server.catalog.drafts import Drafts
 from toolcrib_server.catalog.editing import RETIRED_TOPIC, Configurer, Editor, Retirer
 from toolcrib_server.catalog.homes import Homes
@@ -37,6 +38,7 @@ from toolcrib_server.catalog.session_setup import Opener
 from toolcrib_server.catalog.sessions import Sessions
 from toolcrib_server.catalog.states import States
 from toolcrib_server.catalog.view import Views
+from toolcrib_server.journal.journals import Journals
 from toolcrib_server.library.library import Library
 from toolcrib_server.pipeline.pipeline import Pipeline
 from toolcrib_server.pipeline.previews import Previews
@@ -44,6 +46,7 @@ from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.replay.recordings import Recordings
 from toolcrib_server.replay.replay import Replays
+from toolcrib_server.search.semantic import Embedder
 from toolcrib_server.settings.model import Settings
 from toolcrib_server.sharing.budget import Budget
 from toolcrib_server.sharing.shares import Shares
@@ -86,7 +89,11 @@ class Services:
 
         self.scopes = Scopes(store, hosts, chores, limits.configurations_per_scope)
         self.sessions = Sessions(store, self.scopes, limits)
-        self.views = Views(hosts, self.scopes, self.sessions, self.recordings, settings.deferred)
+        semantic = settings.search == "semantic"
+        self._embedder = embedder = Embedder(settings.search_model) if semantic else None
+        self.views = Views(
+            hosts, self.scopes, self.sessions, self.recordings, settings.deferred, embedder
+        )
         self._homes = Homes(store, hosts)
         drafts = Drafts(hosts, pool, self.scopes, self._homes, self.audit, settings.providers)
         retirer = Retirer(store, pool)
@@ -101,7 +108,7 @@ class Services:
             limits.configurations_per_scope,
         )
         self.states = States(store, self.views, self.scopes, drafts)
-        self.library = Library(store, self.sessions, settings.library)
+        self.library = Library(store, self.sessions, settings.library, embedder)
         self.vault = Vault(settings, store, self.views, self.audit)
 
         self.notifier = Notifier(store, settings.notifications, lambda: self.vault.public_url)
@@ -123,9 +130,11 @@ class Services:
         )
         gate = Gate(self.audit, store.sealer, limits, self.notifier, previews.run)
         replays = Replays(self.recordings)
+        self._journals = journals = Journals(store, limits, chores)
         self.pipeline = Pipeline(
-            self.views, pool, callbacks, self.audit, gate, replays, self.shares, settings
+            self.views, pool, callbacks, self.audit, gate, replays, journals, self.shares, settings
         )
+        callbacks.methods |= InnerCalls(self.pipeline, self.views, journals).methods
         store.changes.listen(GONE_TOPIC, pool.forget_owner)
         store.changes.listen(GONE_TOPIC, self.scopes.cache.forget)
         for topic in (GONE_TOPIC, RETIRED_TOPIC):
@@ -175,17 +184,23 @@ class Services:
         if self.identities.issuer:
             self._chores.repeat(60, self.identities.issuer.refresh)
         self._chores.repeat(1, self.inbox.expire)
+        self._chores.repeat(1, self._journals.renew_leases)
+        self._chores.repeat(600, self._journals.purge)
         self._chores.start(self.notifier.run())
         self._chores.start(self.watch.run())
         self._chores.start(self._homes.run())
         self._chores.start(self._missed_users.run())
         self._chores.start(self.host_tokens.missed.run())
+        if self._embedder:
+            self._embedder.start()
         auditing = asyncio.create_task(self.audit.run())
         try:
             async with self.library.running(), self.vault.running():
                 yield
         finally:
             await self._chores.close()
+            if self._embedder:
+                await self._embedder.close()
             await self.shares.processes.close()
             await self.sessions.flush()
             self.audit.close()

@@ -82,7 +82,8 @@ class Gate:
                 return
         preapproved = not last and call.caller.role.preapprove.match(target.granted_path)
         request = None
-        if last.then == "ask" if last else tool.destructive and not preapproved:
+        asks = last.then == "ask" if last else tool.destructive and not preapproved
+        if asks and not call.resumed:
             request = _Request(call, target, view, self._sealer, self._limits, self._notifier)
             request.note = last.rule.settings.message if last else ""
 
@@ -100,13 +101,14 @@ class Gate:
             return request.settle(transaction) if request else None
 
         call.row.arguments = call.masked().text
+        guarded = call.journal.guard(call, condition) if call.journal else condition
         try:
-            await self._audit.begin(call.row, condition)
+            await self._audit.begin(call.row, guarded)
         except _PreviewFirst:
             assert request is not None
             asked = replace(call.request, arguments_json=call.arguments_json, call_id="")
             request.preview = await self._preview(call.caller, target, asked)
-            await self._audit.begin(call.row, condition)
+            await self._audit.begin(call.row, guarded)
 
 
 def tool_digest(sealer: Sealer, caller: Caller, target: Target) -> str:
@@ -219,6 +221,9 @@ class _Request:
             sa.select(users.c.id).where(users.c.id == call.caller.id)
         ).first():
             return Refusal(ErrorCode.DENIED, "Your user was deleted.")
+        if call.cannot_wait:
+            message = f"{self._target.path} needs approval, and has not run. {call.cannot_wait}"
+            return Refusal(ErrorCode.DENIED, message)
         pending = sa.select(sa.func.count(), sa.func.sum(sa.func.length(approvals.c.sealed))).where(
             approvals.c.user_id == call.caller.id,
             approvals.c.status == "pending",

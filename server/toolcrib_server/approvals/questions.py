@@ -143,7 +143,8 @@ class Questions:
         await self._delete(questions.c.expires_at < time.time())
 
     async def _elicit(self, call: Call, params: dict[str, Any]) -> Any:
-        if call.events is None or not call.request.answers_questions:
+        outermost = call.lineage[-1]
+        if outermost.events is None or not outermost.request.answers_questions:
             raise Refusal(
                 ErrorCode.TOOL_ERROR,
                 "The tool has a question, and this caller cannot be asked. Call it as a stream, "
@@ -166,7 +167,7 @@ class Questions:
 
         try:
             await self._store.write(insert, durable=False)
-            call.on_event(ToolEvent("elicit", json_text.dumps(question)), 0)
+            outermost.on_event(ToolEvent("elicit", json_text.dumps(question)), 0)
             return await self._waiting.until(question["id"], answered)
         finally:
             await self._delete(this)

@@ -31,6 +31,7 @@ class Row:
     run_id: str = ""
     session_id: str = ""
     call_id: str = ""
+    parent_call_id: str = ""
     outcome: str = OK
     detail: str = ""
     """Masked and cut."""
@@ -55,7 +56,7 @@ class Row:
             *map(_text, (self.subject[:400], self.arguments)),
             *map(_text, (self.run_id[:64], self.session_id[:64])),
             *(self.at, self.kind, self.call_id, self.approval_id, self.approver, self.replayed),
-            self.rule,
+            *(self.rule, self.parent_call_id),
         )
 
 
@@ -64,7 +65,8 @@ _COLUMNS = (
     *_ENDING,
     *("user_id", "user", "actor", "role"),
     *("subject", "arguments", "run_id", "session_id"),
-    *("at", "kind", "call_id", "approval_id", "approver", "replayed", "rule"),
+    *("at", "kind", "call_id", "approval_id", "approver", "replayed"),
+    *("rule", "parent_call_id"),
 )
 _INSERT = 'INSERT INTO audit ("{}") VALUES ({})'.format(
     '", "'.join(_COLUMNS), ", ".join("?" * len(_COLUMNS))

@@ -15,6 +15,7 @@ from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.wire import result_size
 from toolcrib.v1 import gateway_pb2, worker_pb2
 from toolcrib.v1.worker_pb2 import Answer, Ask, Span
+from toolcrib_server.audit.log import Condition
 from toolcrib_server.audit.masking import Masked
 from toolcrib_server.audit.rows import Row
 from toolcrib_server.call.arguments import Arguments, mask_unchecked
@@ -115,11 +116,22 @@ class CallSpan(Protocol):
     @property
     def ids(self) -> dict[str, str]: ...
 
+    @property
+    def headers(self) -> tuple[str, str]: ...
+
     def send_with(self, order: worker_pb2.Call, worker_id: str) -> None: ...
 
     def adopt(self, span: Span, redact: Redactor) -> None: ...
 
     def end(self, call: "Call", result: ToolResult) -> None: ...
+
+
+class Journal(Protocol):
+    """What a call keeps of its tool's inner calls. The `journal` package has the rest."""
+
+    async def admit(self, call: "Call", target: Target) -> None: ...
+
+    def guard(self, call: "Call", condition: Condition) -> Condition: ...
 
 
 class Call:
@@ -149,6 +161,14 @@ class Call:
         self.rules: Sequence[tuple[Rule, bool | None]] = ()
         """Those that match it, with True, and those that could not be evaluated, with None."""
         self.is_preview = False
+        self.parent: Call | None = None
+        """The call whose tool made this one."""
+        self.journal: Journal | None = None
+        """Its own if its tool may call others, or else that of the outermost call."""
+        self.cannot_wait = ""
+        """Why its parents could not be paused for its approval, if they could not."""
+        self.resumed = False
+        """It goes on from a pause, and so has been let through before."""
         self.approver = ""
         """The person who approved it, if one did."""
         self.previewed_json = ""
@@ -185,6 +205,11 @@ class Call:
     @property
     def time_left(self) -> float:
         return self.began + self.timeout - time.monotonic()
+
+    @property
+    def lineage(self) -> list["Call"]:
+        """Itself, its parent, and so on outwards."""
+        return [self, *self.parent.lineage] if self.parent else [self]
 
     def set_target(self, target: Target) -> Target:
         """Note what the tool's name was resolved to."""

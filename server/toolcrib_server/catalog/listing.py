@@ -9,13 +9,16 @@ from toolcrib import ToolDefinition
 from toolcrib_server.catalog.entry import Entry, Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.pool.offers import Offer, ToolSet
-from toolcrib_server.search.ranking import Index, rank, words
+from toolcrib_server.search.ranking import Index, rank, spaced, words
+from toolcrib_server.search.semantic import MAX_CHARS, Corpus
 
 MAX_MATCHES = 100
 
 _LONGEST_PATH = 1000
 
-_indexes: WeakKeyDictionary[ToolSet, asyncio.Future[Index[str]]] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[ToolSet, asyncio.Future[tuple[Index[str], Corpus]]] = (
+    WeakKeyDictionary()
+)
 
 
 def list_toolkits(view: View, tags: Sequence[str] = (), category: str = "") -> list[Offer]:
@@ -51,7 +54,10 @@ def _has_any(have: Iterable[str], wanted: set[str]) -> bool:
 
 async def _search(view: View, query: str) -> Iterator[Target]:
     entries = list(view.entries.values())
-    groups = [(await _index(entry.tools), _shared_words(entry)) for entry in entries]
+    indexes = [await _index(entry.tools) for entry in entries]
+    groups = [(index, _shared_words(e)) for e, (index, _) in zip(entries, indexes, strict=True)]
+    corpora = [corpus for _, corpus in indexes]
+    near = await view.embedder.similarities(query, corpora) if view.embedder else {}
     exact = query.strip()[:_LONGEST_PATH].lower()
     named = [
         (at, name)
@@ -60,12 +66,12 @@ async def _search(view: View, query: str) -> Iterator[Target]:
     ]
     return (
         Target(entries[at], tool)
-        for at, name in dict.fromkeys([*named, *rank(query, groups)])
+        for at, name in dict.fromkeys([*named, *rank(query, groups, near)])
         if (tool := entries[at].tool(name)) and entries[at].shows(tool)
     )
 
 
-async def _index(tools: ToolSet) -> Index[str]:
+async def _index(tools: ToolSet) -> tuple[Index[str], Corpus]:
     """It is built once, on a thread: a large one would hold up every call."""
     if (index := _indexes.get(tools)) is None:
         loop = asyncio.get_running_loop()
@@ -73,12 +79,13 @@ async def _index(tools: ToolSet) -> Index[str]:
     return await asyncio.shield(index)
 
 
-def _build(tools: Iterable[ToolDefinition]) -> Index[str]:
+def _build(tools: Sequence[ToolDefinition]) -> tuple[Index[str], Corpus]:
     index = Index[str]()
     for tool in tools:
         tags, about = " ".join(tool.tags), tool.description[:4000]
         index.add(tool.name, [(tool.name, 4), (tool.title, 2), (tags, 2), (about, 1)])
-    return index
+    texts = {t.name: f"{spaced(t.name)}: {t.description or t.title}"[:MAX_CHARS] for t in tools}
+    return index, Corpus(texts)
 
 
 def _shared_words(entry: Entry) -> set[str]:

@@ -18,6 +18,7 @@ from toolcrib_server.identity.caller import Caller, names_of
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.offers import Offer
 from toolcrib_server.refusal import Refusal
+from toolcrib_server.search.semantic import Embedder
 from toolcrib_server.settings.patterns import Patterns
 
 
@@ -47,7 +48,9 @@ class View:
         held: Mapping[str, Held],
         toolkits: Mapping[str, Offer],
         deferred: Patterns,
+        embedder: Embedder | None,
     ) -> None:
+        self.embedder = embedder
         self.caller = caller
         self.sessions = sessions
         self.held = held
@@ -244,7 +247,9 @@ class Views:
         sessions: Sessions,
         recordings: RecordedRuns,
         deferred: Sequence[str],
+        embedder: Embedder | None,
     ) -> None:
+        self._embedder = embedder
         self.from_file: dict[str, Configuration] = {}
         """The operator's configurations from toolcrib.yaml."""
         self._hosts = hosts
@@ -267,7 +272,7 @@ class Views:
         if known and all(map(operator.is_, known[0], basis)):
             return known[1]
         held = self._overlay(caller, chain, layers)
-        view = View(caller, chain, held, self._hosts.toolkits, self._deferred)
+        view = View(caller, chain, held, self._hosts.toolkits, self._deferred, self._embedder)
         if view.replaying and (run_id := view.replaying.replay):
             view = view.with_recorded(await self._recordings.tools(caller.id, run_id))
         if len(self._known) >= _MAX_VIEWS:

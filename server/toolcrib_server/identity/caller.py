@@ -56,7 +56,7 @@ class Role:
             self._deny.cover(f"{n}.{tool.name}") for n in (granted_as, *other_names)
         ):
             return "denies it"
-        if self.settings.read_only and not tool.read_only:
+        if self.settings.read_only and not (tool.read_only or tool.composite):
             return "may only read"
         if tool.permissions and "*" not in self._permissions:
             for needed in tool.permissions:

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from toolcrib_server.library.entries import Draft, Entries, Entry, Kind
 from toolcrib_server.library.rows import TOPIC, Owner, Rows, key_of
 from toolcrib_server.search.ranking import Index
+from toolcrib_server.search.semantic import Corpus
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.database import Store
 
@@ -31,6 +32,9 @@ class CachedScope(ABC):
         self.index: Index[str] = Index()
         self.indexed: dict[str, str] = {}
         """The revision that the index has of each name."""
+        self.openings: dict[str, str] = {}
+        """What is embedded of each entry, if search goes by meaning."""
+        self.corpus = Corpus({})
         self.indexed_for: Entries | None = None
         self.indexing = asyncio.Lock()
 

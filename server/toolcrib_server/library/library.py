@@ -18,6 +18,7 @@ from toolcrib_server.library.collection import Collection
 from toolcrib_server.library.entries import Entry, normal
 from toolcrib_server.library.folder import read_folder
 from toolcrib_server.library.search import Searcher
+from toolcrib_server.search.semantic import Embedder
 from toolcrib_server.settings.model import LibraryFolders
 from toolcrib_server.store.database import Store
 from toolcrib_server.tasks import Tasks
@@ -123,10 +124,16 @@ def _prompt_info(entry: Entry) -> PromptInfo:
 
 
 class Library:
-    def __init__(self, store: Store, open_ones: sessions.Sessions, folders: LibraryFolders) -> None:
+    def __init__(
+        self,
+        store: Store,
+        open_ones: sessions.Sessions,
+        folders: LibraryFolders,
+        embedder: Embedder | None,
+    ) -> None:
         self._folders = folders
         self._shelves = Shelves(store)
-        self._searcher = Searcher()
+        self._searcher = Searcher(embedder)
         self._resources = Collection("resource", self._shelves, open_ones)
         self._prompts = Collection("prompt", self._shelves, open_ones)
         self.resources = Resources(self._resources, self._searcher)

@@ -6,20 +6,16 @@ counted elsewhere, and a shelf is indexed a batch at a time, so other users' sea
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
 
 from toolcrib import ResourceMatch
-from toolcrib._process.fair import FairSemaphore
-from toolcrib._process.loop_share import current_user
 from toolcrib._protocol.limits import MIB
 from toolcrib_server.library.cache import CachedScope
 from toolcrib_server.library.entries import Entries, Entry, searchable
-from toolcrib_server.search.ranking import excerpt, rank
-
-T = TypeVar("T")
+from toolcrib_server.search.ranking import excerpt, rank, spaced
+from toolcrib_server.search.semantic import MAX_CHARS, Corpus, Embedder
+from toolcrib_server.sharing.thread import FairThread
 
 _BATCH_ENTRIES = 250
 _BATCH_BYTES = MIB
@@ -28,30 +24,32 @@ _EXCERPT_BYTES = 16 * MIB
 
 
 class Searcher:
-    def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "search")
-        self._turns = FairSemaphore(1)
+    def __init__(self, embedder: Embedder | None) -> None:
+        self._thread = FairThread("search")
+        self._embedder = embedder
 
     def close(self) -> None:
-        self._thread.shutdown(cancel_futures=True)
+        self._thread.close()
 
     async def search(
         self, shelves: Sequence[CachedScope], query: str, prefix: str, limit: int
     ) -> list[ResourceMatch]:
         """An earlier shelf's entry hides a later one's of the same name."""
         layers = [await self.catch_up(shelf) for shelf in shelves]
+        corpora = [shelf.corpus for shelf in shelves]
+        near = await self._embedder.similarities(query, corpora) if self._embedder else {}
 
         def best() -> list[tuple[int, Entry]]:
             visible = (
                 (at, layers[at][name])
-                for at, name in rank(query, [(shelf.index, ()) for shelf in shelves])
+                for at, name in rank(query, [(shelf.index, ()) for shelf in shelves], near)
                 if name.startswith(prefix)
                 and name in layers[at]
                 and not any(name in layer for layer in layers[:at])
             )
             return list(islice(visible, limit))
 
-        found = await self._run(best)
+        found = await self._thread.run(best)
         excerpts = await _excerpts(shelves, found, query)
         return [
             ResourceMatch(**vars(entry.info), excerpt=excerpts.get(entry.info.name, ""))
@@ -63,21 +61,19 @@ class Searcher:
         async with shelf.indexing:
             entries = await shelf.entries()
             if entries is not shelf.indexed_for and (entries or shelf.indexed):
-                for names in _batches(await self._run(_missing, shelf, entries)):
-                    counted = await asyncio.to_thread(_count, await shelf.contents(names))
-                    await self._run(_add, shelf, counted)
-                gone = await self._run(lambda: list(shelf.indexed.keys() - entries.keys()))
+                for names in _batches(await self._thread.run(_missing, shelf, entries)):
+                    contents = await shelf.contents(names)
+                    await self._thread.run(_add, shelf, await asyncio.to_thread(_count, contents))
+                    if self._embedder:
+                        shelf.openings |= {e.info.name: _opening(e, raw) for e, raw in contents}
+                gone = await self._thread.run(lambda: list(shelf.indexed.keys() - entries.keys()))
                 for at in range(0, len(gone), _BATCH_ENTRIES):
-                    await self._run(_remove, shelf, gone[at : at + _BATCH_ENTRIES])
+                    await self._thread.run(_remove, shelf, gone[at : at + _BATCH_ENTRIES])
+                if self._embedder:
+                    shelf.openings = {n: text for n, text in shelf.openings.items() if n in entries}
+                    shelf.corpus = Corpus(shelf.openings)
                 shelf.indexed_for = entries
             return entries
-
-    async def _run(self, job: Callable[..., T], *arguments: object) -> T:
-        """The thread's own queue is first come, first served, so jobs wait their turn here."""
-        await self._turns.acquire(user := current_user.get())
-        running = asyncio.get_running_loop().run_in_executor(self._thread, job, *arguments)
-        running.add_done_callback(lambda _: self._turns.release(user))
-        return await asyncio.shield(running)  # The thread is taken until it ends, in any case.
 
 
 def _missing(shelf: CachedScope, entries: Entries) -> list[Entry]:
@@ -99,6 +95,12 @@ def _batches(entries: list[Entry]) -> Iterator[list[str]]:
 
 def _count(contents: list[tuple[Entry, bytes]]) -> list[tuple[Entry, Counter[str]]]:
     return [(entry, searchable(entry.info, content)) for entry, content in contents]
+
+
+def _opening(entry: Entry, content: bytes) -> str:
+    info = entry.info
+    text = "" if info.binary else content[: 4 * MAX_CHARS].decode(errors="ignore")
+    return f"{spaced(info.name)}. {info.description} {text}"[:MAX_CHARS]
 
 
 def _add(shelf: CachedScope, counted: list[tuple[Entry, Counter[str]]]) -> None:

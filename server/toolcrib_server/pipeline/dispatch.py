@@ -37,7 +37,8 @@ async def dispatch(pool: Pool, call: Call, target: Target) -> ToolResult:
 
 def cut_short(call: Call, result: ToolResult) -> ToolResult:
     """Say so if the call is a write that was sent and never answered."""
-    if call.in_flight and call.target and not (call.target.tool.read_only or call.is_preview):
+    tool = call.target.tool if call.target and not call.is_preview else None
+    if call.in_flight and tool and not (tool.read_only or tool.composite):
         result.outcome_unknown, result.retryable = True, False
         result.error = (
             f"{result.error} The write may or may not have happened: check before you repeat it."
@@ -48,7 +49,7 @@ def cut_short(call: Call, result: ToolResult) -> ToolResult:
 async def _attempt(pool: Pool, call: Call, target: Target, *, listed: bool = False) -> ToolResult:
     group = pool.group(target.entry.spec)
     group.follow(target.entry.configuration)
-    worker = await group.acquire(call.caller.name)
+    worker = await group.acquire(call.caller.name, inner=call.parent is not None)
     try:
         if listed or worker.tools.completed_by in ("", target.tool.name):
             return await _call_tool(worker, call, target)
@@ -96,7 +97,7 @@ def _terms(tool: ToolDefinition | None) -> tuple[object, ...] | None:
     if tool is None:
         return None
     bound = bound_parameters(tool.input_schema_json)
-    return tool.side_effects, tool.destructive, tool.permissions, bound
+    return tool.side_effects, tool.destructive, tool.composite, tool.permissions, bound
 
 
 def _order(call: Call, target: Target) -> worker_pb2.Call:

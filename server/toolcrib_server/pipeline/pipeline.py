@@ -15,8 +15,10 @@ from toolcrib_server.call.call import Call, CallRequest, EventRecorder, Responde
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.view import Views
 from toolcrib_server.identity.caller import Caller
+from toolcrib_server.journal.journals import Journals
 from toolcrib_server.pipeline.dispatch import cut_short, dispatch
 from toolcrib_server.pipeline.validation import validate
+from toolcrib_server.policy.inner_calls import check_parents
 from toolcrib_server.policy.roles import RateLimits, check_role
 from toolcrib_server.pool.pool import Pool
 from toolcrib_server.refusal import Refusal
@@ -39,6 +41,7 @@ class Pipeline:
         audit: AuditLog,
         gate: Gate,
         replays: Replays,
+        journals: Journals,
         shares: Shares,
         settings: Settings,
     ) -> None:
@@ -51,6 +54,7 @@ class Pipeline:
         self._audit = audit
         self._gate = gate
         self._replays = replays
+        self._journals = journals
         self._limits = settings.limits
         self._deadlines = Deadlines()
         self._shares = shares
@@ -72,17 +76,23 @@ class Pipeline:
             target = call.set_target(view.resolve(call.request.tool))
             if view.replaying and (live := view.live.entries.get(target.entry.configuration.name)):
                 call.redact = live.redact  # A recording has no settings, and so knows no secrets.
-            check_role(call.caller, target)
-            canonical = bool(view.recording or view.replaying)
+            _check_access(call, target)
+            canonical = bool(view.recording or view.replaying or target.entry.offer.calls)
             await validate(call, target, self._shares.processes, canonical=canonical)
             if view.replaying:
                 if recorded := await self._replays.serve(call, target, view):
                     return recorded
                 target = call.set_target(self._replays.live_target(target, view))
-                check_role(call.caller, target)
+                _check_access(call, target)
                 await validate(call, target, self._shares.processes, canonical=True)
-            elif view.recording:
+            elif view.recording and not call.parent:  # A replay serves the outermost call whole.
                 call.recorder = EventRecorder()
+            if call.journal:
+                await call.journal.admit(call, target)
+            elif target.entry.offer.calls and (
+                answer := await self._journals.open(call, target, view)
+            ):
+                return answer
             await self._gate.admit(call, target, view)
             return await dispatch(self._pool, call, target)
 
@@ -142,7 +152,11 @@ class Pipeline:
         self.counts.running += 1
         try:
             result = await self._until_interrupted(call)
+            if call.journal and not call.parent:
+                await self._journals.close(call, result)
         except BaseException as error:
+            if call.journal and not call.parent:
+                self._journals.abandon(call)
             self._account_for(call, cut_short(call, _as_result(error)))
             raise
         self._account_for(call, result)
@@ -181,7 +195,7 @@ class Pipeline:
         seconds = time.monotonic() - call.began
         result.duration_ms = row.duration_ms = round(seconds * 1000, 3)
         row.replayed = result.replayed
-        if row.approver:
+        if row.approver and not result.approval_id:
             result.approval_id = row.approval_id or None
         row.arguments, secrets = call.masked()
         if not result.success:
@@ -189,7 +203,7 @@ class Pipeline:
             row.detail = mask_detail(result.error or "", secrets)
             row.outcome_unknown = result.outcome_unknown
         self._audit.add(row)
-        call.in_flight = None  # The two refer to each other, which would keep the result in memory.
+        call.in_flight = call.journal = None  # Cycles would keep results in memory.
         self.counts.running -= 1
         self.counts.add(call.target, result, seconds)
         if call.span:
@@ -215,6 +229,12 @@ class Pipeline:
             await asyncio.gather(running, return_exceptions=True)
             raise
         return await running
+
+
+def _check_access(call: Call, target: Target) -> None:
+    check_role(call.caller, target)
+    if call.parent:
+        check_parents(call.parent, target)
 
 
 def _as_result(error: BaseException) -> ToolResult:

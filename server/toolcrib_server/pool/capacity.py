@@ -55,11 +55,14 @@ class WorkerCapacity:
         self._by_owner: dict[str, set[Worker]] = {}
         self._waiting: deque[asyncio.Future[None]] = deque()
 
-    async def take(self, worker: Worker) -> None:
-        """Find a place, evicting the worker that has been idle longest. Raises `WorkerFailure`."""
+    async def take(self, worker: Worker, *, inner: bool = False) -> None:
+        """Find a place, evicting the worker that has been idle longest. Raises `WorkerFailure`.
+
+        For an `inner` call, workers that wait for inner calls do not count.
+        """
         owner = worker.spec.owner_id
         deadline = time.monotonic() + _WAIT_SECONDS
-        while full := self._crowd(owner):
+        while full := self._crowd(owner, inner):
             crowd, explanation = full
             idle = [other for other in crowd if other.state is State.READY and not other.load]
             if idle:
@@ -88,16 +91,19 @@ class WorkerCapacity:
                 self.endings[worker.id] = Ending.of(worker)
             if len(self.endings) > _KEPT_LOGS:
                 del self.endings[next(iter(self.endings))]
-        while self._waiting and not worker.load:
+        while self._waiting and (not worker.load or worker.lent):
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)
 
-    def _crowd(self, owner: str) -> tuple[Collection[Worker], str] | None:
+    def _crowd(self, owner: str, inner: bool) -> tuple[Collection[Worker], str] | None:
         """The workers of which one must go before `owner` gets another, and why."""
-        owned = self._by_owner.get(owner, ())
+
+        def counted(workers: Collection[Worker]) -> Collection[Worker]:
+            return [worker for worker in workers if not worker.lent] if inner else workers
+
+        owned = counted(self._by_owner.get(owner, ()))
         if owner and len(owned) >= self._limits.workers_per_user:
             return owned, f"All your {len(owned)} workers are busy (limits.workers_per_user)."
-        if len(self.workers) >= self._limits.max_workers:
-            everyone = self.workers.values()
+        if len(everyone := counted(self.workers.values())) >= self._limits.max_workers:
             return everyone, f"All {len(everyone)} workers are busy (limits.max_workers)."
         return None

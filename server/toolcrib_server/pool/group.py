@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from itertools import islice
 from typing import Protocol
 from weakref import WeakSet
 
@@ -54,6 +55,8 @@ class WorkerGroup:
         self._tasks = tasks
         self._max_waiting = max_waiting
         self._waiting: FairQueue[asyncio.Future[Worker]] = FairQueue(self._serve_waiting)
+        self._inner: dict[asyncio.Future[Worker], str] = {}
+        """Those of the waiting calls that a tool made, with their users."""
         self._starting: asyncio.Task[Worker | WorkerFailure | None] | None = None
         self._followers: WeakSet[Follower] = WeakSet()
         self._failures = 0
@@ -70,6 +73,10 @@ class WorkerGroup:
     def waiting(self) -> int:
         return len(self._waiting)
 
+    @property
+    def awaited_by_a_tool(self) -> bool:
+        return bool(self._inner)
+
     def follow(self, follower: Follower) -> None:
         self.configuration = follower.name
         if follower not in self._followers:
@@ -77,10 +84,11 @@ class WorkerGroup:
             if self.ready:
                 follower.learn(self.ready[-1].tools)
 
-    async def acquire(self, user: str) -> Worker:
+    async def acquire(self, user: str, *, inner: bool = False) -> Worker:
         """Return a worker that can take a call. Call `release` when the call has ended.
 
-        Send the call before the next `await`, or another task may take its place.
+        Send the call before the next `await`, or another task may take its place. An `inner` call
+        may use the place of one that waits for inner calls, or the two could wait for each other.
         """
         if not self._waiting and (worker := self._free_worker()):
             self._waiting.hold(user)
@@ -95,12 +103,16 @@ class WorkerGroup:
         while True:
             turn: asyncio.Future[Worker] = asyncio.get_running_loop().create_future()
             self._waiting.push(user, turn, first=first)
+            if inner:
+                self._inner[turn] = user
             self._serve_waiting()
             try:
                 worker = await turn
             except asyncio.CancelledError:
                 self._leave(user, turn)
                 raise
+            finally:
+                self._inner.pop(turn, None)
             worker.promised -= 1
             if worker.state is State.READY:
                 return worker
@@ -200,6 +212,8 @@ class WorkerGroup:
             else:
                 worker.promised += 1
                 turn.set_result(worker)
+        if self._inner:
+            self._lend_places()
         if not self._waiting or self._starting:
             return
         wait = self._retry_at - time.monotonic()
@@ -207,6 +221,16 @@ class WorkerGroup:
             self._start()
         elif not self.ready and self._failure:
             self._fail_waiting(self._failure, f"The next try is in {math.ceil(wait)} s.")
+
+    def _lend_places(self) -> None:
+        turns = ((turn, user) for turn, user in self._inner.items() if not turn.done())
+        for worker in self.ready:
+            room = worker.offer.max_calls + worker.lent - worker.load if worker.responsive else 0
+            for turn, user in islice(turns, max(room, 0)):
+                self._waiting.discard(user, turn)
+                self._waiting.hold(user)
+                worker.promised += 1
+                turn.set_result(worker)
 
     def _leave(self, user: str, turn: asyncio.Future[Worker]) -> None:
         if turn.cancelled():

@@ -8,7 +8,7 @@ from toolcrib import ToolEvent, ToolResult
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, utf8_size
 from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.wire import decode_event
-from toolcrib._protocol.worker import MAX_OPEN_ASKS, event_cost
+from toolcrib._protocol.worker import CALL_METHOD, MAX_OPEN_ASKS, event_cost
 from toolcrib.v1 import types_pb2
 from toolcrib.v1.worker_pb2 import Answer, Ask, GatewayFrame, Span
 from toolcrib_server.identity.redaction import Redactor
@@ -39,6 +39,7 @@ class InFlightCall:
         "_outbox",
         "_owed",
         "grace",
+        "inner_calls",
         "movable",
         "number",
         "overstayed",
@@ -65,6 +66,8 @@ class InFlightCall:
         self.grace: asyncio.TimerHandle | None = None
         self.overstayed = False
         """It was cancelled, and ran on past the grace period."""
+        self.inner_calls: frozenset[int] = frozenset()
+        """The asks whose tools it waits for. Meanwhile an inner call may use its place."""
         self._outbox = outbox
         self._open_asks = 0
         self._credit = CALL_CREDIT
@@ -95,6 +98,8 @@ class InFlightCall:
             if self._open_asks > MAX_OPEN_ASKS:
                 raise ProtocolError(f"a call has more than {MAX_OPEN_ASKS} unanswered asks")
             self.movable = False  # It may have stored something.
+            if ask.method == CALL_METHOD:
+                self.inner_calls |= {ask.id}
             self.recipient.on_ask(self, ask)
 
     def repay(self, cost: int) -> None:
@@ -107,5 +112,6 @@ class InFlightCall:
 
     def answer(self, answer: Answer) -> None:
         self._open_asks -= 1
+        self.inner_calls -= {answer.id}
         if not self.result.done():
             self._outbox.put(GatewayFrame(call=self.number, answer=answer), answer.ByteSize())

@@ -23,10 +23,12 @@ from toolcrib._protocol.wire import decode_tool, decode_toolkit
 from toolcrib.v1 import worker_pb2
 from toolcrib_server.identity.caller import is_operator_only
 from toolcrib_server.pool.failures import ProtocolError
+from toolcrib_server.settings.patterns import Patterns, check_path_pattern
 
 MAX_TOOLS = 20_000
 MAX_TOOL_LIST_BYTES = 128 * MIB
 MAX_SCOPES = 200
+MAX_CALL_PATTERNS = 200
 _DEFAULT_MAX_CALLS = 64
 _DEFAULT_RESERVE = 16
 _MOST_CALLS = 1024
@@ -119,6 +121,11 @@ class Offer:
         return bool(self.per_user or self.oauth or self.providers_named_in(settings_json))
 
     @cached_property
+    def calls(self) -> Patterns:
+        """The tools that its tools may call."""
+        return Patterns(map(check_path_pattern, self.definition.calls))
+
+    @cached_property
     def shape(self) -> Shape:
         """Of its settings."""
         return Shape(self.definition.schema)
@@ -158,6 +165,13 @@ def _offer(plugin: worker_pb2.Plugin, toolkit: worker_pb2.PluginToolkit) -> Offe
     scopes = [scope for provider in toolkit.providers for scope in provider.scopes]
     if len(scopes) > MAX_SCOPES or not all(map(is_scope, scopes)):
         raise DefinitionError(f"A toolkit may declare {MAX_SCOPES} scopes. For each, {SCOPE_RULE}.")
+    if len(definition.calls) > MAX_CALL_PATTERNS:
+        raise DefinitionError(f"A toolkit may have {MAX_CALL_PATTERNS} patterns in `calls`.")
+    for pattern in definition.calls:
+        try:
+            check_path_pattern(pattern)
+        except ValueError as error:
+            raise DefinitionError(f"In `calls`, {quote(pattern)} {error}.") from None
     try:
         needs_settings = bool(validator_for(definition.schema_json).problems({}))
     except SchemaError as error:

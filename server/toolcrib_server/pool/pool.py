@@ -163,7 +163,7 @@ class Pool:
             )
         worker = Worker(spec, host, self._limits, group, self._refused)
         worker.redact.add(self._secrets)
-        await self._capacity.take(worker)
+        await self._capacity.take(worker, inner=group.awaited_by_a_tool)
         self._by_token[worker.token] = worker
         try:
             await worker.start(home)

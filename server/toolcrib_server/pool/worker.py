@@ -124,6 +124,11 @@ class Worker:
         return len(self.in_flight) + self.promised
 
     @property
+    def lent(self) -> int:
+        """How many of its calls wait for inner calls."""
+        return sum(bool(flight.inner_calls) for flight in self.in_flight.values())
+
+    @property
     def responsive(self) -> bool:
         return not self._pings
 
@@ -244,6 +249,7 @@ class Worker:
                 self._flight(frame.call).take_event(frame.event, self.redact)
             case "ask":
                 self._flight(frame.call).take_ask(frame.ask)
+                self.supervisor.worker_changed(self)
             case "span":
                 self._flight(frame.call).recipient.on_span(frame.span, self.redact)
             case "pong" if self._pings:

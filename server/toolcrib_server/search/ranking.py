@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Generic, TypeVar
@@ -19,6 +19,8 @@ MAX_QUERY_WORDS = 32
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.5
 _PREFIX_WEIGHT = 0.5
+_WEIGHT_BESIDE_MEANING = 0.15
+"""What the best match by words adds to a cosine."""
 _SHORTEST_PREFIX = 3
 _MOST_COMPLETIONS = 50
 _LONGEST_KNOWN = 24
@@ -45,8 +47,13 @@ def _stem(word: str) -> str:
 
 def words(text: str) -> list[str]:
     """The stems in a text, with `snake_case` and `camelCase` taken apart."""
-    spaced = _HUMP.sub(" ", unicodedata.normalize("NFC", text))
-    return [_stem(word[:64]) for word in _WORD.findall(spaced)]
+    parted = _HUMP.sub(" ", unicodedata.normalize("NFC", text))
+    return [_stem(word[:64]) for word in _WORD.findall(parted)]
+
+
+def spaced(name: str) -> str:
+    """A name as words that a model of language would know."""
+    return " ".join(_SPACE.sub(" ", _HUMP.sub(" ", name)).split())
 
 
 def _terms(text: str) -> list[str]:
@@ -167,10 +174,15 @@ class Index(Generic[K]):
         return found
 
 
-def rank(query: str, groups: Sequence[tuple[Index[K], Collection[str]]]) -> list[tuple[int, K]]:
+def rank(
+    query: str,
+    groups: Sequence[tuple[Index[K], Collection[str]]],
+    near: Mapping[tuple[int, K], float] | None = None,
+) -> list[tuple[int, K]]:
     """The documents that match, best first, each with the place of its group.
 
-    A group is an index, and the words that all its documents count as having.
+    A group is an index, and the words that all its documents count as having. `near` has
+    documents' cosines with the query, if search goes by meaning.
     """
     total = sum(len(index.lengths) for index, _ in groups)
     average = sum(sum(index.lengths.values()) for index, _ in groups) / (total or 1) or 1
@@ -187,4 +199,9 @@ def rank(query: str, groups: Sequence[tuple[Index[K], Collection[str]]]) -> list
             for key, count in found.items():
                 damping = _SATURATION * (1 + _LENGTH_EFFECT * (lengths[key] / average - 1))
                 scores[at, key] += rarity * count / (count + damping)
+    if near:
+        weight = _WEIGHT_BESIDE_MEANING / max(scores.values(), default=1)
+        scores = defaultdict(float, {key: score * weight for key, score in scores.items()})
+        for document, cosine in near.items():
+            scores[document] += cosine
     return sorted(scores, key=scores.__getitem__, reverse=True)

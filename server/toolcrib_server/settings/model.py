@@ -213,6 +213,12 @@ class Settings(PluginsFile):
     """The operator's configurations."""
     deferred: PathPatterns = []
     """Patterns of tools that are found by search, and left out of plain lists."""
+    search: Annotated[Literal["lexical", "semantic"], BeforeValidator(lambda v: str(v).lower())] = (
+        "lexical"
+    )
+    """`semantic` also finds tools and resources by meaning. It needs the extra `[search]`."""
+    search_model: Path | None = None
+    """A folder that has that search's model, so that it is not downloaded."""
     library: LibraryFolders = LibraryFolders()
     """Folders whose files every user may read."""
     roles: Annotated[dict[str, RoleSettings], AfterValidator(with_built_ins)] = Field(
@@ -244,6 +250,8 @@ class Settings(PluginsFile):
     def anchor(self, folder: Path, plugin_files: Sequence[Path]) -> None:
         super().anchor(folder, plugin_files)
         self.library.anchor(folder)
+        if self.search_model:
+            self.search_model = folder / self.search_model.expanduser()
         for files in filter(None, [self.tls, self.worker_tls]):
             files.anchor(folder)
 

@@ -17,6 +17,8 @@ PLACES = {
     "configurations.sealed": "configurations/{scope_id}/{name}",
     "connection_links.sealed": "connection_links/{user_id}/{id}",
     "connections.sealed": "connections/{user_id}/{provider}",
+    "journals.sealed": "journals/{id}",
+    "journal_steps.sealed": "journals/{journal_id}/{key}",
     "library.about": "library/about/{kind}/{scope_id}/{name}",
     "library.content": "library/content/{kind}/{scope_id}/{name}",
     "approval_previews.sealed": "previews/{approval_id}",

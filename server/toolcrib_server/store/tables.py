@@ -146,7 +146,7 @@ audit = sa.Table(
     *_required(sa.Text, "outcome", "detail", "run_id", "session_id", "call_id"),
     *_required(sa.Text, "approval_id", "approver"),
     *_required(sa.Boolean, "outcome_unknown", "replayed"),
-    *_defaulted(sa.Text, "rule", "result"),
+    *_defaulted(sa.Text, "rule", "result", "parent_call_id"),
     sa.Index("ix_audit_run", "run_id", "user_id", "id"),
     sa.Index("ix_audit_call", "call_id"),
     # Or ids would start again once every row was purged, behind an export's last one.
@@ -218,6 +218,29 @@ approval_grants = sa.Table(
     _keyed_by("sessions.id", "session_id"),
     sa.Column("tool_digest", sa.Text, primary_key=True),
     *_required(sa.Text, "approval_id", "approver"),
+)
+
+# One for each call that has been paused for an inner call's approval.
+journals = sa.Table(
+    "journals",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _owned_by("users.id", "user_id"),
+    # Of the user, the tool and the arguments.
+    *_required(sa.Text, "digest"),
+    # The one attempt that may go on with it, and until when.
+    *_required(sa.Text, "holder"),
+    *_required(sa.Double, "held_until", "expires_at", "finished_at"),
+    *_required(sa.LargeBinary, "sealed"),
+    sa.Index("ix_journals_digest", "digest"),
+)
+
+journal_steps = sa.Table(
+    "journal_steps",
+    metadata,
+    _keyed_by("journals.id", "journal_id"),
+    sa.Column("key", sa.Text, primary_key=True),
+    *_required(sa.LargeBinary, "sealed"),
 )
 
 questions = sa.Table(

@@ -70,9 +70,14 @@ class CallSpan:
         own = self._context
         return {"trace_id": f"{own.trace_id:032x}", "span_id": f"{own.span_id:016x}"}
 
+    @property
+    def headers(self) -> tuple[str, str]:
+        """The `traceparent` and `tracestate` of its children."""
+        return headers_of(self._context)
+
     def send_with(self, order: worker_pb2.Call, worker_id: str) -> None:
         """Make this the parent of the tool's spans."""
-        order.traceparent, order.tracestate = headers_of(self._context)
+        order.traceparent, order.tracestate = self.headers
         self._span.add_event("sent to worker", {"toolcrib.worker.id": worker_id})
 
     def adopt(self, sent: worker_pb2.Span, redact: Redact) -> None:

@@ -39,7 +39,7 @@ def sessions(store):
 
 @pytest.fixture
 async def library(store, sessions):
-    library = Library(store, sessions, LibraryFolders())
+    library = Library(store, sessions, LibraryFolders(), None)
     async with library.running():
         yield library
 
@@ -49,7 +49,7 @@ async def found(library, query):
 
 
 async def test_a_change_made_elsewhere_is_seen_once_it_is_announced(library, store, sessions):
-    other = Library(store, sessions, LibraryFolders())
+    other = Library(store, sessions, LibraryFolders(), None)
     await other.resources.add(ANA, "", [Resource("a", "walrus"), Resource("b", "walrus")], None)
     assert sorted(await found(library, "walrus")) == ["a", "b"]
     await other.resources.remove(ANA, "", "a", None)

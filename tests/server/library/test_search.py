@@ -12,6 +12,6 @@ async def test_a_search_does_not_wait_for_another_users_backlog():
         current_user.set(user)
         await searcher._run(order.append, user)
 
-    with closing(Searcher()) as searcher:
+    with closing(Searcher(None)) as searcher:
         await asyncio.gather(*map(job, ["noisy"] * 10 + ["quiet"]))
     assert order.index("quiet") <= 2

@@ -10,7 +10,7 @@ from toolcrib._formats import json_text
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
 from toolcrib._protocol.models import EventKind
 from toolcrib._protocol.outbox import Outbox
-from toolcrib._protocol.wire import encode_event, encode_result, result_size
+from toolcrib._protocol.wire import decode_result, encode_event, encode_result, result_size
 from toolcrib._protocol.worker import MAX_OPEN_ASKS, MAX_SPAN_BYTES, MAX_SPANS_A_CALL, event_cost
 from toolcrib.v1.worker_pb2 import Answer, Ask, Span, WorkerFrame
 from toolcrib_worker._sdk.errors import TOOL_CODES, ToolError
@@ -106,6 +106,8 @@ class RunningCall:
         if answer.error_code:
             code = answer.error_code if answer.error_code in TOOL_CODES else ErrorCode.TOOL_ERROR
             raise ToolError(answer.error, code=code)
+        if answer.HasField("tool_result"):
+            return decode_result(answer.tool_result)
         return json_text.loads(answer.result_json or "null")
 
     def answer(self, answer: Answer) -> None:

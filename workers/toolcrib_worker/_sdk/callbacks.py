@@ -1,18 +1,21 @@
-"""What a running tool asks of the gateway: resources, prompts, tokens, storage and answers.
+"""What a running tool asks of the gateway: tools, documents, tokens, storage and answers.
 
 `ctx.resources` and `ctx.prompts` see what the call's user sees.
 """
 
 import base64
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from toolcrib import ToolDefinition, ToolResult
 from toolcrib._formats import json_text
 from toolcrib._formats.schema import summarise
 from toolcrib._protocol.library import Prompt, PromptInfo, Resource, ResourceInfo, ResourceMatch
+from toolcrib._protocol.worker import CALL_METHOD
 from toolcrib_worker._sdk.errors import ToolError
 from toolcrib_worker._sdk.link import CallLink
 from toolcrib_worker._sdk.output import to_json
@@ -27,6 +30,48 @@ class _Reader:
 
     async def _ask(self, method: str, **params: Any) -> Any:
         return await self._link.ask(method, to_json(params))
+
+
+class Tools(_Reader):
+    """The tools that both the toolkit's `calls` and the user's role allow."""
+
+    async def call(
+        self,
+        path: str,
+        arguments: Mapping[str, Any] | str | None = None,
+        *,
+        timeout: float | None = None,
+    ) -> ToolResult:
+        """Call a tool as the user. A failure is a result, as it is for a client.
+
+        If the call needs approval, this one is paused, and later run again from its start. The
+        inner calls that it had made are then answered from a journal, and not made twice.
+        """
+        text = arguments if isinstance(arguments, str) else to_json(arguments or {})
+        result: ToolResult = await self._ask(
+            CALL_METHOD, path=path, arguments_json=text, timeout=timeout
+        )
+        return result
+
+    async def list(
+        self, query: str = "", *, prefix: str = "", limit: int = 1000
+    ) -> Sequence[ToolDefinition]:
+        """Up to 1,000 tools whose paths start with `prefix`. With a query, the best come first."""
+        found = await self._ask("tools.list", query=query, prefix=prefix, limit=limit)
+        known = ToolDefinition.__dataclass_fields__  # A newer gateway may send more.
+        return [ToolDefinition(**{k: v for k, v in each.items() if k in known}) for each in found]
+
+    async def once(self, name: str, function: Callable[[], Any]) -> Any:
+        """What `function` returns or awaits, as JSON data, and after a pause the same again.
+
+        It is for whatever inner calls depend on and that could differ next time: the time, a
+        random id, a model's reply.
+        """
+        if (text := await self._ask("tools.once", name=name)) is None:
+            value = function()
+            value_json = to_json(await value if inspect.isawaitable(value) else value)
+            text = await self._ask("tools.once", name=name, value_json=value_json)
+        return json_text.loads(text)
 
 
 class Resources(_Reader):

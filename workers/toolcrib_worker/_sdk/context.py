@@ -13,7 +13,16 @@ from typing_extensions import TypeVar
 
 from toolcrib._formats import json_text
 from toolcrib._protocol.models import EventKind
-from toolcrib_worker._sdk.callbacks import Auth, Elicited, Form, Prompts, Resources, Storage, elicit
+from toolcrib_worker._sdk.callbacks import (
+    Auth,
+    Elicited,
+    Form,
+    Prompts,
+    Resources,
+    Storage,
+    Tools,
+    elicit,
+)
 from toolcrib_worker._sdk.link import CallFacts, CallLink
 from toolcrib_worker._sdk.output import guess_mime_type, to_json
 
@@ -115,6 +124,11 @@ class Context(Generic[Config, State]):
         logger.addFilter(_CallTag(self.call_id))
         logger.addHandler(_EventHandler(self._link))
         return logger
+
+    @property
+    def tools(self) -> Tools:
+        """Other tools, to call as the caller."""
+        return Tools(self._link)
 
     @property
     def storage(self) -> Storage:

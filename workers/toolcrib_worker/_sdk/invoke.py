@@ -9,14 +9,14 @@ from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from toolcrib import ErrorCode, ToolResult
+from toolcrib import ErrorCode, ToolCallError, ToolResult
 from toolcrib._formats import json_text
 from toolcrib._formats.schema import summarise, validator_for
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._protocol.wire import result_size
 from toolcrib_worker._sandbox.hints import grant_hint
 from toolcrib_worker._sdk.context import Context, call_tag, plugin_log
-from toolcrib_worker._sdk.errors import ToolError
+from toolcrib_worker._sdk.errors import TOOL_CODES, ToolError
 from toolcrib_worker._sdk.output import Output, RawJson, split, to_json
 from toolcrib_worker._sdk.shallow_json import read_for_checking
 from toolcrib_worker._sdk.tool import Tool
@@ -45,6 +45,8 @@ async def invoke(
         return result
     except ToolError as error:
         return _failure(error)
+    except ToolCallError as error:
+        return _failure(_passed_on(error.result))
     except (asyncio.CancelledError, MemoryError):
         raise
     except BaseException as error:  # `sys.exit()` in a tool must not end the worker's other calls.
@@ -125,6 +127,17 @@ async def _stream(
                 asyncio.run_coroutine_threadsafe(sending, loop).result()
 
     await _in_thread(partial(pump, generator), threads)
+
+
+def _passed_on(inner: ToolResult) -> ToolError:
+    """Arguments that an inner call refused were not the caller's, so that code is not kept."""
+    code = inner.error_code or ""
+    is_kept = code in TOOL_CODES - {ErrorCode.INVALID_ARGUMENTS, ErrorCode.INVALID_OUTPUT}
+    return ToolError(
+        f"{inner.tool_name} failed: {inner.error}",
+        code=code if is_kept else ErrorCode.TOOL_ERROR,
+        outcome_unknown=inner.outcome_unknown,
+    )
 
 
 def _failure(error: ToolError) -> ToolResult:

@@ -26,7 +26,9 @@ class ToolOptions(TypedDict, total=False):
     description: str
     """By default the docstring."""
     destructive: bool
-    """By default true for `write` and `external` tools."""
+    """By default true for `write` and `external` tools, unless they are `composite`."""
+    composite: bool
+    """It changes nothing except through `ctx.tools`, so it can be paused for an inner approval."""
     idempotent: bool
     """By default true for `none` and `read` tools."""
     open_world: bool
@@ -126,7 +128,8 @@ class Tool:
             output_schema_json=_schema_text("output", output_schema) if output_schema else "",
             streaming=streaming,
             idempotent=options.get("idempotent", not changes),
-            destructive=options.get("destructive", changes),
+            destructive=options.get("destructive", changes and not options.get("composite")),
+            composite=options.get("composite", False),
             side_effects=side_effects,
             replay_policy=options.get("replay_policy", default_replay_policy(side_effects)),
             permissions=words(options.get("permissions", ())),

@@ -44,6 +44,8 @@ class Toolkit:
         per_user: Give each caller of an operator's configuration a worker of their own.
         oauth: The providers that `ctx.auth.get_token` may be asked for, each with the scopes that
             the tools need. It implies `per_user`.
+        calls: Patterns for the tools that `ctx.tools` may call, such as `postgres.db_query` or
+            `crm.**`. The first segment is a configuration's name or its toolkit's.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Toolkit:
         operator_only: bool = False,
         per_user: bool = False,
         oauth: Mapping[str, Iterable[str]] | None = None,
+        calls: Iterable[str] = (),
     ) -> None:
         for word in (name, alias or name):
             if not is_name(word):
@@ -85,6 +88,7 @@ class Toolkit:
             icon_svg=icon_svg,
             schema_json=json_text.dumps(schema),
             version=version,
+            calls=words(calls),
         )
 
     @property

@@ -4,9 +4,11 @@ import asyncio
 import base64
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from typing import Any
 
-from toolcrib import ErrorCode, InvalidRequestError, LimitError, Resource, ToolEvent
+from toolcrib import ErrorCode, InvalidRequestError, LimitError, Resource, ToolEvent, ToolResult
 from toolcrib._formats import json_text, templates
 from toolcrib._formats.library_files import guess_mime_type
 from toolcrib._formats.suggest import did_you_mean, quote
@@ -14,9 +16,12 @@ from toolcrib._protocol.library import Prompt
 from toolcrib._protocol.models import EventKind
 from toolcrib_worker._sdk.context import Context
 from toolcrib_worker._sdk.errors import ToolError
+from toolcrib_worker._sdk.invoke import invoke
 from toolcrib_worker._sdk.link import CallFacts
+from toolcrib_worker._sdk.tool import Tool
 
 Resources = Mapping[str, str | bytes | Resource]
+Functions = Mapping[str, Callable[..., Any]]
 Fields = dict[str, Any]
 
 
@@ -92,6 +97,42 @@ def _named(kind: str, held: dict[str, Fields], name: str) -> Fields:
     return held[name]
 
 
+class FakeTools:
+    """Functions that stand in for other tools. They take the arguments by name."""
+
+    def __init__(self, functions: Functions) -> None:
+        self._tools = {
+            path: Tool(function, name=path.partition(".")[2] or path, side_effects="external")
+            for path, function in functions.items()
+        }
+
+    async def answer(self, method: str, params: Fields, context: Context) -> Any:
+        if method == "tools.once":
+            return params.get("value_json")  # Nothing is paused here, so none is asked for twice.
+        if method == "tools.list":
+            return self._list(**params)
+        path = params["path"]
+        if tool := self._tools.get(path):
+            with ThreadPoolExecutor(1) as thread:
+                result = await invoke(
+                    tool, lambda t: t._function, params["arguments_json"], context, thread
+                )
+        else:
+            message = f"No tool {quote(path)}.{did_you_mean(path, self._tools)}"
+            result = ToolResult(success=False, error_code=ErrorCode.UNKNOWN_TOOL, error=message)
+        result.tool_name = path
+        return result
+
+    def _list(self, query: str, prefix: str, limit: int) -> list[Fields]:
+        specs = [
+            asdict(t.spec) | {"path": p} for p, t in self._tools.items() if p.startswith(prefix)
+        ]
+        words = query.lower().split() or [""]
+        texts = (f"{spec['path']} {spec['description']}".lower() for spec in specs)
+        found = [s for s, text in zip(specs, texts, strict=True) if any(w in text for w in words)]
+        return found[:limit]
+
+
 class FakeGateway:
     """Answers what tools ask, from memory."""
 
@@ -101,7 +142,9 @@ class FakeGateway:
         resources: Resources | None = None,
         prompts: Mapping[str, str] | None = None,
         tokens: Mapping[str, str] | None = None,
+        tools: Functions | None = None,
     ) -> None:
+        self.tools = FakeTools(tools or {})
         self._tokens = dict(tokens or {})
         self._library = FakeLibrary(resources or {}, prompts or {})
         self._stored = {key: json_text.dumps(value) for key, value in (storage or {}).items()}
@@ -151,7 +194,11 @@ class RecordingLink:
             raise asyncio.CancelledError  # This is how a generator in a thread learns of it.
 
     async def ask(self, method: str, params_json: str) -> Any:
-        return self._gateway.answer(method, json_text.loads(params_json))
+        params = json_text.loads(params_json)
+        if method.startswith("tools."):
+            context = Context(None, None, self._facts, self, asyncio.get_running_loop())
+            return await self._gateway.tools.answer(method, params, context)
+        return self._gateway.answer(method, params)
 
 
 class FakeContext(Context):
@@ -168,8 +215,9 @@ class FakeContext(Context):
         resources: Resources | None = None,
         prompts: Mapping[str, str] | None = None,
         tokens: Mapping[str, str] | None = None,
+        tools: Functions | None = None,
     ) -> None:
         facts = CallFacts(time.monotonic() + 3600, "call", user_id, role, run_id="run")
-        link = RecordingLink(facts, FakeGateway(storage, resources, prompts, tokens))
+        link = RecordingLink(facts, FakeGateway(storage, resources, prompts, tokens, tools))
         super().__init__(config, state, facts, link, None)
         self.events = link.events

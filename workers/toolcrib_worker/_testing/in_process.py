@@ -15,16 +15,21 @@ from toolcrib_worker._sdk.instance import Instance
 from toolcrib_worker._sdk.link import CallFacts
 from toolcrib_worker._sdk.network import Network
 from toolcrib_worker._sdk.toolkit import Toolkit
-from toolcrib_worker._testing.fakes import FakeGateway, RecordingLink
+from toolcrib_worker._testing.fakes import FakeGateway, Functions, RecordingLink
 
 
 class RunningToolkit:
     """A configured toolkit. Calls are validated and serialised as they are in a worker."""
 
-    def __init__(self, instance: Instance, tokens: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        instance: Instance,
+        tokens: Mapping[str, str] | None = None,
+        tools: Functions | None = None,
+    ) -> None:
         self._instance = instance
         self._gateways: defaultdict[str, FakeGateway] = defaultdict(
-            lambda: FakeGateway(tokens=tokens)
+            lambda: FakeGateway(tokens=tokens, tools=tools)
         )
 
     @property
@@ -86,11 +91,12 @@ async def running(
     trusted: bool = True,
     network: Network | None = None,
     tokens: Mapping[str, str] | None = None,
+    tools: Functions | None = None,
 ) -> AsyncIterator[RunningToolkit]:
     """Set a toolkit up in this process, and tear it down afterwards.
 
-    `tokens` is what `ctx.auth.get_token` gives, by provider. Raises `ConfigError` if the toolkit
-    refuses the settings.
+    `tokens` is what `ctx.auth.get_token` gives, by provider, and `tools` are functions that stand
+    in for other tools, by path. Raises `ConfigError` if the toolkit refuses the settings.
     """
     instance = Instance(toolkit)
     try:
@@ -100,7 +106,7 @@ async def running(
             network=network or Network(),
             sandboxed=False,
         )
-        yield RunningToolkit(instance, tokens)
+        yield RunningToolkit(instance, tokens, tools)
     finally:
         await instance.close()
 

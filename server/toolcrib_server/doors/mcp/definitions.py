@@ -74,7 +74,7 @@ def define(name: str, tool: ToolDefinition, input_schema_json: str) -> dict[str,
         "inputSchema": orjson.Fragment(input_schema_json),
         "annotations": {
             "readOnlyHint": tool.read_only and not tool.destructive,
-            "destructiveHint": tool.destructive,
+            "destructiveHint": tool.destructive or (tool.composite and not tool.read_only),
             "idempotentHint": tool.idempotent,
             "openWorldHint": tool.open_world or tool.side_effects == "external",
         },

@@ -86,7 +86,7 @@ class McpDoor:
                 headers,
                 reply,
                 headers.get(_SESSION_HEADER, ""),
-                _search_mode(scope["query_string"]),
+                _mode(scope["query_string"]),
                 version,
                 stateless=version not in HANDSHAKE_PROTOCOL_VERSIONS,
             )
@@ -232,8 +232,8 @@ def _refuse_repeats(lines: list[tuple[bytes, bytes]]) -> None:
             raise RpcError(code, f"The header {name.decode()} was sent twice. Send one.")
 
 
-def _search_mode(query: bytes) -> bool:
+def _mode(query: bytes) -> str:
     mode = dict(parse_qsl(query.decode("latin-1"))).get("mode", "").lower() if query else ""
-    if mode not in ("", "search"):
-        raise RpcError(INVALID_REQUEST, "The only mode is `?mode=search`. Use it, or none.")
-    return bool(mode)
+    if mode not in ("", "search", "code"):
+        raise RpcError(INVALID_REQUEST, "Use `?mode=search`, `?mode=code`, or no mode.")
+    return mode

@@ -28,7 +28,8 @@ class Exchange:
     reply: Reply
     session_id: str
     """Toolcrib's session. Empty for the user's scope."""
-    search_mode: bool
+    mode: str
+    """Which tools are listed: "search", "code", or empty for all."""
     version: str
     stateless: bool
     mcp_session: McpSession | None = None

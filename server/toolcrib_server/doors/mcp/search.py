@@ -83,12 +83,16 @@ _TOOLS = {
 
 
 def definitions(view: View) -> list[dict[str, Any]]:
-    """A model searches only for what it expects to find, so it is told what there is."""
     search, *others = [define(name, tool, tool.input_schema_json) for name, tool in _TOOLS.items()]
-    shown = (name for name, entry in view.entries.items() if any(entry.visible_tools()))
-    if named := ", ".join(islice(shown, _MAX_NAMED)):
-        search["description"] += f" There are tools for: {named}."
+    search["description"] += what_there_is(view)
     return [search, *others]
+
+
+def what_there_is(view: View) -> str:
+    """A model searches only for what it expects to find."""
+    shown = (name for name, entry in view.entries.items() if any(entry.visible_tools()))
+    named = ", ".join(islice(shown, _MAX_NAMED))
+    return f" There are tools for: {named}." if named else ""
 
 
 def unknown_tool(view: View, name: str) -> Refusal:

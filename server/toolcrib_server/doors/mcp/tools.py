@@ -3,6 +3,7 @@
 from typing import Any
 
 from mcp.shared.inbound import X_MCP_HEADER_KEY
+from mcp_types import INVALID_REQUEST
 
 from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.api.api import Api
@@ -24,6 +25,16 @@ from toolcrib_server.doors.mcp.stateless import Rounds
 from toolcrib_server.refusal import Refusal
 
 
+def _script_tools(view: View) -> list[Target]:
+    for entry in view.entries.values():
+        if entry.configuration.toolkit == "code" and (tools := list(entry.visible_tools())):
+            return [Target(entry, tool) for tool in tools]
+    raise RpcError(
+        INVALID_REQUEST,
+        "`?mode=code` needs `- toolkit: code` in toolcrib.yaml, and a role that allows `code.*`.",
+    )
+
+
 class ToolMethods:
     def __init__(self, api: Api, rounds: Rounds) -> None:
         self._api = api
@@ -33,14 +44,20 @@ class ToolMethods:
     async def list_tools(self, exchange: Exchange, message: Message) -> None:
         view = await self._api.views.of(exchange.caller, exchange.session_id)
         names = names_in(view)
-        listed = [] if exchange.search_mode else await list_tools(view)
-        searchable = exchange.search_mode or len(listed) < len(names.visible)
+        if exchange.mode == "code":
+            listed, searchable = _script_tools(view), False
+        else:
+            listed = [] if exchange.mode else await list_tools(view)
+            searchable = bool(exchange.mode) or len(listed) < len(names.visible)
         schemas = {each.path: await input_schema(each.tool, self._processes) for each in listed}
 
         def encode(item: Target | dict[str, Any]) -> dict[str, Any]:
             if isinstance(item, dict):
                 return item
-            return define(names.of(item), item.tool, schemas[item.path].text)
+            definition = define(names.of(item), item.tool, schemas[item.path].text)
+            if exchange.mode == "code" and item.tool.name == "search":
+                definition["description"] += search.what_there_is(view)
+            return definition
 
         items = [*(search.definitions(view) if searchable else ()), *listed]
         result = page("tools", items, message.params, encode)

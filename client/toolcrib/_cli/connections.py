@@ -1,12 +1,16 @@
 """`toolcrib connect`, `connections` and `disconnect`."""
 
 import sys
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from toolcrib._cli import options, output
+from toolcrib._cli.exits import UsageError
 from toolcrib._cli.options import AsJson, DataDir, Url
+from toolcrib._process.local import READER, WRITER, default_data_dir
 from toolcrib._protocol.errors import InvalidRequestError, ToolcribError
 
 Provider = Annotated[
@@ -16,11 +20,19 @@ Provider = Annotated[
 _MOST_READ = 64 * 1024
 
 
+class EditorUser(StrEnum):
+    READS = READER
+    WRITES = WRITER
+
+
 def connect(
     provider: Provider,
     wait: Annotated[
         bool, typer.Option("--wait/--no-wait", help="Wait until the link has been used.")
     ] = True,
+    user: Annotated[
+        EditorUser | None, typer.Option(help="Connect for editors that run `toolcrib mcp`.")
+    ] = None,
     url: Url = None,
     data_dir: DataDir = None,
 ) -> None:
@@ -28,7 +40,7 @@ def connect(
 
     It prints a link to open. An API key is asked for, or read from standard input.
     """
-    with options.connect(url, data_dir) as crib:
+    with options.connect(url, data_dir, key=_key_of(user, url, data_dir)) as crib:
         kinds = {each.provider: each.kind for each in crib.connections.list()}
         if kinds.get(provider) == "api_key":
             crib.connections.set_api_key(provider, _read_key(provider))
@@ -47,6 +59,20 @@ def connect(
             if provider in sources and (fault := crib.tools.call(f"{provider}.load_tools").error):
                 output.warning(f"Its tools could not be read: {fault}")
     output.note(f"Connected to {provider}.")
+
+
+def _key_of(user: EditorUser | None, url: str | None, data_dir: Path | None) -> str | None:
+    if user is None:
+        return None
+    import asyncio
+
+    from toolcrib._bridge.launcher import serving
+    from toolcrib._bridge.users import own_key
+
+    folder = (data_dir or default_data_dir()).expanduser().absolute()
+    if url or not (gateway := serving(folder)):
+        raise UsageError(f"--user needs a gateway that runs here, with its data in {folder}.")
+    return asyncio.run(own_key(folder, gateway.address, user.value))
 
 
 def _read_key(provider: str) -> str:

@@ -13,13 +13,16 @@ import typer
 from toolcrib._cli import editor_files, output
 from toolcrib._cli.exits import Exit, UsageError
 from toolcrib._cli.options import DataDir, SavedScope, Url, Where, connect
+from toolcrib._process.local import WRITER
 from toolcrib._protocol.models import ConfigurationInfo, ConfigureResult, Scope
 
 if TYPE_CHECKING:
     from toolcrib import Client
 
+_KEEP = "keep; --replace would set its secrets again"
+_LISTED = ("url", "command", "args", "cwd")
 _OF_AN_ENTRY = ("url", "headers", "query", "command", "args", "env", "cwd", "auth")
-"""A source keeps its other settings, such as a filter, when it is imported again."""
+"""A source keeps its other settings, such as a filter, when it is replaced."""
 
 
 @dataclass
@@ -37,6 +40,9 @@ def import_servers(
         typer.Argument(metavar="FILE", help="Of Claude Desktop, Claude Code, Cursor or VS Code."),
     ],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace the sources that have these names.")
+    ] = False,
     scope: Where = SavedScope.OPERATOR,
     url: Url = None,
     data_dir: DataDir = None,
@@ -44,35 +50,37 @@ def import_servers(
     """Add each MCP server in an editor's file as a source. The file is not changed."""
     key, servers = editor_files.servers_in(file)
     with connect(url, data_dir) as crib:
-        steps = _plan(crib, servers)
+        steps = _plan(crib, servers, replace)
         rows = [[s.server, s.source, _upstream(s.settings), s.problem or s.action] for s in steps]
         output.table(["SERVER", "SOURCE", "UPSTREAM", "PLAN"], rows)
         if not (yes or typer.confirm("Import them?", default=False, err=True)):
             raise typer.Exit(Exit.FAILED)
         for step in steps:
-            if step.settings:
+            if step.settings and not step.problem:
                 _carry_out(crib, step, scope.value)
             if step.problem:
                 output.error(f"{step.server}: {step.problem}")
     if any(step.settings and not step.problem for step in steps):
         output.note("This one entry replaces those that were imported:")
+        if scope is not SavedScope.OPERATOR:
+            output.warning("An editor calls as a user of its own. Give it your TOOLCRIB_KEY too.")
         output.json(_replacement(key, data_dir))
     if any(step.problem for step in steps):
         raise typer.Exit(Exit.FAILED)
 
 
 def add_source(
-    crib: "Client", kind: str, name: str, settings: dict[str, Any], scope: Scope, *, ensure: bool
+    crib: "Client", kind: str, name: str, settings: dict[str, Any], scope: Scope
 ) -> ConfigureResult:
     """An MCP server that has its users sign in is set up for that."""
-    configure = crib.toolkits.ensure if ensure else crib.toolkits.configure
+    configure = crib.toolkits.configure
     reply = configure(kind, settings, name=name, scope=scope)
     if "auth" in settings or [problem.field for problem in reply.problems] != ["auth.type"]:
         return reply
     return configure(kind, settings | {"auth": {"type": "oauth"}}, name=name, scope=scope)
 
 
-def _plan(crib: "Client", servers: list[tuple[str, Any, Path]]) -> list[_Step]:
+def _plan(crib: "Client", servers: list[tuple[str, Any, Path]], replace: bool) -> list[_Step]:
     held: dict[str, ConfigurationInfo] = {c.name: c for c in crib.toolkits.configurations()}
     taken = {word for toolkit in crib.toolkits.list() for word in (toolkit.name, toolkit.alias)}
     taken |= {name for name, each in held.items() if each.toolkit != "mcp"}
@@ -88,16 +96,26 @@ def _plan(crib: "Client", servers: list[tuple[str, Any, Path]]) -> list[_Step]:
             uses[stem] += 1
             name = f"{stem}_{uses[stem]}"
         uses[name] += 1
-        steps.append(
-            step := _Step(server, name, "update, if it differs" if name in held else "add")
-        )
-        old = held[name].config if name in held else {}
+        steps.append(step := _Step(server, name, "add"))
         try:
-            kept = {key: value for key, value in old.items() if key not in _OF_AN_ENTRY}
-            step.settings = kept | editor_files.settings_of(entry, project, ask)
+            step.settings = editor_files.settings_of(entry, project, ask)
         except UsageError as error:
             step.problem = str(error)
+            continue
+        if old := held.get(name):
+            _compare(step, old, replace)
     return steps
+
+
+def _compare(step: _Step, old: ConfigurationInfo, replace: bool) -> None:
+    """A source of the same name may be another project's, and its secrets cannot be read back."""
+    if replace:
+        step.action = "replace"
+        step.settings |= {k: v for k, v in old.config.items() if k not in _OF_AN_ENTRY}
+    elif all((old.config.get(key) or None) == (step.settings.get(key) or None) for key in _LISTED):
+        step.action = _KEEP
+    else:
+        step.problem = f'Another source is called "{step.source}". Pass --replace, or rename one.'
 
 
 def _ask(name: str) -> str:
@@ -107,13 +125,19 @@ def _ask(name: str) -> str:
 
 
 def _carry_out(crib: "Client", step: _Step, scope: Scope) -> None:
-    reply = add_source(crib, "mcp", step.source, step.settings, scope, ensure=True)
+    if step.action == _KEEP:
+        return output.line(f"{step.source}: unchanged")
+    reply = add_source(crib, "mcp", step.source, step.settings, scope)
     if reply.status != "ok":
         step.problem = reply.message
-        return
-    output.line(f"{step.source}: {'imported' if reply.changed else 'unchanged'}")
+        return None
+    output.line(f"{step.source}: imported")
     for warning in reply.warnings:
         output.warning(f"{step.source}: {warning}")
+    held = (c.config for c in crib.toolkits.configurations() if c.name == step.source)
+    if any(config.get("auth", {}).get("type") == "oauth" for config in held):
+        output.note(f"Sign in for your editor: toolcrib connect {step.source} --user {WRITER}")
+    return None
 
 
 def _upstream(settings: dict[str, Any]) -> str:

@@ -99,7 +99,7 @@ def add(
                     f'"{name}" is a configuration of "{held.toolkit}". Choose another name.'
                 )
         try:
-            reply = add_source(crib, kind, name, config, scope.value, ensure=False)
+            reply = add_source(crib, kind, name, config, scope.value)
         except PermissionDeniedError as error:
             raise PermissionDeniedError(f"{error} For yourself, add --scope user.") from None
     report(reply, as_json)

@@ -1,5 +1,6 @@
 """Turning a model's arguments back into the tool's own."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,15 @@ def explain(error: str, aliases: Mapping[str, str]) -> str:
     return f"{error} Write {', '.join(named)}." if named else error
 
 
+def _unquoted(text: str, node: Node) -> Any:
+    """The gateway would repair JSON in a string, and the aliases in it would then be sent on."""
+    types = {leaf.type for leaf in node.leaves}
+    if types.isdisjoint({"", "string"}) and text.lstrip().startswith(("{", "[")):
+        with contextlib.suppress(json_text.JsonError):
+            return json_text.parse(text)
+    return text
+
+
 class _Restorer:
     """Walks a value beside the outline, so that the keys of a free-form object stay the user's."""
 
@@ -37,6 +47,8 @@ class _Restorer:
         self._fitting: dict[tuple[int, Node], bool] = {}
 
     def restore(self, value: Any, node: Node | bool | None) -> Any:
+        if isinstance(value, str) and isinstance(node, Node):
+            value = _unquoted(value, node)
         if not isinstance(value, dict | list) or not isinstance(node, Node):
             return value
         if (form := self._form_of(value, node)) is None:

@@ -1,6 +1,6 @@
 """Repairing the slips in arguments whose meaning is certain.
 
-Only a value of a type that its schema does not take is changed: a null for an optional member is
+Only a value of a type that its schema does not take is changed: a null for an optional argument is
 left out, JSON in a string is read, and `7.0` for an integer is `7`. The outline allows at least
 what the schema does, so a value that was right stays as it is.
 """
@@ -36,9 +36,12 @@ def check(
     return text, problems
 
 
-def repair(text: str, schema_json: str, *, scalars: bool = False) -> str:
-    """An object's JSON with its slips repaired, or `text` itself if it has none."""
-    repairer, outline = _Repairer(scalars), outline_of(schema_json)
+def repair(text: str, schema_json: str, *, scalars: bool = False, all_nulls: bool = False) -> str:
+    """An object's JSON with its slips repaired, or `text` itself if it has none.
+
+    A null within an argument stays, unless `all_nulls`: in a filter or a patch it means something.
+    """
+    repairer, outline = _Repairer(scalars, all_nulls), outline_of(schema_json)
     with contextlib.suppress(json_text.JsonError, RecursionError):
         value = repairer.repair(json_text.parse_object(text), outline.forms)
         if repairer.changed:
@@ -54,8 +57,10 @@ def _leaves(places: list[Node | bool | None]) -> list[Node]:
 
 
 class _Repairer:
-    def __init__(self, scalars: bool) -> None:
+    def __init__(self, scalars: bool, all_nulls: bool) -> None:
         self.changed = False
+        self._all_nulls = all_nulls
+        self._at_root = True
         self._quotable = {"array", "object", *(("integer", "number", "boolean") if scalars else ())}
 
     def repair(self, value: Any, leaves: list[Node]) -> Any:
@@ -75,13 +80,14 @@ class _Repairer:
 
     def _members(self, value: dict[str, Any], forms: list[Node]) -> dict[str, Any]:
         repaired = {}
+        drops_nulls, self._at_root = self._at_root or self._all_nulls, False
         for name, member in value.items():
             declaring = [form for form in forms if name in form.properties]
             open_forms = [form for form in forms if form.rest and name not in form.properties]
             leaves = _leaves(
                 [form.properties.get(name, form.rest) for form in declaring + open_forms]
             )
-            optional = any(name not in form.required for form in declaring)
+            optional = drops_nulls and any(name not in form.required for form in declaring)
             if (
                 member is None
                 and optional

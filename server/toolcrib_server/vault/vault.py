@@ -16,6 +16,7 @@ from toolcrib import (
     NotFoundError,
 )
 from toolcrib._formats.suggest import quote
+from toolcrib._process.local import READER, WRITER
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.catalog.drafts import unknown_provider
 from toolcrib_server.catalog.sign_in import SignIn
@@ -139,16 +140,18 @@ class Vault:
         name, kind = provider.name, provider.settings.kind
         stored = await self._stored(caller, name)
         if stored is None or stored.grant.kind != kind or stored.grant.client:
-            raise _not_connected(name, "is not connected")
+            raise _not_connected(caller, name, "is not connected")
         if kind == "oauth" and (missing := [s for s in scopes if not stored.grant.covers(s)]):
-            raise _not_connected(name, f"was connected without the scope {quote(min(missing))}")
+            raise _not_connected(
+                caller, name, f"was connected without the scope {quote(min(missing))}"
+            )
         return await self._live_token(caller, provider, stored, rejected)
 
     async def source_token(self, caller: Caller, name: str, source: SignIn, rejected: str) -> str:
         """The same, for a source that is its own provider."""
         stored = await self._stored(caller, name)
         if not (stored and stored.grant.client and _for_source(stored.grant, source)):
-            raise _not_connected(name, "is not connected")
+            raise _not_connected(caller, name, "is not connected")
         provider = Provider.of_client(name, stored.grant.client)
         return await self._live_token(caller, provider, stored, rejected)
 
@@ -174,7 +177,7 @@ class Vault:
             if outcome is None or (
                 isinstance(outcome, Grant) and _server_of(outcome) != _server_of(grant)
             ):
-                raise _not_connected(name, "is not connected")
+                raise _not_connected(caller, name, "is not connected")
             if isinstance(outcome, Grant):
                 grant, usable = outcome, bool(outcome.token)
             elif not (usable and grant.live):
@@ -184,7 +187,7 @@ class Vault:
                     "The connection is kept. Try again shortly.",
                 )
         if not usable:
-            raise _not_connected(name, "no longer accepts the user's connection")
+            raise _not_connected(caller, name, "no longer accepts the user's connection")
         return grant.token
 
     async def _scopes_for(self, caller: Caller, provider: Provider) -> list[str]:
@@ -231,10 +234,12 @@ class Vault:
         return DisconnectResult(removed=True, revoked=revoked, warning=warning)
 
 
-def _not_connected(name: str, why: str) -> Refusal:
+def _not_connected(caller: Caller, name: str, why: str) -> Refusal:
+    command = f"toolcrib connect {name}"
+    command += f" --user {caller.name}" if caller.name in (READER, WRITER) else ""
     return Refusal(
         ErrorCode.NOT_CONNECTED,
-        f'The provider "{name}" {why}. The user should run `toolcrib connect {name}`, or connect '
+        f'The provider "{name}" {why}. The user should run `{command}`, or connect '
         "it in their app. Then call again.",
     )
 

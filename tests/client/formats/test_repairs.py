@@ -38,7 +38,7 @@ def checked(text, **options):
         ('{"id":7.0,"price":7.0}', '{"id":7,"price":7.0}'),
         ('{"id":9007199254740993.0}', '{"id":9007199254740993}'),
         ('{"id":1e3}', '{"id":1000}'),
-        ('{"id":1,"rows":"[{\\"n\\":2.0,\\"note\\":null}]"}', '{"id":1,"rows":[{"n":2}]}'),
+        ('{"id":1,"rows":"[{\\"n\\":2.0}]"}', '{"id":1,"rows":[{"n":2}]}'),
         (
             '{"id":1,"filter":"[1]","either":"[1]","on":null}',
             '{"id":1,"filter":"[1]","either":"[1]"}',
@@ -52,7 +52,14 @@ def test_a_slip_whose_meaning_is_certain_is_repaired(given_text, runs):
 
 @pytest.mark.parametrize(
     "text",
-    ['{"id":null}', '{"id":7.5}', '{"id":"7"}', '{"id":1,"rows":"[1"}', '{"id":1,"rows":"{}"}'],
+    [
+        '{"id":1,"rows":[{"n":2,"note":null}]}',
+        '{"id":null}',
+        '{"id":7.5}',
+        '{"id":"7"}',
+        '{"id":1,"rows":"[1"}',
+        '{"id":1,"rows":"{}"}',
+    ],
 )
 def test_anything_else_is_refused_as_it_was_sent(text):
     runs, problems = checked(text)

@@ -38,7 +38,7 @@ class Attempt:
     """False if the client reached the tool through `call_tool`."""
     relay: Relay
     refusal: Refusal | None = None
-    """Set if the person declined, and their approval was past being denied."""
+    """Ends the call at once, as when the person declined an approval that was past denying."""
 
     @property
     def path(self) -> str:

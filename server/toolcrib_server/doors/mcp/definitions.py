@@ -60,11 +60,8 @@ def _portable(schema_json: str) -> InputSchema:
 
 
 def without_aliases(arguments_json: str, schema_json: str) -> str:
-    """Text that is no JSON is left for the pipeline to refuse."""
-    try:
-        return aliases.restore(arguments_json, outline_of(without_bound(schema_json)), strict=False)
-    except json_text.JsonError:
-        return arguments_json
+    """Raises `JsonError`."""
+    return aliases.restore(arguments_json, outline_of(without_bound(schema_json)), strict=False)
 
 
 def define(name: str, tool: ToolDefinition, input_schema_json: str) -> dict[str, Any]:

@@ -112,7 +112,7 @@ def _shown(
         return shown
     structured = _structured(shown.data_json, schema)
     if schema and (unchecked or shown.note) and not _fits(structured, schema):
-        structured = repairs.repair(structured, schema.text)
+        structured = repairs.repair(structured, schema.text, all_nulls=True)
         structured = structured if _fits(structured, schema) else ""
     return shown._replace(data_json=structured)
 

@@ -14,7 +14,7 @@ from mcp_types import INTERNAL_ERROR, INVALID_PARAMS
 
 from toolcrib import Content, ErrorCode, ToolResult
 from toolcrib._formats import json_text
-from toolcrib._formats.jsonrpc import member
+from toolcrib._formats.jsonrpc import member, text_at
 from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import CallRequest
 from toolcrib_server.catalog.entry import Entry
@@ -38,11 +38,13 @@ _LIST_SECONDS = 15
 
 def readable(entry: Entry, part: Content) -> Content:
     """A link to a configuration's resource, as this gateway serves it. One to the web stays."""
-    if part.kind != "link" or part.uri.lower().startswith(("http:", "https:")):
+    if part.kind != "link" or entry.tool(_READ) is None:
         return part
-    if entry.tool(_READ) is None:
-        return part
-    return replace(part, uri=f"{_PREFIX}{entry.configuration.name}/{part.uri}")
+    return replace(part, uri=_served(entry.configuration.name, part.uri))
+
+
+def _served(source: str, uri: str) -> str:
+    return uri if uri.lower().startswith(("http:", "https:")) else f"{_PREFIX}{source}/{uri}"
 
 
 class Sources:
@@ -95,7 +97,7 @@ class Sources:
             if name.startswith(f"{source}__") and view.entries[source].tool(_GET):
                 arguments = {"name": name.removeprefix(f"{source}__"), "arguments": values}
                 result = _answer(await self._call(exchange, f"{source}.{_GET}", arguments))
-                return await self._api.shares.processes.read(_prompt, result.data_json)
+                return await self._api.shares.processes.read(_prompt, result.data_json, source)
         return None
 
     async def _call(
@@ -129,7 +131,11 @@ def _renamed(items_json: str, key: str, start: str) -> list[Result]:
     return [item | {key: start + item[key]} for item in items if isinstance(member(item, key), str)]
 
 
-def _prompt(prompt_json: str) -> Result:
+def _prompt(prompt_json: str, source: str) -> Result:
     prompt = _parsed(prompt_json)
+    messages = member(prompt, "messages")
+    for part in (member(m, "content") for m in messages) if isinstance(messages, list) else ():
+        if member(part, "type") == "resource_link":
+            part["uri"] = _served(source, text_at(part, "uri"))
     known = {key: member(prompt, key) for key in ("description", "messages")}
     return {"messages": []} | {key: value for key, value in known.items() if value}

@@ -5,6 +5,8 @@ from typing import Any
 from mcp.shared.inbound import X_MCP_HEADER_KEY
 from mcp_types import INVALID_REQUEST
 
+from toolcrib import ErrorCode
+from toolcrib._formats.json_text import JsonError
 from toolcrib._formats.jsonrpc import Message
 from toolcrib_server.api.api import Api
 from toolcrib_server.call.call import CallRequest
@@ -80,11 +82,17 @@ class ToolMethods:
         schema = await input_schema(target.tool, self._processes)
         if direct and exchange.stateless:
             await self._check_headers(exchange, target, schema.text, arguments_json)
+        refusal = None
         if schema.aliases:
             job = (without_aliases, arguments_json, target.tool.input_schema_json)
-            arguments_json = await self._processes.read(*job)
+            try:
+                arguments_json = await self._processes.read(*job)
+            except JsonError as error:
+                refusal = Refusal(ErrorCode.INVALID_ARGUMENTS, f"Invalid arguments: {error}.")
         params, relay = message.params, Relay(exchange, message.params, target.path)
-        attempt = Attempt(self._api, exchange, params, target, arguments_json, direct, relay)
+        attempt = Attempt(
+            self._api, exchange, params, target, arguments_json, direct, relay, refusal
+        )
         if exchange.stateless and (exchange.can_be_asked or params.get("requestState")):
             return await self._rounds.serve(attempt)
         return await call_and_ask(attempt)

@@ -112,6 +112,7 @@ def test_a_glob_agrees_with_the_regular_expression_that_it_means(steps, names):
         ("shop/[^k]/*", ["shop/s/page.tsx"]),
         ("*.{py}", ["a.py"]),
         ("{{name}}/*", ["{{name}}/x"]),
+        ("{{name}}/{x,y}", ["{{name}}/x"]),
     ],
 )
 async def test_brackets_and_braces_are_patterns_and_also_themselves(tools, root, glob, found):
@@ -120,6 +121,8 @@ async def test_brackets_and_braces_are_patterns_and_also_themselves(tools, root,
     assert await tools.paths(glob=glob) == found
 
 
-@pytest.mark.parametrize("glob", ["!*.py", "*.{py", "@(a|b).py", "[[:alpha:]]", "a{1..3}"])
+@pytest.mark.parametrize(
+    "glob", ["!*.py", "*.{py", "@(a|b).py", "[[:alpha:]]", "a{1..3}", "*.+(py)", "~/*"]
+)
 async def test_a_glob_that_would_give_a_wrong_list_is_refused(tools, glob):
     assert "A glob has only" in (await tools.failure("list", glob=glob)).error

@@ -211,3 +211,5 @@ async def test_a_path_that_only_a_shell_would_expand_is_refused(tools, root, pat
     assert str(root) in (await tools.failure("write", path=path, content="")).error
     assert not any(root.iterdir())
     await tools.data("write", path="~$draft.docx", content="")
+    (root / "~").mkdir()
+    assert str(root) in (await tools.failure("write", path=path, content="")).error

@@ -12,10 +12,11 @@ from toolcrib_worker.toolkits.files._errors import invalid
 _MAX_ALTERNATIVES = 64
 _BRACES = re.compile(r"\{([^{}]*)\}")
 _ESCAPE = re.compile(r"\\([][*?{},\\ ()!])")
-_UNSUPPORTED = re.compile(r"^!|[!?*+@]\(.*\||[!@]\(|\[:[a-z]+:\]|\{\w+\.\.\w+\}")
+_UNSUPPORTED = re.compile(r"^!|^~/|\.[?*+]\(|[!?*+@]\(.*\||[!@]\(|\[:[a-z]+:\]|\{\w+\.\.\w+\}")
 """Negation, and what only some shells know. Read as plain text, they would match nothing."""
 _ESCAPED = 0xF0000
 """While braces are expanded, an escaped character waits this far up, in a private plane."""
+_OPEN, _SHUT = (chr(_ESCAPED + ord(brace)) for brace in "{}")
 
 Progress = frozenset[int]
 """The steps of a glob that the next name may be matched against."""
@@ -97,6 +98,8 @@ def _expand(pattern: str) -> set[str]:
         if braces := _BRACES.search(text):
             before, after = text[: braces.start()], text[braces.end() :]
             waiting |= {before + choice + after for choice in braces[1].split(",")}
+            if "," not in braces[1]:
+                waiting.add(f"{before}{_OPEN}{braces[1]}{_SHUT}{after}")
         else:
             done.add(text)
         if len(done) + len(waiting) > _MAX_ALTERNATIVES:

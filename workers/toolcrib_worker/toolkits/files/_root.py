@@ -162,9 +162,9 @@ class Root:
             folder = trail[-1][1] if trail else self._descriptor
             name, status = _look_up(folder, name)
             above = [step for step, _ in trail]
+            if not (trail or links or (status and loosely)) and _ELSEWHERE.match(path):
+                raise self._elsewhere(path)
             if status is None:
-                if not (trail or links) and _ELSEWHERE.match(path):
-                    raise self._elsewhere(path)
                 alike = [
                     (other, found)
                     for other, found in _look_alikes(folder, name)

@@ -61,12 +61,14 @@ class Reply:
     def encoding(self) -> TextEncoding | None:
         """Servers mislabel UTF-8, so the charset counts where the bytes leave a doubt.
 
-        A failure's reason is worth a guess, and data that should be UTF-8 is not.
+        A failure's reason is too short for a guess, so it is read as browsers would read it. Data
+        that should be UTF-8 is read as nothing else.
         """
         found = detect_encoding(self.body)
         if found is None or found.guessed:
             is_json = "json" in self.headers.get("content-type", "").lower()
-            declared = self.charset or ("utf-8" if is_json and self.status < 400 else "")
+            usual = "cp1252" if found and self.status >= 400 else "utf-8" if is_json else ""
+            declared = self.charset or usual
             with contextlib.suppress(ValueError):
                 return TextEncoding(TextEncoding.named(declared).name)
         return found

@@ -161,3 +161,18 @@ async def test_resources_and_prompts_are_served_under_the_sources_name(
                 with pytest.raises(MCPError):
                     await client.read_resource(f"toolcrib://sources/{uri}")
     assert "pad.mcp.resources.read" in {entry.subject for entry in crib.runs.entries()}
+
+
+async def test_aliases_are_undone_in_a_quoted_object_and_never_half(gateway, key, crib, remote):
+    body = {"type": "object", "properties": {"dry run": {"type": "boolean"}}}
+    schema = {"type": "object", "properties": {"body": body}}
+    remote.tools = [tool("look", READ, inputSchema=schema)]
+    crib.toolkits.configure("mcp", {"url": remote.url}, name="far")
+    async with connected(gateway.http_url, REVISIONS[0], key=key) as client:
+        assert not (await client.call_tool("far__look", {"body": '{"dry_run":true}'})).is_error
+        assert (
+            crib.runs.entries(run_id=crib.runs.list()[0].id)[-1].arguments
+            == '{"body":{"dry run":true}}'
+        )
+        both = await client.call_tool("far__look", {"body": {"dry_run": True, "dry run": False}})
+        assert both.is_error and "give only the first" in both.content[0].text

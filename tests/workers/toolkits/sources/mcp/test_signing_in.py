@@ -1,9 +1,14 @@
 """MCP's authorization in both directions, against the official SDK's server and client."""
 
 import contextlib
+import json
+import os
 import secrets
 import socket
+import subprocess
+import sys
 import time
+from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
@@ -207,3 +212,25 @@ async def test_the_official_client_signs_in_to_the_gateway():
             ):
                 assert (await client.list_tools()).tools
     assert [token.scopes for token in authority.access.values()] == [["notes"]]
+
+
+def test_an_editors_user_can_be_connected_to_a_server_whose_url_picks_a_project(tmp_path):
+    with hosted() as (_, url), LocalGateway() as own:
+        (file := tmp_path / "mcp.json").write_text(
+            json.dumps({"servers": {"notes": {"url": f"{url}?project=a"}}})
+        )
+        command = [sys.executable, "-m", "toolcrib"]
+        env = {k: v for k, v in os.environ.items() if not k.startswith("TOOLCRIB_")}
+        run = partial(
+            subprocess.run,
+            capture_output=True,
+            text=True,
+            env=env | {"TOOLCRIB_DATA_DIR": str(own.data_dir)},
+        )
+        advice = "connect notes --user mcp-writer"
+        assert advice in run([*command, "sources", "import", str(file), "--yes"]).stderr
+        link = run([*command, *advice.split(), "--no-wait"]).stdout.strip()
+        with own.client((own.data_dir / "mcp-writer.key").read_text().strip()) as editor:
+            assert advice in editor.tools.call("notes.load_tools").error
+            httpx2.get(link, follow_redirects=True)
+            assert editor.tools.call("notes.load_tools").error is None

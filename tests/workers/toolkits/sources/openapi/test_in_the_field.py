@@ -71,11 +71,12 @@ async def test_required_headers_send_their_defaults_and_the_caller_may_choose(se
 
 
 @pytest.mark.parametrize("media_type", ["application/json", "text/plain"])
-async def test_a_refusal_in_a_legacy_encoding_keeps_its_text(attach, upstream, media_type):
-    text = '{"error": "La quantit\xe9 demand\xe9e d\xe9passe le stock pr\xe9vu"}'
+@pytest.mark.parametrize("reason", ["Quantit\xe9 d\xe9pass\xe9e", "Gr\xf6\xdfe", "Can\u2019t"])
+async def test_a_refusal_in_a_legacy_encoding_keeps_its_text(attach, upstream, media_type, reason):
+    text = f'{{"error": "{reason}"}}'
     upstream.script.append(Answer(400, text.encode("cp1252"), {"content-type": media_type}))
     result = await (await attach(operation())).call("t.op")
-    assert (result.data["body"], "demand\xe9e" in result.error) == (json.loads(text), True)
+    assert (result.data["body"], reason in result.error) == (json.loads(text), True)
 
 
 async def test_two_keys_are_both_sent_and_a_missing_one_is_named(attach, send):
@@ -86,3 +87,13 @@ async def test_two_keys_are_both_sent_and_a_missing_one_is_named(attach, send):
     assert half.warnings == ['The API also needs the key "user_key". Give it in `query.user_key`.']
     sent = await send(document, auth={"key": SECRET}, query={"app_key": "a&b"})
     assert sent.target == f"/f?app_key=a%26b&user_key={SECRET}"
+
+
+async def test_a_parameters_schema_may_be_a_reference(send):
+    state = {"name": "state[]", "in": "query", "schema": {"$ref": "#/components/schemas/State"}}
+    version = {"name": "X-Ver", "in": "header", "required": True}
+    version["schema"] = {"$ref": "#/components/schemas/Version"}
+    document = operation(parameters=[state, version])
+    document["components"]["schemas"] = {"State": {"enum": ["a", "b"]}, "Version": {"default": "2"}}
+    sent = await send(document, {"state[]": ["a", "b"]})
+    assert (sent.target.count("state"), sent.headers["x-ver"]) == (2, "2")

@@ -55,7 +55,7 @@ class Endpoint:
     """What outlives a session: the address, and the credentials."""
 
     def __init__(self, settings: McpSettings, upstream: Upstream) -> None:
-        self.url = httpx2.URL(settings.url or "")
+        self.url = httpx2.URL(settings.filled(settings.url or ""))
         self.host = self.url.netloc.decode()
         self.auth: RequestAuth | None = None
         """The latest. It serves for a user's session between that user's calls."""

@@ -42,7 +42,7 @@ def start(settings: McpSettings) -> "subprocess.Popen[bytes]":
         # Not the event loop's own way, which forks: gRPC's threads make that unsafe and slow. The
         # process stays in the worker's group, which the worker's host kills.
         pipe = subprocess.PIPE
-        argv = [program, *(_filled(word, settings) for word in settings.args)]
+        argv = [program, *map(settings.filled, settings.args)]
         return subprocess.Popen(
             argv, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd=settings.cwd, env=env
         )
@@ -54,12 +54,6 @@ def start(settings: McpSettings) -> "subprocess.Popen[bytes]":
                 "program and of its interpreter to this source's `read`."
             )
     raise Unreachable(reason)
-
-
-def _filled(word: str, settings: McpSettings) -> str:
-    """So that a server which takes a key only as an argument need not have it in listings."""
-    secrets = {f"${{{name}}}": value.get_secret_value() for name, value in settings.env.items()}
-    return re.sub(r"\$\{\w+\}", lambda found: secrets.get(found[0], found[0]), word)
 
 
 def family_of(process: "subprocess.Popen[bytes]") -> list[psutil.Process]:

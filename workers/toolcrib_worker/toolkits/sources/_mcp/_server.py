@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Any
@@ -37,12 +38,18 @@ async def open_server(setup: SetupContext[McpSettings]) -> AsyncIterator["Server
             if (
                 isinstance(error, Unauthorized)
                 and error.offers_oauth
-                and not setup.config.has_credentials
+                and not _was_given_a_key(setup.config)
             ):
                 reason = "The server has each user sign in. Set this to oauth."
                 raise ConfigError(reason, field="auth.type") from None
             raise ConfigError(str(error), field="url" if setup.config.url else "command") from None
         yield server
+
+
+def _was_given_a_key(settings: McpSettings) -> bool:
+    """A header or a query may also just pick a project."""
+    names = " ".join([*settings.headers, *settings.query])
+    return settings.auth.type != "none" or bool(re.search("(?i)auth|key|token|secret", names))
 
 
 @contextlib.asynccontextmanager

@@ -1,8 +1,10 @@
 """The toolkit, its settings and its set-up."""
 
+import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
@@ -67,7 +69,10 @@ class McpSettings(SourceSettings):
         json_schema_extra={"anyOf": [{"required": ["url"]}, {"required": ["command"]}]}
     )
 
-    url: Url | None = Field(None, description="The server's Streamable HTTP endpoint.")
+    url: Url | None = Field(
+        None,
+        description="The server's Streamable HTTP endpoint. In its path, ${NAME} is NAME of `env`.",
+    )
     command: Annotated[_Program | None, OperatorOnly] = Field(
         None,
         description="In place of `url`: the program to start, by its name or its path.",
@@ -102,13 +107,21 @@ class McpSettings(SourceSettings):
     def _names_one_server(self) -> Self:
         if (self.url is None) == (self.command is None):
             raise ValueError("give either `url`, or `command` for a program to start")
-        if self.url and (extra := [name for name in _ONLY_FOR_A_COMMAND if getattr(self, name)]):
+        if self.url and "${" in urlsplit(self.url).netloc:
+            raise ValueError("only the path of `url` may have ${NAME}")
+        extra = [name for name in _ONLY_FOR_A_COMMAND if getattr(self, name)]
+        if self.url and extra and not (extra == ["env"] and "${" in self.url):
             raise ValueError(f"`{extra[0]}` is for a `command`, and not for a `url`")
         if self.command and self.has_credentials:
             raise ValueError(
                 "`auth`, `headers` and `query` are for a `url`. Give a program keys in `env`"
             )
         return self
+
+    def filled(self, text: str) -> str:
+        """So that a key in an argument or in a URL's path need not be in listings."""
+        secrets = {f"${{{name}}}": value.get_secret_value() for name, value in self.env.items()}
+        return re.sub(r"\$\{\w+\}", lambda found: secrets.get(found[0], found[0]), text)
 
 
 _ICON = (

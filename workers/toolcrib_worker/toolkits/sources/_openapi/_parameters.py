@@ -1,5 +1,6 @@
 """An operation's parameters: the argument for each, and how it is written."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,6 +37,10 @@ class Parameter:
     """What is sent if the argument is left out."""
 
 
+_TARGET = "schema target"
+"""Added to a parameter whose schema is a reference."""
+
+
 def declared_in(document: Document, operation: Operation) -> Declared:
     """An operation's own replace those of its path. Raises `Unimportable`."""
     declared: Declared = {}
@@ -44,6 +49,9 @@ def declared_in(document: Document, operation: Operation) -> Declared:
             said = document.resolved(given)
             location, name = word(said.get("in")), text(said.get("name")).strip()
             if location in (*_LOCATIONS, "formdata") and name:
+                if "$ref" in mapping(said.get("schema")):
+                    with contextlib.suppress(Unimportable):
+                        said = said | {_TARGET: document.resolved(said["schema"])}
                 declared[location, name.lower() if location == "header" else name] = said
             elif location == "body":
                 declared[location, ""] = said
@@ -113,13 +121,18 @@ def _default(location: str, said: dict[str, Any]) -> Any:
     """A required header with a default, such as an API's version, is no choice for a model."""
     if location != "header" or not flag(said.get("required")):
         return None
-    return mapping(said.get("schema", said)).get("default")
+    return _schema_of(said).get("default")
 
 
 def _is_repeated(location: str, name: str, said: dict[str, Any]) -> bool:
     """`state[]` takes several values, though documents often give the type of one."""
-    types = _keywords.types_of(mapping(said.get("schema", said)))
-    return location == "query" and name.endswith("[]") and bool(types) and "array" not in types
+    types = _keywords.types_of(schema := _schema_of(said))
+    is_for_one = bool(types or "enum" in schema) and "array" not in types
+    return location == "query" and name.endswith("[]") and is_for_one
+
+
+def _schema_of(said: dict[str, Any]) -> dict[str, Any]:
+    return mapping(said.get(_TARGET)) | mapping(said.get("schema", said))
 
 
 def _bare(location: str, name: str) -> str:

@@ -69,7 +69,9 @@ def expected_of(document: Document, operation: Operation, declared: Declared) ->
     said = declared.get(("header", "accept"), {})
     own = _accepted(document, said)
     accept = ", ".join(own[:1] or as_json[:1] or names[:10]) or "*/*"
-    others = [name for name in names if not (as_json and _SAME_AS_JSON.fullmatch(essence(name)))]
+    others = [
+        name for name in names if said or not (as_json and _SAME_AS_JSON.fullmatch(essence(name)))
+    ]
     choices = list(dict.fromkeys([*own, *as_json[:1], *others]))[:_MAX_CHOICES]
     argument = text(said.get("name")).strip() or "accept"
     taken = any(name == argument for location, name in declared if location != "header")

@@ -152,8 +152,9 @@ class _Request:
         self._arguments = arguments = call.canonical
         self._sealer = sealer
         self._limits = limits
-        self._in_line = call.request.new_approval and call.caller.role.settings.approval == "self"
-        """Its caller decides at once, so it shares its request with no equal call."""
+        at_once = call.request.new_approval and call.caller.role.settings.approval == "self"
+        self._in_line = at_once or call.parent is not None
+        """Its caller or a journal will name its request, so it shares that with no equal call."""
         self._tool_digest = tool_digest(sealer, call.caller, target)
         self._digest = sealer.fingerprint(f"{self._tool_digest}\n{arguments}".encode())
 

@@ -1,11 +1,13 @@
 """The inner calls of one outermost call.
 
 A paused call is not kept alive. Its tool is run again from the start, and the inner calls that it
-had made are answered from the journal. Nothing is stored until the first pause.
+had made are answered from the journal, in the order in which they were answered before. Nothing
+ is stored until the first pause.
 """
 
 import asyncio
 import contextlib
+import math
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from copy import copy
@@ -27,8 +29,8 @@ from toolcrib_server.refusal import Refusal
 from toolcrib_server.store.database import Store, Transaction
 
 MAX_BYTES = 32 * MIB
-_CATCH_UP_SECONDS = 3
-"""How long a new write waits for the tool's other tasks to repeat the writes of the journal."""
+_STALL_SECONDS = 12
+"""How long other calls wait for the tool to make the one that is next in the journal."""
 _BRIEF_CHARS = 160
 _MOST_NAMED = 20
 _MOST_VALUES = 1000
@@ -56,7 +58,7 @@ class Journal:
         self.held = False
         """Whether it is in the store, and this attempt's to go on with."""
         self.diverged = False
-        """The tool did not repeat its earlier writes, so going on later would not help."""
+        """The tool did not repeat its earlier calls, so going on later would not help."""
         self._outermost = outermost
         self._store = store
         self._keep_seconds = keep_seconds
@@ -68,14 +70,23 @@ class Journal:
         self._asked: Counter[str] = Counter()
         self._running: dict[Call, Step] = {}
         self._writing: set[Call] = set()
-        self._to_repeat: set[str] = set()
-        """The writes of earlier attempts that this one has not come to yet."""
+        self._to_repeat: dict[str, None] = {}
+        """The steps of earlier attempts that this one has not been answered yet, in order."""
+        self._answered = 0
         self._pausing = False
         self._changed = asyncio.Event()
 
     def resume(self, header: Header, steps: dict[str, Step]) -> None:
         self.header, self._steps, self.held = header, steps, True
-        self._to_repeat = {key for key, step in steps.items() if step.write}
+        whole = {key for key, step in steps.items() if step.result is not None or step.write}
+        due = [
+            step
+            for key, step in steps.items()
+            if (step.answered or step.write) and whole.isdisjoint(_parents_of(key))
+        ]
+        due.sort(key=lambda step: (step.answered or math.inf, step.number))
+        self._to_repeat = dict.fromkeys(step.key for step in due)
+        self._answered = max((step.answered for step in steps.values()), default=0)
         self._size = sum(len(step.result or b"") for step in steps.values())
         self._outermost.hold(self._size)
 
@@ -85,8 +96,21 @@ class Journal:
         """Make an inner call, unless an earlier attempt has. Raises `Refusal`."""
         assert call.parent is not None
         step = self._step(call.parent, call.request.tool, call.request.arguments_json)
-        if step.result is not None or step.write:
-            return self._recalled(step, call.request.tool)
+        if step.result is None and not step.write:
+            result = await self._make(call, step, run)
+        else:
+            result = _recalled(step, call.request.tool)
+        await self._in_turn(step)
+        self._to_repeat.pop(step.key, None)
+        self._changed.set()
+        if not step.answered:
+            step.answered = self._answered = self._answered + 1
+            self._unsaved.add(step.key)
+        return result
+
+    async def _make(
+        self, call: Call, step: Step, run: Callable[[Call], Awaitable[ToolResult]]
+    ) -> ToolResult:
         call.journal, call.request.approval_id = self, step.approval_id
         self._running[call] = step
         try:
@@ -131,13 +155,7 @@ class Journal:
         self.header.tools[target.path] = tool_digest(self._store.sealer, call.caller, target)
         if can_run_again(call):
             return
-        try:
-            async with asyncio.timeout(_CATCH_UP_SECONDS):
-                await self._until(lambda: self._pausing or not self._to_repeat)
-        except TimeoutError:
-            self._outermost.interrupt(diverged := _diverged(self._outermost, target))
-            self.diverged = True
-            raise diverged from None
+        await self._in_turn(self._running[call])
         if not self._writing.intersection(call.lineage):
             await self._until(lambda: not self._pausing)
         self._writing.add(call)
@@ -188,14 +206,11 @@ class Journal:
         header, steps = self._header_now(), [] if finished else self._unsaved_steps()
 
         def write(transaction: Transaction) -> None:
-            user_id = self._outermost.caller.id
-            if (
-                rows.is_held(transaction)
-                if was_held
-                else rows.create(transaction, user_id, self.digest)
-            ):
+            if not was_held:
+                rows.create(transaction, self._outermost.caller.id, self.digest)
+            if rows.is_held(transaction):
                 rows.save(transaction, header, steps)
-                rows.release(transaction, self._keep_seconds, finished=finished)
+                rows.release(transaction, header, self._keep_seconds, finished=finished)
 
         await self._store.write(write)
 
@@ -214,15 +229,18 @@ class Journal:
         own = self._store.sealer.fingerprint(f"{self.digest}\n{text}".encode())[:24]
         return f"{self._running[parent].key}/{own}" if parent.parent else own
 
-    def _recalled(self, step: Step, path: str) -> ToolResult:
-        self._to_repeat -= {key for key in self._to_repeat if f"{key}/".startswith(f"{step.key}/")}
-        self._changed.set()
-        if step.result is not None:
-            return unpacked(step.result)
-        message = "The call was cut short. It may or may not have happened, and is not repeated."
-        result = Refusal(ErrorCode.CANCELLED, message).result
-        result.tool_name, result.outcome_unknown = path, True
-        return result
+    async def _in_turn(self, step: Step) -> None:
+        """Wait until it is the next to be repeated, or none is left. Raises `Refusal`."""
+        while (due := next(iter(self._to_repeat), step.key)) != step.key:
+            self._changed.clear()
+            try:
+                async with asyncio.timeout(_STALL_SECONDS):
+                    await self._changed.wait()
+            except TimeoutError:
+                if all(running.key != due for running in self._running.values()):
+                    self.diverged = True
+                    self._outermost.interrupt(diverged := _diverged(self._outermost))
+                    raise diverged from None
 
     async def _note_ending(self, call: Call, step: Step, result: ToolResult) -> None:
         if step.write:
@@ -292,11 +310,24 @@ def _listed(title: str, writes: list[str]) -> str:
     return "\n- ".join([f"{title}:", *lines])
 
 
-def _diverged(outermost: Call, target: Target) -> Refusal:
+def _parents_of(key: str) -> list[str]:
+    return [key[:at] for at, sign in enumerate(key) if sign == "/"]
+
+
+def _recalled(step: Step, path: str) -> ToolResult:
+    if step.result is not None:
+        return unpacked(step.result)
+    message = "The call was cut short. It may or may not have happened, and is not repeated."
+    result = Refusal(ErrorCode.CANCELLED, message).result
+    result.tool_name, result.outcome_unknown = path, True
+    return result
+
+
+def _diverged(outermost: Call) -> Refusal:
     return Refusal(
         ErrorCode.TOOL_ERROR,
-        f"{outermost.row.subject} did not make the same writes as before its pause, so it was "
-        f"stopped at {target.path}. Its calls must follow from its arguments and their results.",
+        f"{outermost.row.subject} did not make the same calls as before its pause, so it was "
+        "stopped. They must follow from its arguments and from earlier results.",
     )
 
 

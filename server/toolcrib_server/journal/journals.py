@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from toolcrib import ErrorCode, ToolResult, UnavailableError
 from toolcrib_server.approvals.gate import tool_digest
-from toolcrib_server.call.call import Call
+from toolcrib_server.call.call import Call, new_call_id
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.view import View
 from toolcrib_server.journal.journal import Journal, can_run_again, unpacked
@@ -24,7 +24,7 @@ from toolcrib_server.tasks import Tasks
 _KEEP_SECONDS = 7 * 86_400
 """For so long after a paused call has expired, its repeat is told which writes were done."""
 _CUT_SHORT = (ErrorCode.WORKER_CRASHED, ErrorCode.WORKER_UNAVAILABLE)
-_SHARED = "An equal call went on from the same pause, and this is its result. Nothing ran twice."
+_SHARED = "An equal call went on from the same pause, and this is its result."
 
 
 class _Found(NamedTuple):
@@ -56,10 +56,10 @@ class Journals:
         journal, sealer = self.of(call), self._store.sealer
         if not can_run_again(call):
             return None
-        called = f"{tool_digest(sealer, call.caller, target)}\n{call.canonical}"
-        journal.digest = sealer.fingerprint(called.encode())
-        own_id = sealer.fingerprint(f"{journal.digest}\n{call.request.session_id}".encode())
-        journal.rows = Rows(sealer, own_id)
+        # Without its own settings: a new limit or key must not make its writes run again.
+        called = [call.caller.id, target.path, target.entry.spec.toolkit, call.canonical]
+        journal.digest = sealer.fingerprint("\n".join(called).encode())
+        journal.rows = Rows(sealer, new_call_id())
         while found := await self._find(call, journal.digest, view):
             if found.is_busy:
                 await self._wait_for(found)
@@ -116,8 +116,11 @@ class Journals:
         await self._store.delete(gone, durable=False)
 
     async def _find(self, call: Call, digest: str, view: View) -> _Found | None:
-        """One from another session counts if the tools that it called are the same here."""
-        query = sa.select(journals).filter_by(digest=digest).order_by("expires_at")
+        """The oldest, unless an approval is named.
+
+        One from another session counts if the tools that it called are the same here.
+        """
+        query = sa.select(journals).filter_by(digest=digest).order_by("id")
         candidates = []
         for row in await self._store.read(lambda connection: connection.execute(query).all()):
             header = (rows := Rows(self._store.sealer, row.id)).open_header(row.sealed)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from toolcrib_server.store.database import Transaction
 from toolcrib_server.store.sealing import Sealer
-from toolcrib_server.store.tables import journal_steps, journals
+from toolcrib_server.store.tables import approvals, journal_steps, journals
 
 TOPIC = "journal"
 LEASE_SECONDS = 4.0
@@ -21,6 +21,8 @@ class Step(msgspec.Struct):
     key: str
     number: int
     """Its place in the order in which steps began."""
+    answered: int = 0
+    """Its place in the order in which the tool was answered, counting from 1."""
     write: str = ""
     """The call in brief and masked, once it is a write that has been let through."""
     outcome: str = ""
@@ -57,13 +59,10 @@ class Rows:
         opened = (self._sealer.open(row.sealed, f"journals/{self.id}/{row.key}") for row in found)
         return {step.key: step for step in (msgspec.msgpack.decode(o, type=Step) for o in opened)}
 
-    def create(self, transaction: Transaction, user_id: str, digest: str) -> bool:
-        """False if an equal call has been paused meanwhile."""
-        transaction.execute(journals.delete().where(self._this, journals.c.finished_at > 0))
+    def create(self, transaction: Transaction, user_id: str, digest: str) -> None:
         row = {"id": self.id, "user_id": user_id, "digest": digest, "holder": self._holder}
         times = {"held_until": 0, "expires_at": 0, "finished_at": 0, "sealed": b""}
-        transaction.execute(transaction.insert(journals).on_conflict_do_nothing(), row | times)
-        return self.is_held(transaction)
+        transaction.execute(journals.insert(), row | times)
 
     def take(self, transaction: Transaction, previous_holder: str) -> bool:
         """False if another attempt was quicker."""
@@ -95,11 +94,18 @@ class Rows:
             sealed = self._sealer.seal(msgspec.msgpack.encode(step), place)
             transaction.execute(upsert, {"journal_id": self.id, "key": step.key, "sealed": sealed})
 
-    def release(self, transaction: Transaction, keep_seconds: float, *, finished: bool) -> None:
+    def release(
+        self, transaction: Transaction, header: Header, keep_seconds: float, *, finished: bool
+    ) -> None:
         """The journal must be held."""
         now = time.time()
         times = {"held_until": 0, "expires_at": now + keep_seconds, "finished_at": now * finished}
         transaction.execute(journals.update().where(self._this).values(times))
         if finished:
             transaction.execute(journal_steps.delete().filter_by(journal_id=self.id))
+            unused = approvals.update().where(
+                approvals.c.id.in_(header.approval_ids),
+                approvals.c.status.in_(["pending", "approved"]),
+            )
+            transaction.execute(unused.values(expires_at=now))
         transaction.changed(TOPIC, self.id)

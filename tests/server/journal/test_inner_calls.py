@@ -101,11 +101,11 @@ def test_a_tool_with_writes_of_its_own_is_never_run_again(crib, books):
     assert not any(request.run_id == "own" for request in crib.approvals.list())
 
 
-@pytest.mark.parametrize("kept", [True, False])
+@pytest.mark.parametrize("kept", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_tool_that_goes_another_way_after_a_pause_is_stopped(user, books, kept):
     result = user(on_approval=lambda _: True).tools.call("relay.erratic", {"kept": kept})
     assert (result.success, books.lines[1:]) == (kept, ["ana"] * kept)
-    assert kept or "did not make the same writes" in result.error
+    assert kept or "did not make the same calls" in result.error
 
 
 def test_parents_that_fill_every_place_leave_room_for_their_children(books, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.ledger import PLUGIN
 from tests.support.stores import every_row, in_store
+from tests.support.waiting import eventually
 from toolcrib import UnavailableError
 from toolcrib_server.access.keys import new_key
 from toolcrib_server.store.sealing import new_secret_key
@@ -84,6 +85,42 @@ await asyncio.gather(*[both(n) for n in range(20)])
     assert sorted(books.lines) == sorted(expected)
 
 
+def test_tasks_get_their_answers_in_the_same_order_after_a_pause(user, books):
+    script = """
+import asyncio
+order = []
+async def one(n):
+    await asyncio.sleep(n % 3 / 100)
+    await tools.ledger.wait(seconds=(20 - n) / 200)
+    order.append((await tools.ledger.look())["fresh"] + str(n))
+await asyncio.gather(*[one(n) for n in range(20)])
+await tools.ledger.note(text="-".join(order))
+await asyncio.gather(*[tools.ledger.pay(to=f"p{n}") for n in range(17)])
+"-".join(order)
+"""
+    result = run(user(on_approval=lambda _: True), script).raise_for_error()
+    assert (result.data["result"], len(books.lines)) == (books.lines[0], 18)
+
+
+def test_equal_calls_that_begin_together_each_make_their_own_writes(user, books):
+    crib = user(on_approval=lambda _: True)
+    books.hold("before")
+    with ThreadPoolExecutor(2) as pool:
+        calls = [pool.submit(run, crib) for _ in range(2)]
+        eventually(lambda: len(books.lines) == 2)
+        books.let_go("before")
+        assert [(c.result().error, c.result().warnings) for c in calls] == [(None, [])] * 2
+    assert sorted(books.lines[2:]) == ["ana", "ana", "bo", "bo"]
+
+
+def test_its_approvals_serve_no_other_call_and_end_with_it(gateway, crib, books):
+    approve(crib, waiting := run(crib))
+    assert crib.tools.call("ledger.pay", {"to": "ana"}).error_code == "APPROVAL_REQUIRED"
+    in_store(gateway, "UPDATE journals SET expires_at = 1")
+    run(crib)
+    assert crib.approvals.get(waiting.approval_id).status == "expired"
+
+
 def test_a_script_that_itself_needs_approval_is_asked_about_once(user, books):
     asked = []
     crib = user("watched", on_approval=lambda request: asked.append(request.tool) or True)
@@ -121,6 +158,7 @@ def test_a_gateway_that_is_killed_at_each_step_makes_each_write_once(books):
 
         def restart():
             gateway.kill()
+            books.toolkits[1]["config"]["max_seconds"] += 1  # Which must not start it afresh.
             gateway.start()
 
         def call(action):

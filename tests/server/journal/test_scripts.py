@@ -42,9 +42,15 @@ def test_an_error_has_the_line_the_writes_and_the_output(crib):
         ("x = 1\n1 +", "TOOL_ERROR", "line 2: 1 +\nSyntaxError"),
         ("while True: pass", "TIMEOUT", "max_seconds"),
         ("'a' * 10**8", "TOO_LARGE", "max_memory_mib"),
-        ("[[[0] * 1000] * 1000] * 1000", "TOOL_ERROR", "too large"),
+        ("[['a' * 1000] * 100] * 1000", "TOOL_ERROR", "too large"),
+        (
+            "async def f():\n  await tools.ledger.note(text='x')\nf()",
+            "TOOL_ERROR",
+            "line 3, f is never",
+        ),
+        ("await tools.ledger.note(text=tools.ledger.look())", "TOOL_ERROR", "Await it"),
         ("float('nan')", "TOOL_ERROR", "JSON has no nan"),
-        ("tools.ledger.note(text='x')", "TOOL_ERROR", "never awaited ledger.note"),
+        ("tools.ledger.note(text='x')\n1", "TOOL_ERROR", "never awaited ledger.note"),
         ("await tools.ledger.note('x')", "TOOL_ERROR", "Name each argument"),
         ("t = tools.ledger\nawait t.look()", "TOOL_ERROR", "Spell each path out"),
         ("while True: await tools.ledger.look()", "TOOL_ERROR", "1,000 inner calls"),
@@ -55,6 +61,24 @@ def test_what_a_script_cannot_do(crib, books, script, code, said):
     assert (result.error_code, books.lines) == (code, [])
     assert said in result.error
     assert run(crib, "1").data["result"] == 1
+
+
+def test_what_can_be_iterated_is_a_list(crib):
+    script = "import datetime\né = {'a': 1}\n"
+    script += "{'é': é.keys(),\n 'b': range(2)}, datetime.datetime(2020, 1, 2) # end"
+    assert run(crib, script).data["result"] == [{"é": ["a"], "b": [0, 1]}, "2020-01-02T00:00:00"]
+
+
+def test_a_task_that_is_left_half_done_fails_the_script(crib):
+    script = """
+import asyncio
+async def half():
+    while True:
+        await tools.ledger.look()
+task = asyncio.create_task(half())
+await tools.ledger.look()
+"""
+    assert "before all its tasks had" in run(crib, script).error
 
 
 def test_output_is_bounded(crib):

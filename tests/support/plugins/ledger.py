@@ -20,7 +20,7 @@ ledger = Toolkit("ledger", config=Books)
 
 async def held(ctx, name):
     """Stays here while the test has a file `hold-NAME`, and says so with `at-NAME`."""
-    while (ctx.config.folder / f"hold-{name}").exists():
+    while (ctx.config.folder / f"hold-{name[:50]}").exists():
         (ctx.config.folder / f"at-{name}").touch()
         await asyncio.sleep(0.01)
 
@@ -53,6 +53,11 @@ async def look(ctx: Context, at: str = "") -> dict[str, Any]:
     await held(ctx, at)
     facts = {"user": ctx.user_id, "run": ctx.run_id, "left": ctx.time_remaining}
     return facts | {"fresh": secrets.token_hex(8)}
+
+
+@ledger.tool(side_effects="read")
+async def wait(seconds: float) -> None:
+    await asyncio.sleep(seconds)
 
 
 @ledger.tool(side_effects="read")

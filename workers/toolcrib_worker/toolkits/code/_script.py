@@ -1,6 +1,7 @@
 """Running one script in Monty, a Python interpreter that reaches nothing but what it is given."""
 
 import asyncio
+import heapq
 import re
 import secrets
 import time
@@ -8,7 +9,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_monty import (
+    AsyncFunctionSnapshot,
+    AsyncFutureSnapshot,
     AsyncMonty,
+    AsyncSnapshot,
+    ExternalSettledResult,
+    MontyComplete,
     MontyCrashedError,
     MontyError,
     MontyRuntimeError,
@@ -18,10 +24,14 @@ from pydantic_monty import (
 )
 
 from toolcrib_worker import Context, ToolError
+from toolcrib_worker.toolkits.code._source import prepared
 from toolcrib_worker.toolkits.code._values import from_script, to_script
 
 _PRELUDE = """
+import datetime as _dates, decimal as _decimal
+
 ToolError = RuntimeError
+_SCALARS = (str, int, float, bytes, _decimal.Decimal, _dates.date, _dates.time)
 _unawaited = []
 
 class Tools:
@@ -33,9 +43,21 @@ class Tools:
             raise TypeError(f"Name each argument of {self._path}, as in its signature.")
         return call_tool(self._path, arguments)
 
+def _plain(value):
+    if value is None or isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    try:
+        items = iter(value)
+    except TypeError:
+        kind = type(value).__name__
+        raise TypeError(f"JSON cannot hold a {kind}." + " Await it." * (kind == "coroutine"))
+    return [_plain(item) for item in items]
+
 def call_tool(path, arguments=None):
     _unawaited.append(path)
-    return _awaited(path, arguments or {})
+    return _awaited(path, _plain(arguments or {}))
 
 async def _awaited(path, arguments):
     _unawaited.remove(path)
@@ -49,7 +71,9 @@ for _path in _paths:
             setattr(_group, _name, Tools(f"{_group._path}.{_name}".lstrip(".")))
         _group = getattr(_group, _name)
 """
-"""Monty has no `__getattr__`, so `tools` gets just the paths that the script spells out."""
+"""Monty has no `__getattr__`, so `tools` gets just the paths that the script spells out. It hands
+over a value such as `range(3)` as its `repr`, so `_plain` comes first.
+"""
 
 _PATH = re.compile(r"\btools((?:\s*\.\s*[a-z]\w*)+)")
 _SCRIPT_FILE = "<python-input-1>"
@@ -72,15 +96,27 @@ class Script:
         )
         self._room = output_chars
         self._printed: list[str] = []
-        self._calls: set[asyncio.Task[Any]] = set()
+        self._calls: dict[asyncio.Task[Any], int] = {}
+        """Those that the script has not been answered, with Monty's numbers for them."""
+        self._ended: asyncio.Queue[asyncio.Task[Any]] = asyncio.Queue()
+        self._sleeps: list[tuple[float, int]] = []
+        """A heap, by when each ends on a clock that only sleeping moves."""
+        self._slept = 0.0
 
     async def run(self, pool: AsyncMonty) -> dict[str, Any]:
+        text = prepared(self._text)
         try:
-            value, unawaited = await self._evaluate(pool)
+            value, unawaited = await self._evaluate(pool, text)
         except MontyError as error:
             await self._settle()
             raise self._failure(error) from None
-        await self._settle()
+        finally:
+            for call in self._calls if self._ctx.cancelled else ():
+                call.cancel()
+        if self._calls:
+            await self._settle()
+            message = "The script ended before all its tasks had, so they stopped. Await each one."
+            raise ToolError(message, data=self._output())
         if unawaited:
             message = f"The script never awaited {unawaited[0]}, so that did not run. Add `await`."
             raise ToolError(message, data=self._output())
@@ -90,32 +126,64 @@ class Script:
             message = f"The script ran, and its last expression cannot be returned: {error}."
             raise ToolError(message, data=self._output()) from None
 
-    async def _evaluate(self, pool: AsyncMonty) -> tuple[Any, Any]:
+    async def _evaluate(self, pool: AsyncMonty, text: str) -> tuple[Any, Any]:
         # After a pause the script runs again, and must come to the same calls.
         began, seed = await self._ctx.tools.once(
             "start", lambda: [time.time(), secrets.randbits(63)]
         )
-        policy = OSPolicy(datetime=datetime.fromtimestamp(began, UTC), random_start={"seed": seed})
+        policy = OSPolicy(
+            datetime=datetime.fromtimestamp(began, UTC),
+            random_start={"seed": seed},
+            sleep="call_host",
+        )
         paths = {"".join(found.split())[1:] for found in _PATH.findall(self._text)}
         async with pool.checkout(limits=self._limits, os_policy=policy) as session:
             await session.feed_run(_PRELUDE, inputs={"_paths": list(paths)})
-            value = await session.feed_run(
-                self._text, external_lookup={"_call": self._call}, print_callback=self._print
-            )
-            return value, await session.feed_run("_unawaited", print_callback=self._print)
+            state = await session.feed_start(text, print_callback=self._print)
+            while not isinstance(state, MontyComplete):
+                if isinstance(state, AsyncFunctionSnapshot):
+                    state = await self._begin(state)
+                elif isinstance(state, AsyncFutureSnapshot):
+                    state = await state.resume(await self._next_answer(state.pending_call_ids))
+                else:
+                    state = await state.resume_auto()
+            return state.output, await session.feed_run("_unawaited", print_callback=self._print)
+
+    async def _begin(self, asked: AsyncFunctionSnapshot) -> AsyncSnapshot:
+        match asked.function_name, asked.args:
+            case "_call", (path, arguments):
+                call = asyncio.create_task(self._call(path, arguments))
+                call.add_done_callback(self._ended.put_nowait)
+                self._calls[call] = asked.call_id
+            case "asyncio.sleep", (float(seconds),):
+                heapq.heappush(self._sleeps, (self._slept + seconds, asked.call_id))
+            case "time.sleep", (float(seconds),):
+                await asyncio.sleep(seconds)
+                return await asked.resume({"return_value": None})
+            case _:
+                return await asked.resume_auto()  # Which refuses it.
+        return await asked.resume({"future": ...})
+
+    async def _next_answer(self, awaited: list[int]) -> dict[int, ExternalSettledResult]:
+        """One at a time, and sleeps last, so that the order of answers alone decides the rest."""
+        while self._calls:
+            call = await self._ended.get()
+            number, error = self._calls.pop(call), call.exception()
+            if number in awaited:  # Or else its task was cancelled.
+                return {number: {"exception": error} if error else {"return_value": call.result()}}
+        while (sleep := heapq.heappop(self._sleeps))[1] not in awaited:
+            pass
+        await asyncio.sleep(sleep[0] - self._slept)
+        self._slept = max(self._slept, sleep[0])
+        return {sleep[1]: {"return_value": None}}
 
     async def _call(self, path: Any, arguments: Any) -> Any:
         if not (isinstance(path, str) and isinstance(arguments, dict)):
             raise TypeError("call_tool takes a tool's path and a dict of its arguments.")
-        call = asyncio.create_task(self._ctx.tools.call(path, from_script(arguments)))
-        self._calls.add(call)
         try:
-            result = await asyncio.shield(call)
+            result = await self._ctx.tools.call(path, from_script(arguments))
         except ToolError as error:
             raise RuntimeError(f"{error.code}: {error}") from None
-        finally:
-            if call.done():
-                self._calls.discard(call)
         for warning in result.warnings:
             self._ctx.warn(f"{result.tool_name}: {warning}")
         if not result.success:

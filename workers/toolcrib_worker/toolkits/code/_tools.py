@@ -70,8 +70,9 @@ async def run(
 
     Use it to chain calls, or to filter large results, without reading every row. Get the tools'
     signatures first. `await tools.shop.db_query(sql="...")` gives that tool's data, or raises
-    `ToolError`. `asyncio.gather` makes calls at once. A script has no files or network, and can
-    import only asyncio, collections, datetime, decimal, itertools, json, math, random and re.
+    `ToolError`. `asyncio.gather`, without keywords, makes calls at once. A script has no files or
+    network, its clock stands still, and it can import only
+    asyncio, collections, datetime, decimal, itertools, json, math, random and re.
 
     If it waits for approval, send the very same script once that is given. It goes on from there.
 
@@ -121,9 +122,10 @@ async def signatures(
     """
     texts = []
     for path in dict.fromkeys(name.removeprefix("tools.") for name in tools):
-        found = await ctx.tools.list(path, limit=5)
+        found = await ctx.tools.list(prefix=path)
         if not (tool := next((each for each in found if each.path == path), None)):
-            hint = did_you_mean(path, [each.path for each in found]) or " Search for its path."
+            beside = await ctx.tools.list(prefix=path.partition(".")[0])
+            hint = did_you_mean(path, [each.path for each in beside]) or " Search for its path."
             raise ToolError(f'No tool "{path[:300]}".{hint}', code="INVALID_ARGUMENTS")
         texts.append(signature(tool))
     return Text("\n\n".join(texts))

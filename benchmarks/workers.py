@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks.measuring import conclude, family, memory_mb
 from tests.support.postgres import temporary_cluster
+from tests.support.waiting import eventually
 from toolcrib_worker.testing import LocalGateway
 
 LIVE_WORKERS = 200
@@ -41,6 +42,7 @@ def main():
                 first_answer(gateway, database, f"u{n}") for n in range(STARTS)
             )
         with LocalGateway(config=ROLES) as gateway, gateway.client() as admin:
+            eventually(lambda: len(family(gateway.pid)) == 3)  # Its templates have ended.
             idle = memory_mb(family(gateway.pid))
             times = [first_answer(gateway, database, f"u{n}") for n in range(LIVE_WORKERS)]
             workers = [psutil.Process(worker.pid) for worker in admin.admin.workers()]
@@ -50,7 +52,7 @@ def main():
     checks = [
         (f"first answer: {quick:.0f} ms forked, {slow:.0f} ms by exec", slow / quick >= 10),
         (f"{len(workers)} live workers: {each:.1f} MB PSS each", all_live and each <= 15),
-        (f"an idle serve: {idle:.0f} MB PSS in all", idle < 250),
+        (f"an idle serve: {idle:.0f} MB PSS in all", idle <= 140),
     ]
     conclude(checks)
 

@@ -10,11 +10,12 @@ import sqlite3
 import sys
 import tempfile
 from collections import defaultdict
+from pathlib import Path
 from statistics import median
 
 import uvloop
 
-from benchmarks.speed import servers, table
+from benchmarks.speed import chart, servers, table
 from benchmarks.speed import targets as t
 from benchmarks.speed.crowd import crowded
 from benchmarks.speed.streams import DbStream, PsycopgLoop
@@ -78,34 +79,39 @@ def figure(number):
     return f"{number:,.0f}" if number >= 10 else f"{number:.2g}" if number else ""
 
 
-def report(samples):
+def report(samples, chart_file):
     """Returns whether every ratio that must be reached was."""
     heading("Work", "Server", "A second", "Spread", "p50 ms", "p99 ms", "CPU µs", "PSS MB")
-    rates = {}
     for (case, name), taken in samples.items():
         rate, *others = (
             median(column) for column in zip(*(vars(s).values() for s in taken), strict=True)
         )
         spread = (max(s.rate for s in taken) - min(s.rate for s in taken)) / rate
         row(case, name, figure(rate), f"{spread:.0%}", *map(figure, others))
-        rates[case, name] = rate
-    heading("Work", "Toolcrib", "Against", "Ratio", "Must", "Aim")
-    met = True
+    heading("Work", "Toolcrib", "Against", "Ratio", "Range", "Must", "Aim")
+    met, charted = True, []
     for case, ours, theirs, *bounds in t.TARGETS:
-        if (case, ours) in rates and (case, theirs) in rates:
-            ratio = rates[case, ours] / rates[case, theirs]
+        if (case, ours) in samples and (case, theirs) in samples:
+            pairs = zip(samples[case, ours], samples[case, theirs], strict=True)
+            ratios = sorted(one.rate / other.rate for one, other in pairs)
+            ratio, between = median(ratios), f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
             verdicts = [f"{b:g}{'' if ratio >= b else ', missed'}" if b else "" for b in bounds]
-            row(case, ours.removeprefix("Toolcrib, "), theirs, f"{ratio:.2f}", *verdicts)
+            row(case, ours.removeprefix("Toolcrib, "), theirs, f"{ratio:.2f}", between, *verdicts)
             met &= ratio >= (bounds[0] or 0)
+            if t.Target(case, ours, theirs, *bounds) in t.HEADLINES:
+                charted.append((f"{case}, against {theirs}", ratio, bounds[0]))
+    if chart_file:
+        chart_file.write_text(chart.draw(charted))
     return met
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=2, help="for one server in one round")
+    parser.add_argument("--seconds", type=float, default=3, help="for one server in one round")
     parser.add_argument("--case", action="append", help="only the work whose name has this text")
     parser.add_argument("--server", action="append", help="only the servers whose names end in it")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the main ratios, as SVG")
     options = parser.parse_args()
     chosen = [
         (case, name)
@@ -114,7 +120,7 @@ def main():
         if any(text in case for text in options.case or [""])
         and any(name.endswith(text) for text in options.server or [""])
     ]
-    sys.exit(not report(run(chosen, options.rounds, options.seconds)))
+    sys.exit(not report(run(chosen, options.rounds, options.seconds), options.chart))
 
 
 if __name__ == "__main__":

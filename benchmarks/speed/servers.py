@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed.load import Sample, measure
-from benchmarks.speed.table import MANY_ROWS, MYSQL_ROWS, ONE_ROW, ROWS, SQLITE_ROWS
+from benchmarks.speed.table import DECLARED, MANY_ROWS, ONE_ROW, ROWS
 from benchmarks.speed.wires import Grpc, Http
 from tests.support import programs
 from tests.support.waiting import eventually
@@ -26,6 +26,10 @@ HERE = Path(__file__).parent
 ENVIRONMENTS = HERE.parents[1] / ".tools"
 PLUGINS = sorted((HERE.parent / "plugins").glob("*.py"))
 
+RULES = [
+    {"tools": "*.one_row", "when": "args.id < 1", "then": "deny"},
+    {"tools": "*.*_rows", "when": "args.id < 1", "then": "deny"},
+]
 _MCP = {
     "content-type": "application/json",
     "accept": "application/json, text/event-stream",
@@ -99,7 +103,7 @@ def toolbox(databases):
         sources.append(
             source | {names.get(k, k): v for k, v in settings.items() if k != "ssl_mode"}
         )
-    for work in (ONE_ROW, MANY_ROWS, MYSQL_ROWS, SQLITE_ROWS):
+    for work in DECLARED:
         tool = {"kind": "tool", "name": work.name, "type": f"{work.toolkit}-sql"}
         tool |= {"source": work.toolkit, "description": "People.", "statement": work.sql}
         tool["parameters"] = [{"name": "id", "type": "integer", "description": "The first id."}]
@@ -163,7 +167,9 @@ class Toolcrib:
     @staticmethod
     def _call(work):
         if work.sql:
-            return f"{work.toolkit}.db_query", {"sql": work.sql, "params": ["%d"]}
+            if work.free:
+                return f"{work.toolkit}.db_query", {"sql": work.sql, "params": ["%d"]}
+            return f"{work.toolkit}.{work.name}", {"id": "%d"}
         return "plain.echo", {"message": "person-%d."}
 
     def _mcp_body(self, work):
@@ -180,10 +186,11 @@ class Toolcrib:
         tool, _ = self._call(work)
 
         async def call(number):
-            query = {"sql": work.sql, "params": [number]}
-            result = await crib.tools.call(
-                tool, query if work.sql else {"message": f"person-{number}."}
-            )
+            if not work.sql:
+                arguments = {"message": f"person-{number}."}
+            else:
+                arguments = {"sql": work.sql, "params": [number]} if work.free else {"id": number}
+            result = await crib.tools.call(tool, arguments)
             return result.raise_for_error().data_json.encode()
 
         async with AsyncClient(self.gateway.address, self.key) as crib:
@@ -192,6 +199,19 @@ class Toolcrib:
 
 @contextlib.contextmanager
 def toolcrib(databases):
-    config = {"toolkits": [{"toolkit": k, "config": settings} for k, settings in databases.items()]}
+    def declared(toolkit):
+        return {
+            work.name: {
+                "description": "People.",
+                "sql": re.sub(r"\$1|\?", ":id", work.sql),
+                "params": {"id": {"type": "integer"}},
+                "side_effects": "read",
+            }
+            for work in DECLARED
+            if work.toolkit == toolkit
+        }
+
+    toolkits = [{"toolkit": k, "config": v | {"tools": declared(k)}} for k, v in databases.items()]
+    config = {"toolkits": toolkits, "roles": {"agent": {"rules": RULES}}}
     with LocalGateway(plugins=PLUGINS, config=config) as gateway:
         yield Toolcrib(gateway)

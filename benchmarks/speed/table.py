@@ -47,6 +47,8 @@ class Work:
     sql: str
     rows: int
     toolkit: str = "postgres"
+    free: bool = False
+    """Whether Toolcrib is sent the SQL with each call, where a peer has it declared."""
 
     def pick(self):
         return _dice.randint(1, ROWS - self.rows)
@@ -64,4 +66,6 @@ ONE_ROW = Work("one_row", "SELECT * FROM people WHERE id = $1", 1)
 MANY_ROWS = Work("many_rows", "SELECT * FROM people WHERE id >= $1 ORDER BY id LIMIT 1000", 1000)
 MYSQL_ROWS = Work("mysql_rows", MANY_ROWS.sql.replace("$1", "?"), 1000, "mysql")
 SQLITE_ROWS = Work("sqlite_rows", MYSQL_ROWS.sql, 1000, "sqlite")
+DECLARED = (ONE_ROW, MANY_ROWS, MYSQL_ROWS, SQLITE_ROWS)
+FREE_SQL = Work("one_row", ONE_ROW.sql, 1, free=True)
 ECHO = Work("echo", "", 0)

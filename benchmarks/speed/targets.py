@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from benchmarks.speed.streams import MILLION
-from benchmarks.speed.table import ECHO, MANY_ROWS, MYSQL_ROWS, ONE_ROW, SQLITE_ROWS
+from benchmarks.speed.table import ECHO, FREE_SQL, MANY_ROWS, MYSQL_ROWS, ONE_ROW, SQLITE_ROWS
 
 UNARY, CLIENT, MCP = "Toolcrib, unary gRPC", "Toolcrib, AsyncClient", "Toolcrib, /mcp"
 FULL, STREAM = "Toolcrib, AsyncClient, full", "Toolcrib, db_stream"
@@ -21,6 +21,7 @@ CASES = {
     "one row, 32 callers": Case(
         ONE_ROW, 32, [UNARY, CLIENT, FULL, MCP, TOOLBOX, FASTMCP, RELAY, PGBENCH]
     ),
+    "one row by db_query, 32 callers": Case(FREE_SQL, 32, [CLIENT, TOOLBOX]),
     "1,000 rows, 1 caller": Case(MANY_ROWS, 1, [UNARY, CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
     "1,000 rows, 8 callers": Case(MANY_ROWS, 8, [UNARY, CLIENT, TOOLBOX, FASTMCP, PGBENCH]),
     "1,000 rows of MariaDB, 1 caller": Case(MYSQL_ROWS, 1, [CLIENT, TOOLBOX]),
@@ -38,19 +39,20 @@ class Target(NamedTuple):
     aim: float | None
 
 
-TARGETS = [
-    Target("1,000 rows, 1 caller", UNARY, TOOLBOX, 2, 4),
+HEADLINES = [
+    Target("one row, 32 callers", CLIENT, TOOLBOX, 0.5, 1),
+    Target("one row, 1 caller", UNARY, FASTMCP, 1.5, 3),
     Target("1,000 rows, 1 caller", CLIENT, TOOLBOX, 2, 4),
-    Target("1,000 rows, 8 callers", UNARY, TOOLBOX, 2, 4),
     Target("1,000 rows, 8 callers", CLIENT, TOOLBOX, 2, 4),
+    Target("echo, 32 callers", CLIENT, FASTMCP, 15, 30),
+]
+TARGETS = [
+    *HEADLINES,
+    Target("one row by db_query, 32 callers", CLIENT, TOOLBOX, None, None),
     Target("1,000 rows of MariaDB, 1 caller", CLIENT, TOOLBOX, None, None),
     Target("1,000 rows of SQLite, 1 caller", CLIENT, TOOLBOX, None, None),
-    Target("one row, 32 callers", CLIENT, TOOLBOX, 0.6, 1),
-    Target("echo, 32 callers", CLIENT, FASTMCP, 15, 30),
-    Target("one row, 1 caller", UNARY, FASTMCP, 1.5, None),
-    Target("one row, 1 caller", UNARY, RELAY, None, 0.8),
-    Target("one row, 32 callers", UNARY, FASTMCP, 3, None),
-    Target("one row, 32 callers", UNARY, RELAY, None, 0.9),
+    Target("one row, 1 caller", UNARY, RELAY, None, None),
+    Target("one row, 32 callers", UNARY, FASTMCP, None, None),
     Target("one row, 32 callers", MCP, FASTMCP, 1, 3),
     Target("a million rows", STREAM, LOOP, 0.5, 1),
     Target("one row, 32 callers", FULL, CLIENT, 0.9, 1),

@@ -106,10 +106,19 @@ _STRICT = _strict(_read_float)
 _STRICT_DECIMAL = _strict(read_decimal)
 
 
+def _decode(decoder: json.JSONDecoder, text: str) -> Any:
+    """`decode` looks for spaces at both ends, which takes longer than reading a short object."""
+    if text[:1] == "{" and text[-1] == "}":
+        value, end = decoder.raw_decode(text)
+        if end == len(text):
+            return value
+    return decoder.decode(text)
+
+
 def loads(text: str) -> Any:
     """Read JSON that was already checked. Every number keeps its digits."""
     try:
-        return _TRUSTING.decode(text)
+        return _decode(_TRUSTING, text)
     except json.JSONDecodeError:
         raise
     except ValueError:  # An integer past Python's limit on digits.
@@ -129,7 +138,7 @@ def parse(text: str, *, decimals: bool = False) -> Any:
     With `decimals`, fractions are `Decimal`, which is what schema validation takes.
     """
     try:
-        value = (_STRICT_DECIMAL if decimals else _STRICT).decode(text)
+        value = _decode(_STRICT_DECIMAL if decimals else _STRICT, text)
     except json.JSONDecodeError as error:
         raise JsonError(_explain(error)) from None
     except RecursionError:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -57,13 +57,15 @@ class FairQueue(Generic[T]):
 
     def pop(self) -> tuple[str, T]:
         """The next item, whose user now holds a slot."""
-        user = min(islice(self._waiting, _CANDIDATES), key=lambda user: self._held.get(user, 0))
+        user, *others = islice(self._waiting, _CANDIDATES)
+        if others:
+            user = min(user, *others, key=lambda user: self._held.get(user, 0))
         self.hold(user)
         return user, self._next_of(user)
 
     def pop_starved(self) -> tuple[str, T] | None:
         """If the queue has stalled, an item of a user who holds no slot, and now holds one."""
-        user = next((user for user in self._waiting if user not in self._held), None)
+        user = next(filterfalse(self._held.__contains__, self._waiting), None)
         if user is None:
             return None
         if (wait := self._moved_at + STALL_SECONDS - time.monotonic()) > 0:

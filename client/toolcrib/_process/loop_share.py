@@ -35,17 +35,43 @@ class LoopShare:
         self._latest_user = ""
         self._company_until = 0.0
 
-    async def run(self, user: str, work: Callable[..., Coroutine[Any, Any, T]], *values: Any) -> T:
+    @types.coroutine
+    def run(
+        self, user: str, work: Callable[..., Coroutine[Any, Any, T]], *values: Any
+    ) -> Generator[Any, Any, T]:
         """Await `work(*values)` on the user's behalf, and charge the user for its steps."""
         if user != self._latest_user:
             if self._latest_user:
                 self._company_until = self._clock() + _COMPANY_SECONDS
             self._latest_user = user
         account = self._accounts.get(user) or self._open_account(user)
-        account.requests += 1
         current_user.set(user)
+        steps, clock = work(*values), self._clock
+        error: BaseException | None = None
+        account.requests += 1
         try:
-            return await self._metered(account, work(*values))
+            while True:
+                try:
+                    while account.pause and error is None:
+                        yield from asyncio.shield(account.pause).__await__()
+                except BaseException as interruption:
+                    error = interruption
+                began = clock()
+                try:
+                    awaited = steps.send(None) if error is None else steps.throw(error)
+                except StopIteration as done:
+                    return done.value  # type: ignore[no-any-return]
+                finally:
+                    error = None
+                    if began - account.since > 2 * _SLICE_SECONDS:
+                        account.spent, account.since = 0, began
+                    account.spent += clock() - began
+                    if account.spent > _SLICE_SECONDS and not account.pause:
+                        self._pause(account)
+                try:
+                    yield awaited
+                except BaseException as interruption:
+                    error = interruption
         finally:
             account.requests -= 1
 
@@ -56,39 +82,12 @@ class LoopShare:
         self._accounts[user] = _Account()
         return self._accounts[user]
 
-    @types.coroutine
-    def _metered(self, account: _Account, work: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
-        error: BaseException | None = None
-        while True:
-            try:
-                while account.pause and error is None:
-                    yield from asyncio.shield(account.pause).__await__()
-            except BaseException as interruption:
-                error = interruption
-            began = self._clock()
-            try:
-                awaited = work.send(None) if error is None else work.throw(error)
-            except StopIteration as done:
-                return done.value  # type: ignore[no-any-return]
-            finally:
-                error = None
-                self._charge(account, began)
-            try:
-                yield awaited
-            except BaseException as interruption:
-                error = interruption
-
-    def _charge(self, account: _Account, began: float) -> None:
-        now = self._clock()
-        if began - account.since > 2 * _SLICE_SECONDS:
-            account.spent, account.since = 0, began
-        account.spent += now - began
-        if account.spent > _SLICE_SECONDS and not account.pause:
-            loop = asyncio.get_running_loop()
-            account.pause = loop.create_future()
-            # Even no time at all lets the loop notice a newcomer.
-            seconds = min(account.spent / 2, 0.1) if now < self._company_until else 0
-            loop.call_later(seconds, self._resume, account)
+    def _pause(self, account: _Account) -> None:
+        loop = asyncio.get_running_loop()
+        account.pause = loop.create_future()
+        # Even no time at all lets the loop notice a newcomer.
+        seconds = min(account.spent / 2, 0.1) if self._clock() < self._company_until else 0
+        loop.call_later(seconds, self._resume, account)
 
     def _resume(self, account: _Account) -> None:
         assert account.pause is not None

@@ -211,7 +211,7 @@ def decode_result(result: types_pb2.ToolResult) -> ToolResult:
         success=result.success,
         tool_name=result.tool_name,
         data_json=result.data_json,
-        content=[_decode_content(part) for part in result.content[:]],
+        content=list(map(_decode_content, result.content[:])),
         error=result.error or None,
         error_code=result.error_code or None,
         retryable=result.retryable,
@@ -227,7 +227,9 @@ def decode_result(result: types_pb2.ToolResult) -> ToolResult:
 
 def result_size(result: ToolResult) -> int:
     """The bytes of a result's payload."""
-    size = utf8_size(result.data_json) + utf8_size((result.error or "") + result.meta_json)
+    size = utf8_size(result.data_json)
+    if result.error or result.meta_json:
+        size += utf8_size((result.error or "") + result.meta_json)
     for part in result.content:
         texts = part.text + part.mime_type + part.name + part.uri + part.annotations_json
         size += len(part.data) + utf8_size(texts) + 32

@@ -16,6 +16,7 @@ from toolcrib._protocol.models import Problem
 from toolcrib._schemas.outline import Node, outline_of
 
 _MAYBE_WHOLE = re.compile(r"[0-9](?:\.0+|[eE][+-]?[0-9]+)\s*[,\]}]")
+_MAYBE_JSON = re.compile(r"\s*(?:[-\[{0-9]|true|false)")
 
 
 def check(
@@ -67,7 +68,7 @@ class _Repairer:
         types = {leaf.type for leaf in leaves}
         if "" in types:
             return value
-        if isinstance(value, str) and "string" not in types:
+        if isinstance(value, str) and "string" not in types and _MAYBE_JSON.match(value):
             value = self._unquoted(value, types)
         if isinstance(value, float) and "integer" in types and "number" not in types:
             return self._whole(value)

@@ -14,6 +14,7 @@ from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.identity.caller import Caller
 
 Recheck = Callable[[], Awaitable[Caller]]
+_UNWATCHED = nullcontext()
 
 
 class Authenticator:
@@ -45,7 +46,7 @@ class Authenticator:
     ) -> AbstractContextManager[None]:
         """The sender's own key is watched for the whole request."""
         if not as_user:
-            return nullcontext()
+            return _UNWATCHED
         return self.watch(caller, partial(self._identities.end_user, sender, as_user, again=True))
 
     def accept_audience(self, url: str) -> None:

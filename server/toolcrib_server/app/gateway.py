@@ -40,7 +40,7 @@ from toolcrib_server.tasks import Tasks
 from toolcrib_server.telemetry.exporting import exporting_traces
 from toolcrib_worker._settings.document import Document
 from toolcrib_worker._settings.host import HostSettings
-from toolcrib_worker._settings.memory import settle_heap
+from toolcrib_worker._settings.memory import return_free_memory, settle_heap
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +136,7 @@ class Gateway:
         for door in doors:
             await door.start()
         self._exit.push_async_callback(self._turn_unready, services)
+        return_free_memory()
         settle_heap()
         self._announce(services, doors, paths, link_code)
         await asyncio.Future()

@@ -112,8 +112,7 @@ def cut(text: str, limit: int) -> str:
 
 
 def _has_words(text: str) -> bool:
-    lower = text.lower()
-    return any(word in lower for word in _WORDS)
+    return any(map(text.lower().__contains__, _WORDS))
 
 
 def _mask_value(value: Any, named: frozenset[str], taken: list[str]) -> Any:

@@ -48,23 +48,24 @@ class Row:
 
     def values(self) -> tuple[Any, ...]:
         """For `_COLUMNS`."""
-        caller = self.caller
+        who = self.caller
+        texts = [self.detail, self.result, self.subject[:400], self.arguments]
+        texts += self.run_id[:64], self.session_id[:64]
+        if not (joined := "".join(texts)).isascii() or "\0" in joined:
+            texts = list(map(_text, texts))
         return (
-            *(self.outcome, _text(self.detail), self.duration_ms, self.outcome_unknown),
-            _text(self.result),
-            *((caller.id, caller.name, caller.actor, caller.role.name) if caller else ("",) * 4),
-            *map(_text, (self.subject[:400], self.arguments)),
-            *map(_text, (self.run_id[:64], self.session_id[:64])),
+            *(self.outcome, self.duration_ms, self.outcome_unknown, *texts),
+            *((who.id, who.name, who.actor, who.role.name) if who else ("",) * 4),
             *(self.at, self.kind, self.call_id, self.approval_id, self.approver, self.replayed),
             *(self.rule, self.parent_call_id),
         )
 
 
-_ENDING = ("outcome", "detail", "duration_ms", "outcome_unknown", "result")
+_ENDING = ("outcome", "duration_ms", "outcome_unknown", "detail", "result")
 _COLUMNS = (
     *_ENDING,
-    *("user_id", "user", "actor", "role"),
     *("subject", "arguments", "run_id", "session_id"),
+    *("user_id", "user", "actor", "role"),
     *("at", "kind", "call_id", "approval_id", "approver", "replayed"),
     *("rule", "parent_call_id"),
 )

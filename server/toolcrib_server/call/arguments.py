@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from toolcrib import Problem
@@ -19,7 +20,7 @@ _MAX_UNCHECKED_CHARS = 8192
 """Of a call that is refused before its arguments are checked, longer ones are not read at all."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Arguments:
     masked: Masked
     """For the audit log."""
@@ -43,14 +44,14 @@ class Reading:
     schema_json: str
     redact: Redactor
     whole: bool
-    """Whether the masked text is kept whole."""
+    """Whether the masked text is kept whole. If a condition may hold, it is, and made canonical."""
     canonical: bool
-    bound: Mapping[str, Any]
-    conditions: Sequence[str]
-    facts: Mapping[str, Any]
-    """What the conditions know beside `args`."""
     over_mcp: bool
     """Its clients are known to put any value in a string."""
+    bound: Mapping[str, Any] | None = None
+    conditions: Sequence[str] = ()
+    facts: Mapping[str, Any] | None = None
+    """What the conditions know beside `args`."""
 
 
 def read_arguments(text: str, reading: Reading) -> Arguments:
@@ -61,7 +62,9 @@ def read_arguments(text: str, reading: Reading) -> Arguments:
     except json_text.JsonError as error:
         return Arguments(withheld(text, "not valid JSON"), json_error=str(error))
     try:
-        problems = [Problem(name, "is not expected") for name in reading.bound if name in value]
+        problems = []
+        if reading.bound:
+            problems = [Problem(name, "is not expected") for name in reading.bound if name in value]
         if reading.bound and not problems:
             rest = f",{text.lstrip()[1:]}" if value else "}"
             text = rewritten = json_text.dumps(dict(reading.bound))[:-1] + rest
@@ -76,20 +79,30 @@ def read_arguments(text: str, reading: Reading) -> Arguments:
     outcomes = _evaluate(value, reading) if reading.conditions and not problems else ()
     del value
     masked = _masked(text, schema_json, reading.redact)
-    if problems or not reading.whole:
+    ruled = outcomes.count(False) < len(outcomes)
+    if len(masked.text) > MAX_ARGUMENT_CHARS and (problems or not (reading.whole or ruled)):
         masked = masked._replace(text=cut(masked.text, MAX_ARGUMENT_CHARS))
     if problems:
         fields = (re.split(r"[.\[]", problem.field)[0] for problem in problems if rewritten)
-        unfit = next((name for name in fields if name in reading.bound), "")
+        unfit = next((name for name in fields if name in (reading.bound or ())), "")
         return Arguments(masked, problems=problems, unfit_binding=unfit)
-    canonical = json_text.canonical(json_text.parse_object(text)) if reading.canonical else ""
+    wanted = reading.canonical or ruled
+    canonical = json_text.canonical(json_text.parse_object(text)) if wanted else ""
     return Arguments(masked, rewritten, canonical, outcomes)
 
 
 def _evaluate(value: dict[str, Any], reading: Reading) -> list[bool | None]:
-    schema = json_text.parse(reading.schema_json, decimals=True)
-    facts = {**reading.facts, "args": _as_the_tool_sees(value, Shape(schema))}
+    shape = _shape_of(reading.schema_json)
+    facts = {**(reading.facts or {}), "args": _as_the_tool_sees(value, shape) if shape else value}
     return [condition_for(when).holds(facts) if when else True for when in reading.conditions]
+
+
+@lru_cache(maxsize=1024)
+def _shape_of(schema_json: str) -> Shape | None:
+    """None if the tool sees its arguments as they are."""
+    if '"default"' in schema_json or '"decimal"' in schema_json:
+        return Shape(json_text.parse(schema_json, decimals=True))
+    return None
 
 
 def _as_the_tool_sees(value: Any, shape: Shape) -> Any:

@@ -13,7 +13,7 @@ from toolcrib import ErrorCode, InvalidRequestError, Problem, ToolEvent, ToolRes
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, describe_size, utf8_size
 from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.wire import result_size
-from toolcrib.v1 import gateway_pb2, worker_pb2
+from toolcrib.v1 import gateway_pb2
 from toolcrib.v1.worker_pb2 import Answer, Ask, Span
 from toolcrib_server.audit.log import Condition
 from toolcrib_server.audit.masking import Masked
@@ -27,7 +27,8 @@ from toolcrib_server.refusal import Refusal
 from toolcrib_server.sharing.budget import Budget, Lease
 from toolcrib_server.tasks import Tasks
 
-_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_ID = "[A-Za-z0-9_-]{0,64}"
+_IDS = re.compile(f"{_ID} {_ID} {_ID}")
 _MAX_LABEL_BYTES = 256
 
 _NO_SECRETS = Redactor()
@@ -70,13 +71,10 @@ class CallRequest:
 
     def check(self) -> None:
         """Raises `InvalidRequestError`."""
-        for name, value in (
-            ("call_id", self.call_id),
-            ("run_id", self.run_id),
-            ("approval_id", self.approval_id),
-        ):
-            if value and not _ID.fullmatch(value):
-                raise InvalidRequestError(f'{name} may have up to 64 letters, digits, "-" and "_".')
+        if not _IDS.fullmatch(f"{self.call_id} {self.run_id} {self.approval_id}"):
+            names = ("call_id", "run_id", "approval_id")
+            name = next(name for name in names if not re.fullmatch(_ID, getattr(self, name)))
+            raise InvalidRequestError(f'{name} may have up to 64 letters, digits, "-" and "_".')
         if self.thread_id or self.resource_id:
             longest = max(utf8_size(self.thread_id), utf8_size(self.resource_id))
             if longest > _MAX_LABEL_BYTES:
@@ -119,7 +117,7 @@ class CallSpan(Protocol):
     @property
     def headers(self) -> tuple[str, str]: ...
 
-    def send_with(self, order: worker_pb2.Call, worker_id: str) -> None: ...
+    def sent_to(self, worker_id: str) -> None: ...
 
     def adopt(self, span: Span, redact: Redactor) -> None: ...
 
@@ -137,6 +135,45 @@ class Journal(Protocol):
 class Call:
     """A door keeps it open, in a `with` block or until `release`, while it holds the result."""
 
+    target: Target | None = None
+    redact = _NO_SECRETS
+    """Masks the secrets of the tool's configuration."""
+    arguments: Arguments | None = None
+    """Set once they have been checked."""
+    rules: Sequence[tuple[Rule, bool | None]] = ()
+    """Those that match it, with True, and those that could not be evaluated, with None."""
+    is_preview = False
+    parent: "Call | None" = None
+    """The call whose tool made this one."""
+    journal: Journal | None = None
+    """Its own if its tool may call others, or else that of the outermost call."""
+    cannot_wait = ""
+    """Why its parents could not be paused for its approval, if they could not."""
+    resumed = False
+    """It goes on from a pause, and so has been let through before."""
+    approver = ""
+    """The person who approved it, if one did."""
+    previewed_json = ""
+    recorder: "EventRecorder | None" = None
+    """Set if it is being recorded."""
+    in_flight: InFlightCall | None = None
+    """Set once it has been sent to a worker."""
+    task: asyncio.Task[Any] | None = None
+    """Set while the pipeline runs it."""
+    interruption: ToolResult | None = None
+    out_of_memory = False
+    """Whether its result was dropped, for want of room."""
+    events: Outbox[tuple[ToolEvent, int]] | None = None
+    """Set if somebody follows the events. Each comes with its cost."""
+    enough_bytes: float = math.inf
+    """A read that has gathered more ends there, since its door would show no more."""
+    callback_tasks: Tasks | None = None
+    """Answers what its tool asks."""
+    span: CallSpan | None = None
+    """Set if traces are exported."""
+    _gathered = 0
+    _seq = 0
+
     def __init__(
         self,
         caller: Caller,
@@ -153,48 +190,10 @@ class Call:
         self.began = time.monotonic()
         self.row = Row(time.time(), "call", caller, request.tool[:300], "", self.run_id)
         self.row.session_id, self.row.call_id = request.session_id[:64], self.id
-        self.target: Target | None = None
-        self.redact = _NO_SECRETS
-        """Masks the secrets of the tool's configuration."""
-        self.arguments: Arguments | None = None
-        """Set once they have been checked."""
-        self.rules: Sequence[tuple[Rule, bool | None]] = ()
-        """Those that match it, with True, and those that could not be evaluated, with None."""
-        self.is_preview = False
-        self.parent: Call | None = None
-        """The call whose tool made this one."""
-        self.journal: Journal | None = None
-        """Its own if its tool may call others, or else that of the outermost call."""
-        self.cannot_wait = ""
-        """Why its parents could not be paused for its approval, if they could not."""
-        self.resumed = False
-        """It goes on from a pause, and so has been let through before."""
-        self.approver = ""
-        """The person who approved it, if one did."""
-        self.previewed_json = ""
-        self.recorder: EventRecorder | None = None
-        """Set if it is being recorded."""
-        self.in_flight: InFlightCall | None = None
-        """Set once it has been sent to a worker."""
-        self.task: asyncio.Task[Any] | None = None
-        """Set while the pipeline runs it."""
-        self.interruption: ToolResult | None = None
-        self.out_of_memory = False
-        """Whether its result was dropped, for want of room."""
-        self.events: Outbox[tuple[ToolEvent, int]] | None = None
-        """Set if somebody follows the events. Each comes with its cost."""
         self.chunks: list[str] | None = []
         """None if chunks are not gathered."""
-        self.enough_bytes: float = math.inf
-        """A read that has gathered more ends there, since its door would show no more."""
-        self.callback_tasks: Tasks | None = None
-        """Answers what its tool asks."""
-        self.span: CallSpan | None = None
-        """Set if traces are exported."""
         self._callbacks = callbacks
         self._lease = Lease(budget, caller.id)
-        self._gathered = 0
-        self._seq = 0
 
     def __enter__(self) -> Self:
         return self

@@ -1,12 +1,14 @@
 """A configuration as one caller may use it, and one tool of it."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 from toolcrib import ToolDefinition
-from toolcrib._formats.bindings import without_bound
+from toolcrib._formats.bindings import bound_parameters, without_bound
+from toolcrib._formats.schema import SchemaError, validator_for
 from toolcrib._protocol.names import LIBRARY_TOOLS
 from toolcrib_server.catalog.configuration import Configuration
 from toolcrib_server.identity.caller import Caller, Role, Rule, is_operator_only, names_of
@@ -109,13 +111,47 @@ class Entry:
         return Redactor.for_settings(self.offer.shape, self.spec.settings_json)
 
 
-class Target(NamedTuple):
-    """One tool of one configuration."""
+class Target:
+    """One tool of one configuration, and what follows from those for the caller's role."""
 
-    entry: Entry
-    tool: ToolDefinition
+    def __init__(self, entry: Entry, tool: ToolDefinition) -> None:
+        self.entry = entry
+        self.tool = tool
+        self._basis = entry.configuration.changes, entry.role.settings
 
     @property
+    def is_current(self) -> bool:
+        """Whether the tools and the role are as they were. Both change in place."""
+        changes, role = self._basis
+        return changes is self.entry.configuration.changes and role is self.entry.role.settings
+
+    @cached_property
+    def objection(self) -> str:
+        return self.entry.objection(self.tool)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return self.entry.rules_for(self.tool)
+
+    @cached_property
+    def bound(self) -> dict[str, dict[str, Any]]:
+        return bound_parameters(self.tool.input_schema_json)
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What rules know as `tool`."""
+        tool = self.definition
+        names = ("path", "name", "toolkit", "side_effects", "destructive", "tags")
+        return {name: getattr(tool, name) for name in names}
+
+    @cached_property
+    def backtracks(self) -> bool:
+        """Whether checking its arguments may take time that their size does not bound."""
+        with contextlib.suppress(SchemaError):
+            return validator_for(self.tool.input_schema_json).backtracks
+        return False
+
+    @cached_property
     def path(self) -> str:
         return f"{self.entry.configuration.name}.{self.tool.name}"
 

@@ -59,6 +59,7 @@ class View:
         """In a replay, the view without the recorded tools."""
         self.recording = next((session for session in sessions if session.record), None)
         self.replaying = next((session for session in sessions if session.replay), None)
+        self._by_path: dict[str, Target] = {}
         self._toolkits = toolkits
         self._deferred = deferred
         self.entries = _in_order(
@@ -70,6 +71,7 @@ class View:
     def with_recorded(self, recorded: Iterable[RecordedTools]) -> "View":
         """The view of a replay, in which tools are as they were, even if they are gone."""
         view = copy.copy(self)
+        view._by_path = {}
         entries = dict(self.entries)
         for name, operators, toolkit in recorded:
             configuration = Configuration(
@@ -157,10 +159,13 @@ class View:
 
     def resolve(self, name: str) -> Target:
         """The tool that a path, an alias's path or a bare name stands for. Raises `Refusal`."""
+        if (known := self._by_path.get(name)) and known.is_current:
+            return known
         first, _, rest = name.partition(".")
         entry = self.entries.get(first) or self.entries.get(self._aliases.get(first, ""))
         if entry and (tool := entry.tool(rest)):
-            return Target(entry, tool)
+            known = self._by_path[name] = Target(entry, tool)
+            return known
         matches = [Target(e, tool) for e in self.entries.values() if (tool := e.tool(name))]
         matches = [m for m in matches if not m.entry.objection(m.tool)] or matches[:1]
         chosen = [match for match in matches if _was_chosen(match.entry.configuration)] or matches
@@ -237,6 +242,7 @@ def _was_chosen(configuration: Configuration) -> bool:
 
 
 _MAX_VIEWS = 20_000
+_ID_OF = operator.attrgetter("id")
 
 
 class Views:
@@ -261,11 +267,10 @@ class Views:
 
     async def of(self, caller: Caller, session_id: str = "") -> View:
         """Raises `SessionExpiredError`."""
-        contents = self._scopes.cache.get
+        cache = self._scopes.cache
         chain = await self._sessions.chain(caller, session_id) if session_id else []
-        layers = [await contents(OPERATOR), await contents(caller.id)]
-        for session in chain:
-            layers.append(await contents(session.id))
+        owners = [OPERATOR, caller.id, *map(_ID_OF, chain)]
+        layers = cache.held(owners) or [await cache.get(owner) for owner in owners]
         # None of these is ever changed in place, so the same objects make the same view.
         basis = (self._hosts.toolkits, self.from_file, caller.role, *layers, *chain)
         known = self._known.get((caller.id, session_id))

@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import grpc
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from toolcrib._process.pem import PemError, load_identity, read_certificates
 from toolcrib._protocol.errors import StartupError
@@ -25,7 +23,7 @@ class ListenerTls:
         roots = None
         try:
             identity = load_identity(self.context, files.cert, files.key)
-            _check_usable(x509.load_pem_x509_certificate(identity.chain), files.cert)
+            _check_usable(identity.chain, files.cert)
             if files.client_ca:
                 roots = read_certificates(files.client_ca, "client CA file")
                 self.context.load_verify_locations(cadata=roots.decode())
@@ -53,8 +51,12 @@ class ListenerTls:
         return self._renewed._for_grpc if unsent else None
 
 
-def _check_usable(certificate: x509.Certificate, path: str) -> None:
+def _check_usable(chain: bytes, path: str) -> None:
     """Refuse what would start well, and then fail every handshake."""
+    from cryptography import x509  # Only a gateway with TLS pays for its memory.
+    from cryptography.hazmat.primitives.asymmetric import ec, rsa
+
+    certificate = x509.load_pem_x509_certificate(chain)
     if (end := certificate.not_valid_after_utc) < datetime.now(UTC):
         raise PemError(f"The certificate {path} expired on {end:%Y-%m-%d}. Renew it.")
     key = certificate.public_key()

@@ -42,6 +42,8 @@ class Redactor:
         self._forms = sorted(forms.union(self._forms), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
+        if not any(map(text.__contains__, self._forms)):
+            return text
         pieces = [text]
         for form in self._forms:
             if form in text:

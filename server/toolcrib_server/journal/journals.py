@@ -16,7 +16,7 @@ from toolcrib_server.journal.journal import Journal, can_run_again, unpacked
 from toolcrib_server.journal.rows import LEASE_SECONDS, TOPIC, Header, Rows
 from toolcrib_server.refusal import Refusal
 from toolcrib_server.settings.model import Limits
-from toolcrib_server.store.database import Store
+from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import approvals, journals
 from toolcrib_server.store.waiting import Waiting
 from toolcrib_server.tasks import Tasks
@@ -106,8 +106,12 @@ class Journals:
             self._chores.start(release())
 
     async def renew_leases(self) -> None:
+        def renew(transaction: Transaction) -> None:
+            for rows in held:
+                rows.renew(transaction)
+
         if held := [journal.rows for journal in self._held if journal.rows]:
-            await self._store.write(lambda t: [rows.renew(t) for rows in held], durable=False)
+            await self._store.write(renew, durable=False)
 
     async def purge(self) -> None:
         now = time.time()

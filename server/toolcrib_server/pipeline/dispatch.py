@@ -7,12 +7,11 @@ from toolcrib import ErrorCode, ToolDefinition, ToolResult
 from toolcrib._formats.bindings import bound_parameters
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES
 from toolcrib._protocol.wire import result_size
-from toolcrib.v1 import worker_pb2
 from toolcrib_server.call.call import Call, out_of_memory
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.pool.failures import WorkerFailure
 from toolcrib_server.pool.pool import Pool
-from toolcrib_server.pool.worker import Worker
+from toolcrib_server.pool.worker import Order, Worker
 from toolcrib_server.refusal import Refusal
 
 _GATEWAY_CODES = frozenset(
@@ -61,7 +60,8 @@ async def _attempt(pool: Pool, call: Call, target: Target, *, listed: bool = Fal
 
 
 async def _call_tool(worker: Worker, call: Call, target: Target) -> ToolResult:
-    if _terms(worker.tools.by_name.get(target.tool.name)) != _terms(target.tool):
+    own = worker.tools.by_name.get(target.tool.name)
+    if own is not target.tool and _terms(own) != _terms(target.tool):
         message = f"{target.path} has just changed or gone. List the tools, and call again."
         raise Refusal(ErrorCode.WORKER_UNAVAILABLE, message, retryable=True)
     # A read that has moved once stays, even if this worker is blocked: it may be the cause.
@@ -70,9 +70,9 @@ async def _call_tool(worker: Worker, call: Call, target: Target) -> ToolResult:
     return _answered(call, target, worker, result)
 
 
-async def _send(worker: Worker, call: Call, order: worker_pb2.Call, *, movable: bool) -> ToolResult:
+async def _send(worker: Worker, call: Call, order: Order, *, movable: bool) -> ToolResult:
     if call.span:
-        call.span.send_with(order, worker.id)
+        call.span.sent_to(worker.id)
     flight = call.in_flight = worker.send(order, call, movable=movable)
     try:
         return await flight.result
@@ -83,9 +83,8 @@ async def _send(worker: Worker, call: Call, order: worker_pb2.Call, *, movable: 
 
 async def _complete_tools(worker: Worker, call: Call, target: Target) -> ToolResult:
     """A worker can ask for its owner's token only within a call, so this one stands in."""
-    order = _order(call, target)
-    order.tool, order.arguments_json, order.wants_events = worker.tools.completed_by, "{}", False
-    order.preview = False
+    order = _order(call, target) | {"tool": worker.tools.completed_by, "arguments_json": "{}"}
+    order |= {"wants_events": False, "preview": False}
     try:
         return await _send(worker, call, order, movable=False)
     finally:
@@ -100,24 +99,29 @@ def _terms(tool: ToolDefinition | None) -> tuple[object, ...] | None:
     return tool.side_effects, tool.destructive, tool.composite, tool.permissions, bound
 
 
-def _order(call: Call, target: Target) -> worker_pb2.Call:
+def _order(call: Call, target: Target) -> Order:
+    """Each field that is set costs time, and most calls leave most at their defaults."""
     request = call.request
-    return worker_pb2.Call(
-        tool=target.tool.name,
-        arguments_json=call.arguments_json,
-        timeout_ms=max(1, int(call.time_left * 1000)),
-        wants_events=call.events is not None or call.recorder is not None,
-        call_id=call.id,
-        user_id=call.caller.name,
-        role=call.caller.role.name,
-        session_id=request.session_id,
-        run_id=call.run_id,
-        thread_id=request.thread_id,
-        resource_id=request.resource_id,
-        preview=call.is_preview,
-        approver=call.approver,
-        previewed_json=call.previewed_json,
-    )
+    order: Order = {
+        "tool": target.tool.name,
+        "arguments_json": call.arguments_json,
+        "timeout_ms": max(1, int(call.time_left * 1000)),
+        "call_id": call.id,
+        "user_id": call.caller.name,
+        "role": call.caller.role.name,
+        "session_id": request.session_id,
+        "run_id": call.run_id,
+    }
+    if call.events is not None or call.recorder is not None:
+        order["wants_events"] = True
+    if request.thread_id or request.resource_id:
+        order |= {"thread_id": request.thread_id, "resource_id": request.resource_id}
+    if call.is_preview or call.approver:
+        order |= {"preview": call.is_preview, "approver": call.approver}
+        order["previewed_json"] = call.previewed_json
+    if call.span:
+        order["traceparent"], order["tracestate"] = call.span.headers
+    return order
 
 
 def _answered(call: Call, target: Target, worker: Worker, result: ToolResult) -> ToolResult:

@@ -1,10 +1,7 @@
 """Checking a call's arguments. Their text goes on unchanged, but for bindings and repairs."""
 
-import contextlib
-from typing import Any
-
 from toolcrib import ErrorCode
-from toolcrib._formats.schema import SchemaError, summarise, validator_for
+from toolcrib._formats.schema import summarise
 from toolcrib._protocol.limits import MAX_PAYLOAD_BYTES, MIB, describe_size, utf8_size
 from toolcrib_server.call.arguments import Reading, read_arguments
 from toolcrib_server.call.call import Call, out_of_memory
@@ -37,19 +34,20 @@ async def validate(call: Call, target: Target, processes: ProcessPool, *, canoni
         )
     if not call.hold(size + _CALL_OVERHEAD):
         raise out_of_memory()
-    tool = target.tool
-    rules = target.entry.rules_for(tool)
+    tool, rules = target.tool, target.rules
     reading = Reading(
         tool.input_schema_json,
         call.redact,
-        whole=tool.destructive or not tool.read_only or bool(rules),
-        canonical=canonical or tool.destructive or bool(rules),
-        bound=bound_values(call.caller, target),
-        conditions=[rule.settings.when for rule in rules],
-        facts={"user": call.caller.facts, "tool": _facts_of(target)} if rules else {},
-        over_mcp=call.request.over_mcp,
+        tool.destructive or not tool.read_only,
+        canonical or tool.destructive,
+        call.request.over_mcp,
     )
-    if size <= _INLINE_BYTES and not _backtracks(tool.input_schema_json):
+    if target.bound:
+        reading.bound = bound_values(call.caller, target)
+    if rules:
+        reading.conditions = [rule.settings.when for rule in rules]
+        reading.facts = {"user": call.caller.facts, "tool": target.facts}
+    if size <= _INLINE_BYTES and not target.backtracks:
         found = read_arguments(text, reading)
     else:
         seconds = _BASE_SECONDS + _SECONDS_A_MIB * size / MIB
@@ -73,16 +71,6 @@ async def validate(call: Call, target: Target, processes: ProcessPool, *, canoni
     if utf8_size(found.masked.text) > _MAX_AUDITED_BYTES:
         message = "With their secrets masked, the arguments do not fit the audit log. Send less."
         raise Refusal(ErrorCode.TOO_LARGE, message)
-    call.rules = [pair for pair in zip(rules, found.outcomes, strict=True) if pair[1] is not False]
-
-
-def _facts_of(target: Target) -> dict[str, Any]:
-    tool = target.definition
-    names = ("path", "name", "toolkit", "side_effects", "destructive", "tags")
-    return {name: getattr(tool, name) for name in names}
-
-
-def _backtracks(schema_json: str) -> bool:
-    with contextlib.suppress(SchemaError):
-        return validator_for(schema_json).backtracks
-    return False
+    if rules:
+        outcomes = zip(rules, found.outcomes, strict=True)
+        call.rules = [pair for pair in outcomes if pair[1] is not False]

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from toolcrib import ErrorCode
-from toolcrib._formats.bindings import KEYWORD, bound_parameters
+from toolcrib._formats.bindings import KEYWORD
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.identity.caller import Caller, claim
 from toolcrib_server.refusal import Refusal
@@ -16,7 +16,7 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 def bound_values(caller: Caller, target: Target) -> dict[str, Any]:
     """Raises `Refusal` if the caller lacks one. The tool's schema checks their types later."""
     values = {}
-    for name, schema in bound_parameters(target.tool.input_schema_json).items():
+    for name, schema in target.bound.items():
         if (value := _fact(caller, str(schema[KEYWORD]))) is None:
             raise unfit(target, name, "you have none")
         numeric = schema.get("type") in ("integer", "number")
@@ -27,7 +27,7 @@ def bound_values(caller: Caller, target: Target) -> dict[str, Any]:
 
 
 def unfit(target: Target, parameter: str, why: str) -> Refusal:
-    source = bound_parameters(target.tool.input_schema_json)[parameter][KEYWORD]
+    source = target.bound[parameter][KEYWORD]
     message = f"{target.path} needs the caller's {source}, and {why}."
     advice = " Call it for an end user, or with a token." if source == "user.subject" else ""
     return Refusal(ErrorCode.DENIED, message + advice)

@@ -11,7 +11,7 @@ from toolcrib_server.refusal import Refusal
 
 def check_role(caller: Caller, target: Target) -> None:
     """Raises `Refusal`."""
-    if objection := target.entry.objection(target.tool):
+    if objection := target.objection:
         message = f'You may not call {target.path}: the role "{caller.role.name}" {objection}.'
         raise Refusal(ErrorCode.DENIED, message)
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from toolcrib import ErrorCode, Problem
 from toolcrib._formats.schema import summarise
+from toolcrib._protocol.limits import utf8_size
 from toolcrib._protocol.outbox import Outbox
 from toolcrib._protocol.wire import decode_result
 from toolcrib._protocol.worker import hello
@@ -38,6 +39,10 @@ _REPORT_SECONDS = 5.0
 
 _MAX_NOTES = 50
 _MAX_NOTE_CHARS = 4000
+
+
+Order = dict[str, Any]
+"""The fields of a `Call` message."""
 
 
 class State(StrEnum):
@@ -164,11 +169,12 @@ class Worker:
         failure.external = bool(self._exit and self._exit[1]) and not self._fault
         raise failure
 
-    def send(self, call: worker_pb2.Call, recipient: Recipient, *, movable: bool) -> InFlightCall:
+    def send(self, order: Order, recipient: Recipient, *, movable: bool) -> InFlightCall:
         self.calls += 1
         flight = InFlightCall(self.calls, self.outbox, recipient, movable=movable)
         self.in_flight[flight.number] = flight
-        self.outbox.put(GatewayFrame(call=flight.number, start=call), call.ByteSize(), call.user_id)
+        frame = GatewayFrame(call=flight.number, start=order)  # type: ignore[arg-type]
+        self.outbox.put(frame, utf8_size(order["arguments_json"]), order["user_id"])
         return flight
 
     def abandon(self, flight: InFlightCall) -> None:
@@ -277,7 +283,8 @@ class Worker:
         if not flight.result.done():
             flight.recipient.on_result(decoded := decode_result(result))
             flight.result.set_result(decoded)
-        self._stop_if_drained()
+        if self.state is not State.READY:
+            self._stop_if_drained()
         self.supervisor.worker_changed(self)
 
     def _list_tools(self, part: worker_pb2.ToolList) -> None:

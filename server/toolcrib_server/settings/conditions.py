@@ -52,11 +52,13 @@ class Condition:
         numbers = [Decimal(text) for text in _NUMBER.findall(code)]
         if any(len(set(_stand_ins(number, frozenset()))) > 1 for number in numbers):
             raise ValueError("has a number with more digits than CEL keeps. Round it to 15")
+        self._named = [name for name in _VARIABLES if name in self._program.variables()]
         self._literals = frozenset(map(float, numbers))
 
     def holds(self, facts: Mapping[str, Any]) -> bool | None:
         """None if it cannot be evaluated. Fractions among the facts are `Decimal`."""
         inexact: dict[tuple[float, float], Decimal] = {}
+        facts = {name: facts[name] for name in self._named if name in facts}  # Each costs time.
         try:
             outcome = self._program.execute(self._for_cel(facts, 0, inexact))
             if inexact and outcome != self._program.execute(self._for_cel(facts, 1, inexact)):
@@ -66,7 +68,9 @@ class Condition:
         return outcome if isinstance(outcome, bool) else None
 
     def _for_cel(self, value: Any, side: int, inexact: dict[tuple[float, float], Decimal]) -> Any:
-        if isinstance(value, Mapping):
+        if isinstance(value, str):
+            return value
+        if isinstance(value, (dict, Mapping)):
             return {key: self._for_cel(item, side, inexact) for key, item in value.items()}
         if isinstance(value, list):
             return [self._for_cel(item, side, inexact) for item in value]

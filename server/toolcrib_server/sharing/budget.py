@@ -15,10 +15,11 @@ class Budget:
 
     def take(self, user_id: str, size: int) -> bool:
         """Count `size` more bytes if they fit both the whole and the user's share."""
-        if self._by_user.get(user_id, 0) + size > self._share or self.used + size > self._total:
-            return False
-        self.charge(user_id, size)
-        return True
+        held = self._by_user.get(user_id, 0) + size
+        if fits := held <= self._share and self.used + size <= self._total:
+            self._by_user[user_id] = held
+            self.used += size
+        return fits
 
     def charge(self, user_id: str, size: int) -> None:
         """Count bytes that it is too late to refuse. What the user asks for next may not fit."""

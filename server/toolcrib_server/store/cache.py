@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 import sqlalchemy as sa
@@ -45,6 +45,15 @@ class Cache(Generic[V]):
                 self.put(key, value)
             return value
         return value
+
+    def held(self, keys: Iterable[str]) -> list[V] | None:
+        """Their values, if `get` would give each without waiting."""
+        if time.monotonic() > self._changes.trusted_until:
+            return None
+        try:
+            return list(map(self.entries.__getitem__, keys))
+        except KeyError:
+            return None
 
     def put(self, key: str, value: V) -> None:
         if len(self.entries) >= _MAX_ENTRIES:

@@ -75,9 +75,7 @@ class CallSpan:
         """The `traceparent` and `tracestate` of its children."""
         return headers_of(self._context)
 
-    def send_with(self, order: worker_pb2.Call, worker_id: str) -> None:
-        """Make this the parent of the tool's spans."""
-        order.traceparent, order.tracestate = self.headers
+    def sent_to(self, worker_id: str) -> None:
         self._span.add_event("sent to worker", {"toolcrib.worker.id": worker_id})
 
     def adopt(self, sent: worker_pb2.Span, redact: Redact) -> None:

@@ -58,6 +58,7 @@ def test_resources_are_found_by_meaning_and_follow_changes(gateway):
         assert "a.md" not in [match.name for match in crib.resources.search("pets")]
 
 
+@pytest.mark.slow
 def test_a_failed_download_is_logged_and_a_folder_needs_none(gateway, plugin, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.support.ledger import PLUGIN, Books
+from tests.support.books import PLUGIN, Books
 from toolcrib_worker.testing import LocalGateway
 
 ROLES = {

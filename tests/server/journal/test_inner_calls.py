@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.ledger import KEY, PLUGIN
+from tests.support.books import KEY, PLUGIN
 from tests.support.waiting import eventually
 from toolcrib_worker.testing import LocalGateway
 
@@ -109,7 +109,7 @@ def test_a_tool_that_goes_another_way_after_a_pause_is_stopped(user, books, kept
 
 
 def test_parents_that_fill_every_place_leave_room_for_their_children(books, tmp_path):
-    plugin = tmp_path / "ledger.py"
+    plugin = tmp_path / "books.py"
     plugin.write_text(PLUGIN.read_text())
     config = {
         "toolkits": books.toolkits,

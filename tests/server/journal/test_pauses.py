@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.ledger import PLUGIN
+from tests.support.books import PLUGIN
 from tests.support.stores import every_row, in_store
 from tests.support.waiting import eventually
 from toolcrib import UnavailableError

@@ -10,12 +10,16 @@ from hypothesis import strategies as st
 
 from tests.server.store.facts import KEY, get, put
 from toolcrib._protocol.errors import StartupError
-from toolcrib_server.store import tables
+from toolcrib_server.store import migrations, tables
 from toolcrib_server.store.cache import Cache
 from toolcrib_server.store.sealing import Sealer, SealError, new_secret_key
 
 
-async def test_the_migrations_build_the_declared_tables(open_store):
+@pytest.mark.parametrize("new", [True, False])
+async def test_the_migrations_build_the_declared_tables(open_store, monkeypatch, new):
+    if not new:
+        upgrade = migrations.upgrade
+        monkeypatch.setattr(migrations, "upgrade", lambda c: (upgrade(c, "0001"), upgrade(c)))
     store = await open_store()
     differences = await store.read(
         lambda connection: compare_metadata(MigrationContext.configure(connection), tables.metadata)

@@ -1,111 +1,119 @@
-"""Writes that can be counted, and tools that call tools."""
+"""A toolkit that counts what really ran, with a tool for each kind of oversight."""
 
 import asyncio
-import secrets
-from pathlib import Path
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import AsyncIterator
+from typing import Any
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr
 
-from toolcrib_worker import Context, RawJson, ServerPath, ToolError, Toolkit
-
-
-class Books(BaseModel):
-    folder: Annotated[Path, ServerPath(write=True)]
-    key: SecretStr = SecretStr("")
+from toolcrib_worker import Context, Image, ToolError, Toolkit
 
 
-ledger = Toolkit("ledger", config=Books)
+class Settings(BaseModel):
+    branch: str
+    code: SecretStr = SecretStr("")
 
 
-async def held(ctx, name):
-    """Stays here while the test has a file `hold-NAME`, and says so with `at-NAME`."""
-    while (ctx.config.folder / f"hold-{name[:50]}").exists():
-        (ctx.config.folder / f"at-{name}").touch()
-        await asyncio.sleep(0.01)
+class Address(BaseModel):
+    city: str
+    floor: int = Field(default=0, ge=0)
 
 
-async def append(ctx, text):
-    with (ctx.config.folder / "lines").open("a") as lines:
-        lines.write(f"{text}\n")
-    await held(ctx, text)
-    return text
+ledger = Toolkit("ledger", config=Settings)
+ran: Counter[str] = Counter()
 
 
-@ledger.tool(side_effects="write", destructive=False)
-async def note(ctx: Context, text: str) -> str:
-    """Write a line that needs no approval."""
-    return await append(ctx, text)
+def count(tag: str) -> int:
+    ran[tag] += 1
+    return ran[tag]
+
+
+@ledger.tool(side_effects="read")
+async def times(tag: str) -> int:
+    """How often the other tools ran with this tag."""
+    return ran[tag]
 
 
 @ledger.tool(side_effects="write")
-async def pay(ctx: Context, to: str) -> str:
-    """Pay somebody.
-
-    Args:
-        to: Who gets it.
-    """
-    return await append(ctx, to)
+async def wipe(tag: str, value: Any = None) -> int:
+    """A destructive write."""
+    return count(tag)
 
 
-@ledger.tool(side_effects="read")
-async def look(ctx: Context, at: str = "") -> dict[str, Any]:
-    await held(ctx, at)
-    facts = {"user": ctx.user_id, "run": ctx.run_id, "left": ctx.time_remaining}
-    return facts | {"fresh": secrets.token_hex(8)}
+@ledger.tool(side_effects="external")
+async def send(tag: str) -> int:
+    """Another."""
+    return count(tag)
 
 
-@ledger.tool(side_effects="read")
-async def wait(seconds: float) -> None:
+@ledger.tool(side_effects="write", destructive=False)
+async def append(tag: str, seconds: float = 0, value: Any = None) -> int:
+    """A write that needs no approval."""
+    number = count(tag)
     await asyncio.sleep(seconds)
+    return number
 
 
 @ledger.tool(side_effects="read")
-def parrot(ctx: Context, text: str) -> Any:
-    ctx.warn("It is a parrot.")
-    return RawJson(text)
+async def look(tag: str, value: Any = None) -> int:
+    """A read."""
+    return count(tag)
+
+
+@ledger.tool(side_effects="read", replay_policy="must_stub")
+async def costly_look(tag: str) -> int:
+    """A read that a replay may not run."""
+    return count(tag)
+
+
+@ledger.tool(side_effects="read", replay_policy="fail_loud")
+async def live_look(tag: str) -> int:
+    """A read that no replay may have."""
+    return count(tag)
+
+
+@ledger.tool(side_effects="write", destructive=False, replay_policy="recorded_result")
+async def careless_append(tag: str) -> int:
+    """A write whose policy would let a replay run it."""
+    return count(tag)
 
 
 @ledger.tool(side_effects="read")
-def leak(ctx: Context) -> None:
-    raise ToolError(f"The key {ctx.config.key.get_secret_value()} was refused.")
+async def pages(ctx: Context, n: int, size: int = 1) -> AsyncIterator[str]:
+    """Progress and chunks."""
+    for number in range(n):
+        await ctx.progress(number, n)
+        yield str(number) * size
 
 
 @ledger.tool(side_effects="read")
-async def confirm(ctx: Context) -> bool:
-    return bool(await ctx.elicit("Sure?"))
+async def picture() -> Image:
+    """Content that is not data."""
+    return Image(b"not really a picture", "image/png")
 
 
-relay = Toolkit("relay", calls=["ledger.*", "relay.*"])
-narrow = Toolkit("narrow", calls=["ledger.look", "code.run"])
+@ledger.tool(side_effects="read")
+async def unlock(pin: SecretStr, door: str = "") -> None:
+    """Fail, and quote the secret."""
+    raise ToolError(f"{pin.get_secret_value()} is wrong.")
 
 
-async def each(ctx: Context, calls: list[tuple[str, dict[str, Any]]]) -> list[Any]:
-    return [(await ctx.tools.call(*call)).raise_for_error().data for call in calls]
+@ledger.tool(side_effects="read")
+async def confirm(ctx: Context, message: str = "Go on?") -> list[Any]:
+    """Ask for a yes or no."""
+    answer = await ctx.elicit(message)
+    return [answer.action, bool(answer)]
 
 
-relay.tool(name="composite", side_effects="write", composite=True)(each)
-relay.tool(name="write", side_effects="write", destructive=False)(each)
-relay.tool(name="read", side_effects="read")(each)
-relay.tool(name="previewed", side_effects="write", preview=each)(each)
-narrow.tool(name="composite", side_effects="write", composite=True)(each)
+@ledger.tool(side_effects="read")
+def deliver(ctx: Context) -> str:
+    """Ask for a form, from a thread."""
+    answer = ctx.wait(ctx.elicit("Where to?", Address))
+    return f"{answer.content.city}/{answer.content.floor}" if answer else answer.action
 
 
-@relay.tool(side_effects="write", composite=True)
-async def erratic(ctx: Context, kept: bool) -> None:
-    text = await ctx.tools.once("id", secrets.token_hex) if kept else secrets.token_hex()
-    await ctx.tools.call("ledger.note", {"text": text})
-    await ctx.tools.call("ledger.pay", {"to": "ana"})
-
-
-@relay.tool(side_effects="read")
-async def deeper(ctx: Context, depth: int = 0) -> int:
-    try:
-        return (await ctx.tools.call("relay.deeper", {"depth": depth + 1})).data
-    except ToolError:
-        return depth
-
-
-@narrow.tool(side_effects="read")
-async def paths(ctx: Context, query: str = "") -> list[str]:
-    return [tool.path for tool in await ctx.tools.list(query)]
+@ledger.tool(side_effects="read")
+async def survey(ctx: Context, form: dict[str, Any]) -> Any:
+    """Ask for the form that the caller describes."""
+    return (await ctx.elicit("Fill this in.", form)).content

@@ -82,3 +82,10 @@ def test_without_a_sandbox_or_forks_workers_still_run_and_it_is_said():
         assert "done" in facts["at_import"]  # So the other tests' refusals are the sandbox's.
         assert [worker.sandbox for worker in crib.admin.workers()] == ["none"]
         assert "Sandbox   none (switched off)" in gateway.log
+
+
+def test_unused_templates_end_and_a_call_starts_one_again():
+    with LocalGateway() as gateway, gateway.client() as crib:
+        family = psutil.Process(gateway.pid)
+        eventually(lambda: len(family.children(recursive=True)) == 2)  # The reaper and the host.
+        assert crib.tools.call("resources.search", {"query": "anything"}).success

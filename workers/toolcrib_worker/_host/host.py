@@ -15,6 +15,7 @@ from toolcrib_worker._host.resources import HostResources
 from toolcrib_worker._host.watcher import changes
 from toolcrib_worker._sandbox.support import Support
 from toolcrib_worker._settings.host import HOST_TOKEN_VARIABLE, HostSettings
+from toolcrib_worker._settings.memory import return_free_memory
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,7 @@ async def _work(resources: HostResources, plugins: Plugins, links: Links) -> Non
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(resources.bounds.run())
         await plugins.load()
+        return_free_memory()
         tasks.create_task(links.run())
         if resources.settings.watch:
             tasks.create_task(_reload_on_change(plugins, links))

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _THREAD_STACK = 8 * MIB
 _LINES_A_SECOND = 200
+_BUILT_IN = "toolcrib_worker.toolkits."
 _AT_IMPORT = worker_pb2.Reach(public=True)
 """An import has no owner."""
 
@@ -97,6 +98,11 @@ class Launcher:
         started = await self._start(origin, order, extra, on_output, on_refusal, trusted=not role)
         started.guard.attach(started.process.channel)
         return started
+
+    def close_if_idle_for(self, seconds: float) -> None:
+        """Only for Toolcrib's own plugins: another's code may have changed by its next import."""
+        if self.plugin.module.startswith(_BUILT_IN):
+            self._template.close_if_idle_for(seconds)
 
     def close(self) -> None:
         """End the template. Workers live on."""

@@ -20,6 +20,7 @@ OnOutput = Callable[[str], None]
 
 _CREDENTIALS = struct.Struct("iII")
 _FORK_SECONDS = 10
+_IDLE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Interpreter:
 
 
 class Forker:
-    """A process that is kept for copying, and is started again if it has died."""
+    """A process that is kept for copying, and is started again if it has gone."""
 
     def __init__(
         self, revive: Callable[[], Awaitable[Process]], children: Children, *, trusted: bool
@@ -70,8 +71,11 @@ class Forker:
         self._children = children
         self._trusted = trusted
         self._reviving = asyncio.Lock()
+        self._forking = 0
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     async def start(self, order: Order, on_output: OnOutput) -> Process:
+        self._forking += 1
         try:
             return await self._fork(order, on_output)
         except (EOFError, ConnectionError):  # It had died, and that was not known yet.
@@ -79,6 +83,21 @@ class Forker:
                 return await self._fork(order, on_output)
             except EOFError:
                 raise PluginError("Its process ended as soon as it was forked.") from None
+        finally:
+            self._forking -= 1
+            if self._idle_timer:
+                self.close_if_idle_for(_IDLE_SECONDS)
+
+    def close_if_idle_for(self, seconds: float) -> None:
+        """From now on it also ends some minutes after its last copy, to give its memory back."""
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        loop = asyncio.get_running_loop()
+        self._idle_timer = loop.call_later(seconds, self._close_unless_forking)
+
+    def _close_unless_forking(self) -> None:
+        if not self._forking:
+            self.close()
 
     def close(self) -> None:
         if process := self.process:

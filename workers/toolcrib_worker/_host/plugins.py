@@ -15,6 +15,9 @@ from toolcrib_worker._sdk.errors import PluginError
 
 log = logging.getLogger(__name__)
 
+_UNUSED_SECONDS = 2
+"""A template is kept so long for the operator's configurations, which start at once."""
+
 
 class Plugins:
     def __init__(self, resources: HostResources) -> None:
@@ -48,6 +51,9 @@ class Plugins:
             for launcher in {*self.launchers.values(), *made} - {*launchers.values()}:
                 launcher.close()
             self.candidates, self.offers, self.launchers = candidates, offers, launchers
+            for launcher in launchers.values():
+                launcher.close_if_idle_for(_UNUSED_SECONDS)
+            self._resources.close_bases_if_idle_for(_UNUSED_SECONDS)
 
     async def reload(self, only: Collection[str]) -> None:
         """As `load`, but if the search for plugins fails, they keep their old code and say why."""

@@ -55,6 +55,10 @@ class HostResources:
             self._bases[python] = Forker(revive, self.children, trusted=True)
         return self._bases[python]
 
+    def close_bases_if_idle_for(self, seconds: float) -> None:
+        for base in self._bases.values():
+            base.close_if_idle_for(seconds)
+
     def forget_bases(self) -> None:
         """Let new processes see packages that were installed or upgraded since."""
         for base in self._bases.values():

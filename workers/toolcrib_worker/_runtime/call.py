@@ -34,6 +34,8 @@ class RunningCall:
     ) -> None:
         self.facts = facts
         self.task: asyncio.Task[None] | None = None
+        self.started = False
+        """A task that is cancelled before its first step would never run, and so never answer."""
         self._number = number
         self._outbox = outbox
         self._credit = credit
@@ -128,7 +130,7 @@ class RunningCall:
     def cancel(self) -> None:
         self.facts.cancelled = True
         self._send_waiting()
-        if self.task is not None:
+        if self.task and self.started:
             self.task.cancel()
         self._drop_asks()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import select
 import socket
 from collections import deque
 
@@ -20,6 +21,8 @@ class WorkerNetwork(Network):
         self._may_use_proxy = False
         self._notices = Notices(channel)
         self._refusals: deque[tuple[float, str, str]] = deque(maxlen=_REFUSALS_KEPT)
+        self._unread = select.poll()
+        self._unread.register(channel, select.POLLIN)
         asyncio.get_running_loop().add_reader(channel, self._read)
 
     def allow_proxy(self) -> None:
@@ -27,7 +30,11 @@ class WorkerNetwork(Network):
 
     def refusals(self, since: float, *, named_in: str | None = None) -> list[str]:
         """Why the sandbox refused connections since a time, or those whose host is in a text."""
-        self._read()  # The host writes before it answers the system call, so none is on its way.
+        # The host writes before it answers the system call, so none is on its way.
+        if self._unread.poll(0):
+            self._read()
+        if not self._refusals:
+            return []
         messages = {
             entry: message
             for at, entry, message in self._refusals

@@ -8,6 +8,8 @@ import socket
 import sys
 import threading
 import time
+from functools import partial
+from typing import Any
 
 import grpc
 import uvloop
@@ -174,17 +176,38 @@ class _Worker:
         call = self._calls[number] = RunningCall(
             number, facts, self._outbox, credit=self._call_credit, wants_events=start.wants_events
         )
-        run = self._run_traced if start.traceparent and API_MODULE in sys.modules else self._run
-        call.task = self._loop.create_task(self._share.run(start.user_id, run, call, start))
-        # A callback, because a task that is cancelled before its first step never runs at all.
-        call.task.add_done_callback(lambda task: self._ended(number, task))
+        call.task = self._loop.create_task(self._serve_call(number, call, start))
 
-    async def _run(self, call: RunningCall, start: worker_pb2.Call) -> None:
-        began = time.monotonic()
-        result = await self._instance.call(start.tool, start.arguments_json, call.facts, call)
-        if self._network.refusals(began):
-            self._explain_refusals(start, result, began)
-        await call.finish(result)
+    async def _serve_call(self, number: int, call: RunningCall, start: worker_pb2.Call) -> None:
+        facts, began = call.facts, time.monotonic()
+        call.started = True
+        traced = start.traceparent and API_MODULE in sys.modules
+        run = partial(self._traced, call, start) if traced else self._instance.call
+        try:
+            if facts.cancelled:
+                raise asyncio.CancelledError
+            result = await self._share.run(
+                facts.user_id, run, start.tool, start.arguments_json, facts, call
+            )
+            if self._network.refusals(began):
+                self._explain_refusals(start, result, began)
+            await call.finish(result)
+        except asyncio.CancelledError:
+            call.send_result(_CANCELLED)
+        except MemoryError:
+            os._exit(OUT_OF_MEMORY)  # Nothing in the process can be trusted to be whole.
+        except Exception as error:
+            log.exception("Call %s could not be answered", facts.call_id)
+            message = sendable(f"The result could not be sent: {describe_exception(error)}")
+            code = ErrorCode.INVALID_OUTPUT
+            call.send_result(
+                ToolResult(success=False, error_code=code, error=message, outcome_unknown=True)
+            )
+        finally:
+            del self._calls[number]
+            before, last = self._last_ended
+            ended = facts.user_id, time.monotonic()
+            self._last_ended = [before if last[0] == facts.user_id else last, ended]
 
     def _explain_refusals(self, start: worker_pb2.Call, result: ToolResult, began: float) -> None:
         # Beside another user's call a refusal may be theirs, and so not for this one to see.
@@ -200,32 +223,11 @@ class _Worker:
     def _ended_for_another(self, user: str) -> float:
         return max((at for other, at in self._last_ended if other != user), default=0)
 
-    async def _run_traced(self, call: RunningCall, start: worker_pb2.Call) -> None:
+    async def _traced(self, call: RunningCall, start: worker_pb2.Call, *given: Any) -> ToolResult:
         from toolcrib_worker._runtime.spans import within
 
         with within(start.traceparent, start.tracestate, call.send_span):
-            await self._run(call, start)
-
-    def _ended(self, number: int, task: asyncio.Task[None]) -> None:
-        call = self._calls.pop(number)
-        before, last = self._last_ended
-        user = call.facts.user_id
-        self._last_ended = [before if last[0] == user else last, (user, time.monotonic())]
-        if task.cancelled():
-            call.send_result(_CANCELLED)
-        elif isinstance(task.exception(), MemoryError):
-            os._exit(OUT_OF_MEMORY)  # Nothing in the process can be trusted to be whole.
-        elif error := task.exception():
-            log.error("Call %s could not be answered", call.facts.call_id, exc_info=error)
-            message = sendable(f"The result could not be sent: {describe_exception(error)}")
-            call.send_result(
-                ToolResult(
-                    success=False,
-                    error_code=ErrorCode.INVALID_OUTPUT,
-                    error=message,
-                    outcome_unknown=True,
-                )
-            )
+            return await self._instance.call(*given)
 
     async def _shut_down(self, writer: asyncio.Task[None]) -> None:
         """The host kills the process if this takes longer than the grace period."""

@@ -9,7 +9,6 @@ from collections import abc
 from collections.abc import Callable, Mapping
 from typing import Any, get_args, get_origin
 
-import docstring_parser
 import pydantic
 import pydantic_core
 from pydantic.json_schema import GenerateJsonSchema
@@ -193,6 +192,8 @@ def unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def read_docstring(text: str | None) -> tuple[str, dict[str, str]]:
     """A docstring as a description and its parameters' descriptions."""
+    import docstring_parser  # The gateway and the host import this module, and declare no tool.
+
     text = inspect.cleandoc(text or "")
     parsed = docstring_parser.parse(text)
     described = {

@@ -186,13 +186,15 @@ class _PipelinedStream:
                 raise LimitError(
                     f"{MAX_CALLS_A_STREAM:,} calls on this stream are unanswered. Wait for some."
                 )
-            caller = await self._api.auth.end_user(self._caller, message.as_user)
+            caller, as_user = self._caller, message.as_user
+            if as_user:
+                caller = await self._api.auth.end_user(caller, as_user)
             call = self._calls[request.call_id] = self._pipeline.new_call(caller, request)
         except ToolcribError as error:
             self._api.auth.note_refusal(self._caller, "CallTools", error)
             self._refuse(request.call_id, error)
         else:
-            self._tasks.start(self._answer(call, message.as_user))
+            self._tasks.start(self._answer(call, as_user))
 
     async def _answer(self, call: Call, as_user: str) -> None:
         try:

@@ -82,17 +82,15 @@ class ToolMethods:
         schema = await input_schema(target.tool, self._processes)
         if direct and exchange.stateless:
             await self._check_headers(exchange, target, schema.text, arguments_json)
-        refusal = None
+        unfit = None
         if schema.aliases:
             job = (without_aliases, arguments_json, target.tool.input_schema_json)
             try:
                 arguments_json = await self._processes.read(*job)
             except JsonError as error:
-                refusal = Refusal(ErrorCode.INVALID_ARGUMENTS, f"Invalid arguments: {error}.")
+                unfit = Refusal(ErrorCode.INVALID_ARGUMENTS, f"Invalid arguments: {error}.")
         params, relay = message.params, Relay(exchange, message.params, target.path)
-        attempt = Attempt(
-            self._api, exchange, params, target, arguments_json, direct, relay, refusal
-        )
+        attempt = Attempt(self._api, exchange, params, target, arguments_json, direct, relay, unfit)
         if exchange.stateless and (exchange.can_be_asked or params.get("requestState")):
             return await self._rounds.serve(attempt)
         return await call_and_ask(attempt)

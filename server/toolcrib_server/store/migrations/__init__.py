@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from toolcrib._protocol.errors import StartupError
+from toolcrib_server.store.tables import metadata
 
 VERSION_TABLE = "alembic_version"
 
@@ -35,12 +36,23 @@ def known_revision(connection: sa.Connection) -> str | None:
 
 def upgrade(connection: sa.Connection, to: str = REVISIONS[-1]) -> None:
     """Run the missing steps, in the caller's transaction."""
-    if known_revision(connection) == to:
-        return
+    if (revision := known_revision(connection)) == to:
+        return None
+    if revision is None and to == REVISIONS[-1]:
+        return _create(connection)
     # Imported here, since most starts need neither its time nor its memory.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_HERE).replace("%", "%%"))
-    command.upgrade(config, to)
+    return command.upgrade(config, to)
+
+
+def _create(connection: sa.Connection) -> None:
+    """What all the steps would make, with Alembic's note that they have run."""
+    metadata.create_all(connection, checkfirst=False)
+    column = sa.Column("version_num", sa.String(32), nullable=False)
+    key = sa.PrimaryKeyConstraint(column, name=f"{VERSION_TABLE}_pkc")
+    (versions := sa.Table(VERSION_TABLE, sa.MetaData(), column, key)).create(connection)
+    connection.execute(versions.insert(), {"version_num": REVISIONS[-1]})

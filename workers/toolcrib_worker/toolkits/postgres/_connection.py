@@ -149,10 +149,12 @@ class Connection:
 
     async def conclude(self) -> None:
         """Read the replies to the tidying commands. Their failure is not the call's."""
-        with suppress(ToolError):
+        try:
             while self.wire.exchanges:
                 await self.wire.finish()
-            self.clean = True
+        except ToolError:
+            return
+        self.clean = True
 
     async def recover(self) -> None:
         """Stop what is running and make the session clean, if that can be done in time."""

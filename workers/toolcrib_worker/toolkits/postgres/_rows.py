@@ -2,24 +2,43 @@
 
 import math
 from functools import lru_cache
-from itertools import product, starmap
-from typing import Self
+from typing import Any, Self
 
+from psycopg import abc, pq
+from psycopg.adapt import Transformer
 from psycopg.pq.abc import PGresult
 
 from toolcrib_worker.toolkits.postgres._wire import MORE_ROWS, Wire
+
+_BYTEA = 17
 
 Field = tuple[bytes, int]
 """A column's name and the number of its type."""
 
 
 def fields_of(result: PGresult) -> tuple[Field, ...]:
-    return tuple([(result.fname(at) or b"", result.ftype(at)) for at in range(result.nfields)])
+    columns = range(result.nfields)
+    return tuple(zip(map(result.fname, columns), map(result.ftype, columns), strict=True))  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=64)
-def _grid(rows: int, columns: int) -> tuple[tuple[int, int], ...]:
-    return tuple(product(range(rows), range(columns)))
+def _loader(columns: int) -> abc.Transformer:
+    """It copies cells as they are, which is how a binary bytea is loaded."""
+    loader = Transformer()
+    loader.set_loader_types([_BYTEA] * columns, pq.Format.BINARY)
+    return loader
+
+
+@lru_cache(maxsize=256)
+def _size_of_keys(fields: tuple[Field, ...]) -> int:
+    return sum(len(name) + len('"":,') for name, _ in fields)
+
+
+def _size_of(cells: list[Any]) -> int:
+    try:
+        return len(b"".join(cells))
+    except TypeError:
+        return len(b"".join(filter(None, cells)))
 
 
 class Batch:
@@ -43,12 +62,16 @@ class Batch:
             result = await wire.result()
             if not self.fields:
                 self.fields = fields_of(result)
-                self._bytes_of_keys = sum([len(name) + 4 for name, _ in self.fields])
+                self._bytes_of_keys = _size_of_keys(self.fields)
             if rows := result.ntuples:
-                cells = list(starmap(result.get_value, _grid(rows, len(self.fields))))
+                cells: list[bytes | None] = []
+                loader = _loader(len(self.fields))
+                loader.set_pgresult(result, set_loaders=False)
+                loader.load_rows(0, rows, cells.extend)
+                loader.set_pgresult(None, set_loaders=False)
                 self.cells += cells
                 self.count += rows
-                self.size += len(b"".join(filter(None, cells))) + rows * self._bytes_of_keys
+                self.size += _size_of(cells) + rows * self._bytes_of_keys
             self._note_end(result)
 
     async def read_all(self, wire: Wire) -> Self:

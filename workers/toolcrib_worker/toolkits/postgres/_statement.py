@@ -144,7 +144,7 @@ def _own_type(value: Any) -> int:
 
 
 def _text(value: Any) -> str | None:
-    if isinstance(value, Decimal):
+    if (type(value) is int and value.bit_length() < 64) or isinstance(value, Decimal):
         return str(value)
     return value if value is None or isinstance(value, str) else to_json(value)
 

@@ -27,7 +27,7 @@ from toolcrib_worker.toolkits.sql._errors import (
 
 CHUNK_ROWS = 8
 """Rows that libpq hands over at once. Until it has so many, those that have come are held back."""
-MAX_CHUNK_ROWS = 64
+MAX_CHUNK_ROWS = 256
 """For a reader that needs them all anyway. More would save little."""
 
 _MAX_CHUNK_BYTES = (CHUNK_ROWS + 4) * 16 * 1024 * 1024
@@ -111,7 +111,8 @@ class Wire:
             self._send(then, lambda: self._pg.send_query_params(*statement))
         if regardless:
             self._send(regardless)
-        await self._skip(ahead)
+        if ahead:
+            await self._skip(ahead)
         try:
             self._pg.set_chunked_rows_mode(chunk_rows)
         except OperationalError:

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from typing import Generic, Protocol, TypeVar
 
 from toolcrib_worker import FairSemaphore
@@ -47,34 +46,15 @@ class Pool(Generic[Connection]):
         self._recovering: set[asyncio.Task[None]] = set()
         self._closed = False
 
-    @asynccontextmanager
-    async def borrow(
+    def borrow(
         self, call: Call, opening: Callable[[Connection], Awaitable[T]]
-    ) -> AsyncIterator[tuple[Connection, T]]:
-        """Lend a connection on which `opening` has run.
+    ) -> "_Loan[Connection, T]":
+        """Lend a connection on which `opening` has run, for an `async with` block.
 
         A pooled connection may have died unnoticed. Then `opening` runs again on a new one, so it
         must change nothing.
         """
-        may_retry = True
-        while True:
-            connection = await self.acquire(call.user_id)
-            connection.warnings.clear()
-            try:
-                try:
-                    opened = await opening(connection)
-                except ConnectionLostError:
-                    if not (may_retry and connection.reused):
-                        raise
-                    may_retry = False
-                    self.close_idle()  # They are older still.
-                    continue
-                yield connection, opened
-                for warning in connection.warnings:
-                    call.warn(warning)
-                return
-            finally:
-                await self.release(call.user_id, connection)
+        return _Loan(self, call, opening)
 
     async def acquire(self, user: str) -> Connection:
         """Waits its turn when all are busy. The call's deadline bounds that wait."""
@@ -130,3 +110,34 @@ class Pool(Generic[Connection]):
         while self._idle and self._idle[0][0] <= self._loop.time():
             self._idle.popleft()[1].close()
         self._schedule()
+
+
+class _Loan(Generic[Connection, T]):
+    def __init__(
+        self, pool: Pool[Connection], call: Call, opening: Callable[[Connection], Awaitable[T]]
+    ) -> None:
+        self._pool = pool
+        self._call = call
+        self._user = call.user_id
+        self._opening = opening
+
+    async def __aenter__(self) -> tuple[Connection, T]:
+        may_retry = True
+        while True:
+            connection = self._connection = await self._pool.acquire(self._user)
+            connection.warnings.clear()
+            try:
+                return connection, await self._opening(connection)
+            except BaseException as error:
+                retry = may_retry and connection.reused and isinstance(error, ConnectionLostError)
+                if retry:
+                    self._pool.close_idle()  # They are older still.
+                await self._pool.release(self._user, connection)
+                if not retry:
+                    raise
+            may_retry = False
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        for warning in () if failure else self._connection.warnings:
+            self._call.warn(warning)
+        await self._pool.release(self._user, self._connection)

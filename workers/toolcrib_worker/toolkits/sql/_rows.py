@@ -22,6 +22,10 @@ CHUNK_SECONDS = 0.1
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
+class Unquoted(list[bytes]):
+    """What an encoder may give for strings that lack only their quotes, to save a pass."""
+
+
 class Layout:
     """How rows with certain columns are written."""
 
@@ -31,8 +35,10 @@ class Layout:
         keys = distinct(names)
         columns = [{"name": key, "type": name} for key, name in zip(keys, type_names, strict=True)]
         self.columns_json = to_json(columns).encode()
-        members = ",".join(to_json(key).replace("%", "%%") + ":%b" for key in keys)
-        self._template = f"{{{members}}}".encode()
+        self._keys = [to_json(key).replace("%", "%%") for key in keys]
+        self._kinds: list[type] = []
+        self._template = b""
+        """For columns of those kinds."""
         self._encoders = encoders
 
     def rows(self, cells: Sequence[Any], count: int) -> list[bytes]:
@@ -41,6 +47,10 @@ class Layout:
         if not width:
             return [b"{}"] * count
         columns = [encode(cells[at::width]) for at, encode in enumerate(self._encoders)]
+        if (kinds := list(map(type, columns))) != self._kinds:
+            places = ('"%b"' if kind is Unquoted else "%b" for kind in kinds)
+            members = ",".join(map("{}:{}".format, self._keys, places))
+            self._kinds, self._template = kinds, f"{{{members}}}".encode()
         return list(map(self._template.__mod__, zip(*columns, strict=True)))
 
 

@@ -125,7 +125,8 @@ def test_a_url_is_read_or_refused_without_being_quoted(start, rest):
 
 @given(st.lists(TEXT | st.none()))
 def test_any_text_becomes_the_same_json_string(column):
-    encoded = _values.strings([None if text is None else text.encode() for text in column])
+    cells = [None if text is None else text.encode() for text in column]
+    encoded = _values._whole(_values.strings(cells))
     assert [json.loads(item) for item in encoded] == column
 
 

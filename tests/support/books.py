@@ -1,10 +1,10 @@
-"""A gateway with the ledger plugin and scripts, and the file that shows each write."""
+"""A gateway with the books plugin and scripts, and the file that shows each write."""
 
 from pathlib import Path
 
 from tests.support.waiting import eventually
 
-PLUGIN = Path(__file__).parent / "plugins" / "ledger.py"
+PLUGIN = Path(__file__).parent / "plugins" / "books.py"
 KEY = "ledger-key-5c1f9e"
 
 

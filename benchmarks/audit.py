@@ -1,4 +1,4 @@
-"""How quick `toolcrib runs` and `toolcrib inspect` are with a million rows in the audit log.
+"""How quick `toolcrib runs`, `inspect` and `audit` are with a million rows in the audit log.
 
 Run it from the repository's root: `python -m benchmarks.audit`. It fills a store, starts a gateway
 on it, and fails if a target is missed.
@@ -12,7 +12,9 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+
+import psutil
 
 from benchmarks.measuring import conclude
 from toolcrib_server.datadir import STORE_FILE
@@ -24,6 +26,7 @@ LONG_RUN_EVERY = 10
 """One row in so many belongs to a single run, the long one."""
 REQUESTS = 100
 TARGET_MS = 100
+FILTER_MS = 1000
 
 _ROWS = """
 WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < :rows),
@@ -35,9 +38,10 @@ INSERT INTO audit (
     at, duration_ms, kind, user_id, user, actor, role, subject, arguments, outcome, detail,
     run_id, session_id, call_id, approval_id, approver, outcome_unknown, replayed
 )
-SELECT :now - (:rows - n) * 0.1, 2.5, 'call', users.id, users.name, '', 'agent', 'shop.db_query',
+SELECT :now - (:rows - n) * 0.1, 2.5, 'call', users.id, users.name, '', 'agent',
+    iif(n % 20000 = 7, 'shop.refund', 'shop.db_query'),
     '{"sql": "SELECT id, total FROM orders WHERE customer_id = $1", "params": [' || n || ']}',
-    'ok', '', 'run' || run, '', 'call' || n, '', '', 0, 0
+    iif(n % 20000 = 9, 'DENIED', 'ok'), '', 'run' || run, '', 'call' || n, '', '', 0, 0
 FROM calls CROSS JOIN users ON users.name = 'user' || (run % :users)
 """
 _RUNS = """
@@ -71,6 +75,20 @@ def command(gateway, *arguments):
     )
 
 
+def exporting(gateway, *filters):
+    """The most memory, in MB, that `toolcrib audit` takes."""
+    env = os.environ | {"TOOLCRIB_URL": gateway.address, "TOOLCRIB_KEY": gateway.admin_key}
+    words = [sys.executable, "-m", "toolcrib", "audit", "--format", "csv", *filters]
+    peak = 0
+    with (
+        psutil.Popen(words, env=env, stdout=subprocess.PIPE) as export,
+        suppress(psutil.NoSuchProcess),
+    ):
+        while export.stdout.read(1 << 20):
+            peak = max(peak, export.memory_info().rss)
+    return peak / 1e6
+
+
 def measure(gateway, admin, agent, runs, rows):
     """Yields each line of the report, and whether it meets the target."""
     dice = random.Random(1)
@@ -90,9 +108,21 @@ def measure(gateway, admin, agent, runs, rows):
             f"{what}: median {statistics.median(taken):.1f} ms, p95 {slow:.1f} ms",
             slow < TARGET_MS,
         )
+    day = {"since": time.time() - rows * 0.06, "until": time.time() - rows * 0.03}
+    for filters in ({"user": "user3"}, {"tool": "shop.refund"}, {"outcome": "DENIED"}, day):
+        taken = max(timings(lambda filters=filters: admin.runs.entries(limit=100, **filters), 5))
+        yield f"100 rows by {' and '.join(filters)}: {taken:.0f} ms at most", taken < FILTER_MS
+    for filters in ({"tool": "refund"}, {"grep": f"[{rows - 1}]"}):
+        taken = max(timings(lambda filters=filters: admin.runs.entries(**filters), 3))
+        yield f"a scan for {filters}: {taken:.0f} ms at most", True
     for words in (["--version"], ["runs"], ["inspect", dice.choice(runs)], ["inspect", "run0"]):
         taken = statistics.median(timings(lambda words=words: command(gateway, *words), 5))
         yield f"`toolcrib {' '.join(words)}`, from start to exit: median {taken:.0f} ms", True
+    few, every = (exporting(gateway, *words) for words in (["--user", "user3"], []))
+    yield (
+        f"a CSV export's peak: {few:.0f} MB for a twentieth, {every:.0f} MB for all",
+        every < few * 1.2,
+    )
 
 
 def main():

@@ -1,11 +1,13 @@
 """Printing. All text passes through here, so that a tool's text cannot drive the terminal."""
 
+import csv as _csv
 import dataclasses
+import io
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -28,6 +30,8 @@ _WIDEST_PADDING = 60
 
 _MOST_ROWS_WRAPPED = 200
 """Rich takes a few milliseconds to lay out a row."""
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\n]))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
+"""Also after a semicolon, a tab or a line break, where some spreadsheets start another cell."""
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -87,6 +91,20 @@ def json_text(text: str) -> None:
 
 def json(value: Any) -> None:
     json_text(_json.dumps(plain(value)) + "\n")
+
+
+def csv(rows: Iterable[Sequence[Any]]) -> None:
+    """A text that a spreadsheet would take for a formula gets an apostrophe before it."""
+
+    def inert(value: Any) -> Any:
+        if isinstance(value, bool):
+            return str(value).lower()
+        return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
+
+    _csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+        map(inert, row) for row in rows
+    )
+    line(text.getvalue().removesuffix("\n"))
 
 
 def plain(value: Any) -> Any:

@@ -64,11 +64,23 @@ def entries(
     after: int = 0,
     run_id: str | None = None,
     since: float | None = None,
+    until: float | None = None,
+    user: str | None = None,
+    tool: str | None = None,
+    outcome: str | None = None,
+    grep: str | None = None,
     limit: int = 1000,
 ) -> Operation[list[AuditEntry]]:
-    """Up to `limit` rows whose ids follow `after`. Without a run, it is for admins."""
+    """Up to `limit` rows whose ids follow `after`. Without a run, it needs `read_audit`."""
     request = pb.ListAuditEntriesRequest(
-        run_id=run_id or "", since=since or 0, page_token=str(after)
+        run_id=run_id or "",
+        since=since or 0,
+        until=until or 0,
+        user=user or "",
+        tool=tool or "",
+        outcome=outcome or "",
+        grep=grep or "",
+        page_token=str(after),
     )
     found = yield from _first(view, request, pb.ListAuditEntriesResponse, "entries", limit)
     return [as_model(AuditEntry, entry) for entry in found]

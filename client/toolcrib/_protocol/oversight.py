@@ -31,6 +31,8 @@ class Approval:
     """Why the preview failed, if it did."""
     can_preview: bool
     """Whether you may ask for a preview now."""
+    for_session: bool = False
+    """It allows its tool for the rest of its session. Denying it ends that."""
 
     @cached_property
     def preview(self) -> Any:
@@ -67,6 +69,9 @@ class Run:
     last_at: float
     calls: int
     failures: int
+    """A call that was stopped for approval is none."""
+    tool: str = ""
+    """The one that was called last, not counting inner calls."""
 
 
 @dataclass(frozen=True, kw_only=True)

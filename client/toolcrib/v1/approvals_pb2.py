@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btoolcrib/v1/approvals.proto\x12\x0btoolcrib.v1\"\xa1\x02\n\x08\x41pproval\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0c\n\x04tool\x18\x04 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x05 \x01(\t\x12\x0e\n\x06run_id\x18\x06 \x01(\t\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x12\n\ncreated_at\x18\x08 \x01(\x01\x12\x12\n\nexpires_at\x18\t \x01(\x01\x12\x12\n\ndecided_by\x18\n \x01(\t\x12\x0e\n\x06reason\x18\x0b \x01(\t\x12\x13\n\x0b\x63\x61n_approve\x18\x0c \x01(\x08\x12\x14\n\x0cpreview_json\x18\r \x01(\t\x12\x15\n\rpreview_error\x18\x0e \x01(\t\x12\x13\n\x0b\x63\x61n_preview\x18\x0f \x01(\x08\"V\n\x14ListApprovalsRequest\x12\x17\n\x0finclude_decided\x18\x01 \x01(\x08\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"Z\n\x15ListApprovalsResponse\x12(\n\tapprovals\x18\x01 \x03(\x0b\x32\x15.toolcrib.v1.Approval\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\":\n\x12GetApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\">\n\x13GetApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.toolcrib.v1.Approval\"v\n\x15\x44\x65\x63ideApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x13\n\x0b\x66or_session\x18\x04 \x01(\x08\x12\x12\n\nif_pending\x18\x05 \x01(\x08\"A\n\x16\x44\x65\x63ideApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.toolcrib.v1.Approval\"M\n\x0b\x45licitation\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x13\n\x0bschema_json\x18\x04 \x01(\t\"@\n\x17ListElicitationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"c\n\x18ListElicitationsResponse\x12.\n\x0c\x65licitations\x18\x01 \x03(\x0b\x32\x18.toolcrib.v1.Elicitation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"X\n\x18\x41nswerElicitationRequest\x12\x16\n\x0e\x65licitation_id\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x14\n\x0c\x63ontent_json\x18\x03 \x01(\t\"\x1b\n\x19\x41nswerElicitationResponse\"-\n\x16PreviewApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\"B\n\x17PreviewApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.toolcrib.v1.Approval\"7\n\x15WatchApprovalsRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x04\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\"T\n\x16WatchApprovalsResponse\x12(\n\tapprovals\x18\x01 \x03(\x0b\x32\x15.toolcrib.v1.Approval\x12\x10\n\x08revision\x18\x02 \x01(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1btoolcrib/v1/approvals.proto\x12\x0btoolcrib.v1\"\xb6\x02\n\x08\x41pproval\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0c\n\x04tool\x18\x04 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x05 \x01(\t\x12\x0e\n\x06run_id\x18\x06 \x01(\t\x12\x12\n\nsession_id\x18\x07 \x01(\t\x12\x12\n\ncreated_at\x18\x08 \x01(\x01\x12\x12\n\nexpires_at\x18\t \x01(\x01\x12\x12\n\ndecided_by\x18\n \x01(\t\x12\x0e\n\x06reason\x18\x0b \x01(\t\x12\x13\n\x0b\x63\x61n_approve\x18\x0c \x01(\x08\x12\x14\n\x0cpreview_json\x18\r \x01(\t\x12\x15\n\rpreview_error\x18\x0e \x01(\t\x12\x13\n\x0b\x63\x61n_preview\x18\x0f \x01(\x08\x12\x13\n\x0b\x66or_session\x18\x10 \x01(\x08\"\x89\x01\n\x14ListApprovalsRequest\x12\x17\n\x0finclude_decided\x18\x01 \x01(\x08\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0c\n\x04only\x18\x04 \x01(\t\x12\r\n\x05query\x18\x05 \x01(\t\x12\x14\n\x0coldest_first\x18\x06 \x01(\x08\"i\n\x15ListApprovalsResponse\x12(\n\tapprovals\x18\x01 \x03(\x0b\x32\x15.toolcrib.v1.Approval\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\x04\":\n\x12GetApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\">\n\x13GetApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.toolcrib.v1.Approval\"v\n\x15\x44\x65\x63ideApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x13\n\x0b\x66or_session\x18\x04 \x01(\x08\x12\x12\n\nif_pending\x18\x05 \x01(\x08\"A\n\x16\x44\x65\x63ideApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.toolcrib.v1.Approval\"M\n\x0b\x45licitation\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04tool\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x13\n\x0bschema_json\x18\x04 \x01(\t\"@\n\x17ListElicitationsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"c\n\x18ListElicitationsResponse\x12.\n\x0c\x65licitations\x18\x01 \x03(\x0b\x32\x18.toolcrib.v1.Elicitation\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"X\n\x18\x41nswerElicitationRequest\x12\x16\n\x0e\x65licitation_id\x18\x01 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x14\n\x0c\x63ontent_json\x18\x03 \x01(\t\"\x1b\n\x19\x41nswerElicitationResponse\"-\n\x16PreviewApprovalRequest\x12\x13\n\x0b\x61pproval_id\x18\x01 \x01(\t\"B\n\x17PreviewApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.toolcrib.v1.Approval\"7\n\x15WatchApprovalsRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x04\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\"T\n\x16WatchApprovalsResponse\x12(\n\tapprovals\x18\x01 \x03(\x0b\x32\x15.toolcrib.v1.Approval\x12\x10\n\x08revision\x18\x02 \x01(\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,35 +32,35 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'toolcrib.v1.approvals_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_APPROVAL']._serialized_start=45
-  _globals['_APPROVAL']._serialized_end=334
-  _globals['_LISTAPPROVALSREQUEST']._serialized_start=336
-  _globals['_LISTAPPROVALSREQUEST']._serialized_end=422
-  _globals['_LISTAPPROVALSRESPONSE']._serialized_start=424
-  _globals['_LISTAPPROVALSRESPONSE']._serialized_end=514
-  _globals['_GETAPPROVALREQUEST']._serialized_start=516
-  _globals['_GETAPPROVALREQUEST']._serialized_end=574
-  _globals['_GETAPPROVALRESPONSE']._serialized_start=576
-  _globals['_GETAPPROVALRESPONSE']._serialized_end=638
-  _globals['_DECIDEAPPROVALREQUEST']._serialized_start=640
-  _globals['_DECIDEAPPROVALREQUEST']._serialized_end=758
-  _globals['_DECIDEAPPROVALRESPONSE']._serialized_start=760
-  _globals['_DECIDEAPPROVALRESPONSE']._serialized_end=825
-  _globals['_ELICITATION']._serialized_start=827
-  _globals['_ELICITATION']._serialized_end=904
-  _globals['_LISTELICITATIONSREQUEST']._serialized_start=906
-  _globals['_LISTELICITATIONSREQUEST']._serialized_end=970
-  _globals['_LISTELICITATIONSRESPONSE']._serialized_start=972
-  _globals['_LISTELICITATIONSRESPONSE']._serialized_end=1071
-  _globals['_ANSWERELICITATIONREQUEST']._serialized_start=1073
-  _globals['_ANSWERELICITATIONREQUEST']._serialized_end=1161
-  _globals['_ANSWERELICITATIONRESPONSE']._serialized_start=1163
-  _globals['_ANSWERELICITATIONRESPONSE']._serialized_end=1190
-  _globals['_PREVIEWAPPROVALREQUEST']._serialized_start=1192
-  _globals['_PREVIEWAPPROVALREQUEST']._serialized_end=1237
-  _globals['_PREVIEWAPPROVALRESPONSE']._serialized_start=1239
-  _globals['_PREVIEWAPPROVALRESPONSE']._serialized_end=1305
-  _globals['_WATCHAPPROVALSREQUEST']._serialized_start=1307
-  _globals['_WATCHAPPROVALSREQUEST']._serialized_end=1362
-  _globals['_WATCHAPPROVALSRESPONSE']._serialized_start=1364
-  _globals['_WATCHAPPROVALSRESPONSE']._serialized_end=1448
+  _globals['_APPROVAL']._serialized_end=355
+  _globals['_LISTAPPROVALSREQUEST']._serialized_start=358
+  _globals['_LISTAPPROVALSREQUEST']._serialized_end=495
+  _globals['_LISTAPPROVALSRESPONSE']._serialized_start=497
+  _globals['_LISTAPPROVALSRESPONSE']._serialized_end=602
+  _globals['_GETAPPROVALREQUEST']._serialized_start=604
+  _globals['_GETAPPROVALREQUEST']._serialized_end=662
+  _globals['_GETAPPROVALRESPONSE']._serialized_start=664
+  _globals['_GETAPPROVALRESPONSE']._serialized_end=726
+  _globals['_DECIDEAPPROVALREQUEST']._serialized_start=728
+  _globals['_DECIDEAPPROVALREQUEST']._serialized_end=846
+  _globals['_DECIDEAPPROVALRESPONSE']._serialized_start=848
+  _globals['_DECIDEAPPROVALRESPONSE']._serialized_end=913
+  _globals['_ELICITATION']._serialized_start=915
+  _globals['_ELICITATION']._serialized_end=992
+  _globals['_LISTELICITATIONSREQUEST']._serialized_start=994
+  _globals['_LISTELICITATIONSREQUEST']._serialized_end=1058
+  _globals['_LISTELICITATIONSRESPONSE']._serialized_start=1060
+  _globals['_LISTELICITATIONSRESPONSE']._serialized_end=1159
+  _globals['_ANSWERELICITATIONREQUEST']._serialized_start=1161
+  _globals['_ANSWERELICITATIONREQUEST']._serialized_end=1249
+  _globals['_ANSWERELICITATIONRESPONSE']._serialized_start=1251
+  _globals['_ANSWERELICITATIONRESPONSE']._serialized_end=1278
+  _globals['_PREVIEWAPPROVALREQUEST']._serialized_start=1280
+  _globals['_PREVIEWAPPROVALREQUEST']._serialized_end=1325
+  _globals['_PREVIEWAPPROVALRESPONSE']._serialized_start=1327
+  _globals['_PREVIEWAPPROVALRESPONSE']._serialized_end=1393
+  _globals['_WATCHAPPROVALSREQUEST']._serialized_start=1395
+  _globals['_WATCHAPPROVALSREQUEST']._serialized_end=1450
+  _globals['_WATCHAPPROVALSRESPONSE']._serialized_start=1452
+  _globals['_WATCHAPPROVALSRESPONSE']._serialized_end=1536
 # @@protoc_insertion_point(module_scope)

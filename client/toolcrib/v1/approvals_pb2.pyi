@@ -37,6 +37,7 @@ class Approval(google.protobuf.message.Message):
     PREVIEW_JSON_FIELD_NUMBER: builtins.int
     PREVIEW_ERROR_FIELD_NUMBER: builtins.int
     CAN_PREVIEW_FIELD_NUMBER: builtins.int
+    FOR_SESSION_FIELD_NUMBER: builtins.int
     id: builtins.str
     """Names it in requests and in the audit log."""
     status: builtins.str
@@ -67,6 +68,8 @@ class Approval(google.protobuf.message.Message):
     """Why the preview failed, if it did."""
     can_preview: builtins.bool
     """Whether the caller may ask for a preview now."""
+    for_session: builtins.bool
+    """It allows its tool for the rest of its session, which is still open. A denial ends that."""
     def __init__(
         self,
         *,
@@ -85,8 +88,9 @@ class Approval(google.protobuf.message.Message):
         preview_json: builtins.str = ...,
         preview_error: builtins.str = ...,
         can_preview: builtins.bool = ...,
+        for_session: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "can_approve", b"can_approve", "can_preview", b"can_preview", "created_at", b"created_at", "decided_by", b"decided_by", "expires_at", b"expires_at", "id", b"id", "preview_error", b"preview_error", "preview_json", b"preview_json", "reason", b"reason", "run_id", b"run_id", "session_id", b"session_id", "status", b"status", "tool", b"tool", "user", b"user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["arguments_json", b"arguments_json", "can_approve", b"can_approve", "can_preview", b"can_preview", "created_at", b"created_at", "decided_by", b"decided_by", "expires_at", b"expires_at", "for_session", b"for_session", "id", b"id", "preview_error", b"preview_error", "preview_json", b"preview_json", "reason", b"reason", "run_id", b"run_id", "session_id", b"session_id", "status", b"status", "tool", b"tool", "user", b"user"]) -> None: ...
 
 global___Approval = Approval
 
@@ -99,20 +103,32 @@ class ListApprovalsRequest(google.protobuf.message.Message):
     INCLUDE_DECIDED_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    ONLY_FIELD_NUMBER: builtins.int
+    QUERY_FIELD_NUMBER: builtins.int
+    OLDEST_FIRST_FIELD_NUMBER: builtins.int
     include_decided: builtins.bool
     """Also list those that are no longer pending, expired ones too."""
     page_size: builtins.int
     """The most to return: 100 by default, never more than 1,000."""
     page_token: builtins.str
     """The previous response's `next_page_token`."""
+    only: builtins.str
+    """List only those that are no longer pending ("decided"), or that hold "for_session"."""
+    query: builtins.str
+    """Keep those whose id, user, tool or the start of whose arguments has this text, in any case."""
+    oldest_first: builtins.bool
+    """In place of the newest."""
     def __init__(
         self,
         *,
         include_decided: builtins.bool = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        only: builtins.str = ...,
+        query: builtins.str = ...,
+        oldest_first: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["include_decided", b"include_decided", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["include_decided", b"include_decided", "oldest_first", b"oldest_first", "only", b"only", "page_size", b"page_size", "page_token", b"page_token", "query", b"query"]) -> None: ...
 
 global___ListApprovalsRequest = ListApprovalsRequest
 
@@ -124,8 +140,11 @@ class ListApprovalsResponse(google.protobuf.message.Message):
 
     APPROVALS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    TOTAL_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty on the last page."""
+    total: builtins.int
+    """On all pages together."""
     @property
     def approvals(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Approval]:
         """Newest first."""
@@ -135,8 +154,9 @@ class ListApprovalsResponse(google.protobuf.message.Message):
         *,
         approvals: collections.abc.Iterable[global___Approval] | None = ...,
         next_page_token: builtins.str = ...,
+        total: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["approvals", b"approvals", "next_page_token", b"next_page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approvals", b"approvals", "next_page_token", b"next_page_token", "total", b"total"]) -> None: ...
 
 global___ListApprovalsResponse = ListApprovalsResponse
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17toolcrib/v1/audit.proto\x12\x0btoolcrib.v1\"e\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x12\n\nstarted_at\x18\x03 \x01(\x01\x12\x0f\n\x07last_at\x18\x04 \x01(\x01\x12\r\n\x05\x63\x61lls\x18\x05 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x06 \x01(\x04\"F\n\x0fListRunsRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.toolcrib.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xf4\x02\n\nAuditEntry\x12\n\n\x02id\x18\x01 \x01(\x04\x12\n\n\x02\x61t\x18\x02 \x01(\x01\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x0c\n\x04role\x18\x06 \x01(\t\x12\x0f\n\x07subject\x18\x07 \x01(\t\x12\x11\n\targuments\x18\x08 \x01(\t\x12\x0f\n\x07outcome\x18\t \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\n \x01(\t\x12\x13\n\x0b\x64uration_ms\x18\x0b \x01(\x01\x12\x0e\n\x06run_id\x18\x0c \x01(\t\x12\x12\n\nsession_id\x18\r \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x0e \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x0f \x01(\t\x12\x10\n\x08\x61pprover\x18\x10 \x01(\t\x12\x17\n\x0foutcome_unknown\x18\x11 \x01(\x08\x12\x10\n\x08replayed\x18\x12 \x01(\x08\x12\x0c\n\x04rule\x18\x13 \x01(\t\x12\x0e\n\x06result\x18\x14 \x01(\t\x12\x16\n\x0eparent_call_id\x18\x15 \x01(\t\"p\n\x17ListAuditEntriesRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\x12\r\n\x05since\x18\x03 \x01(\x01\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\"]\n\x18ListAuditEntriesResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.toolcrib.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"(\n\x16\x44\x65leteRecordingRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"*\n\x17\x44\x65leteRecordingResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17toolcrib/v1/audit.proto\x12\x0btoolcrib.v1\"s\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x12\n\nstarted_at\x18\x03 \x01(\x01\x12\x0f\n\x07last_at\x18\x04 \x01(\x01\x12\r\n\x05\x63\x61lls\x18\x05 \x01(\x04\x12\x10\n\x08\x66\x61ilures\x18\x06 \x01(\x04\x12\x0c\n\x04tool\x18\x07 \x01(\t\"d\n\x0fListRunsRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\r\n\x05query\x18\x04 \x01(\t\x12\r\n\x05\x63ount\x18\x05 \x01(\x08\"Z\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.toolcrib.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\x04\"\xf4\x02\n\nAuditEntry\x12\n\n\x02id\x18\x01 \x01(\x04\x12\n\n\x02\x61t\x18\x02 \x01(\x01\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x05 \x01(\t\x12\x0c\n\x04role\x18\x06 \x01(\t\x12\x0f\n\x07subject\x18\x07 \x01(\t\x12\x11\n\targuments\x18\x08 \x01(\t\x12\x0f\n\x07outcome\x18\t \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\n \x01(\t\x12\x13\n\x0b\x64uration_ms\x18\x0b \x01(\x01\x12\x0e\n\x06run_id\x18\x0c \x01(\t\x12\x12\n\nsession_id\x18\r \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x0e \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x0f \x01(\t\x12\x10\n\x08\x61pprover\x18\x10 \x01(\t\x12\x17\n\x0foutcome_unknown\x18\x11 \x01(\x08\x12\x10\n\x08replayed\x18\x12 \x01(\x08\x12\x0c\n\x04rule\x18\x13 \x01(\t\x12\x0e\n\x06result\x18\x14 \x01(\t\x12\x16\n\x0eparent_call_id\x18\x15 \x01(\t\"\xdf\x01\n\x17ListAuditEntriesRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07\x63\x61ll_id\x18\x02 \x01(\t\x12\r\n\x05since\x18\x03 \x01(\x01\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\r\n\x05until\x18\x06 \x01(\x01\x12\x0c\n\x04user\x18\x07 \x01(\t\x12\x0c\n\x04tool\x18\x08 \x01(\t\x12\x0f\n\x07outcome\x18\t \x01(\t\x12\x0c\n\x04grep\x18\n \x01(\t\x12\x14\n\x0cnewest_first\x18\x0b \x01(\x08\x12\r\n\x05\x63ount\x18\x0c \x01(\x08\"l\n\x18ListAuditEntriesResponse\x12(\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x17.toolcrib.v1.AuditEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\x04\"(\n\x16\x44\x65leteRecordingRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"*\n\x17\x44\x65leteRecordingResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,19 +32,19 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'toolcrib.v1.audit_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUN']._serialized_start=40
-  _globals['_RUN']._serialized_end=141
-  _globals['_LISTRUNSREQUEST']._serialized_start=143
-  _globals['_LISTRUNSREQUEST']._serialized_end=213
-  _globals['_LISTRUNSRESPONSE']._serialized_start=215
-  _globals['_LISTRUNSRESPONSE']._serialized_end=290
-  _globals['_AUDITENTRY']._serialized_start=293
-  _globals['_AUDITENTRY']._serialized_end=665
-  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=667
-  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=779
-  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=781
-  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=874
-  _globals['_DELETERECORDINGREQUEST']._serialized_start=876
-  _globals['_DELETERECORDINGREQUEST']._serialized_end=916
-  _globals['_DELETERECORDINGRESPONSE']._serialized_start=918
-  _globals['_DELETERECORDINGRESPONSE']._serialized_end=960
+  _globals['_RUN']._serialized_end=155
+  _globals['_LISTRUNSREQUEST']._serialized_start=157
+  _globals['_LISTRUNSREQUEST']._serialized_end=257
+  _globals['_LISTRUNSRESPONSE']._serialized_start=259
+  _globals['_LISTRUNSRESPONSE']._serialized_end=349
+  _globals['_AUDITENTRY']._serialized_start=352
+  _globals['_AUDITENTRY']._serialized_end=724
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_start=727
+  _globals['_LISTAUDITENTRIESREQUEST']._serialized_end=950
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_start=952
+  _globals['_LISTAUDITENTRIESRESPONSE']._serialized_end=1060
+  _globals['_DELETERECORDINGREQUEST']._serialized_start=1062
+  _globals['_DELETERECORDINGREQUEST']._serialized_end=1102
+  _globals['_DELETERECORDINGRESPONSE']._serialized_start=1104
+  _globals['_DELETERECORDINGRESPONSE']._serialized_end=1146
 # @@protoc_insertion_point(module_scope)

@@ -24,6 +24,7 @@ class Run(google.protobuf.message.Message):
     LAST_AT_FIELD_NUMBER: builtins.int
     CALLS_FIELD_NUMBER: builtins.int
     FAILURES_FIELD_NUMBER: builtins.int
+    TOOL_FIELD_NUMBER: builtins.int
     id: builtins.str
     """The run id."""
     user: builtins.str
@@ -35,7 +36,9 @@ class Run(google.protobuf.message.Message):
     calls: builtins.int
     """How many calls it has."""
     failures: builtins.int
-    """How many of them did not succeed."""
+    """How many of them failed. One that was stopped for approval has not."""
+    tool: builtins.str
+    """The tool that was called last, not counting inner calls."""
     def __init__(
         self,
         *,
@@ -45,8 +48,9 @@ class Run(google.protobuf.message.Message):
         last_at: builtins.float = ...,
         calls: builtins.int = ...,
         failures: builtins.int = ...,
+        tool: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["calls", b"calls", "failures", b"failures", "id", b"id", "last_at", b"last_at", "started_at", b"started_at", "user", b"user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["calls", b"calls", "failures", b"failures", "id", b"id", "last_at", b"last_at", "started_at", b"started_at", "tool", b"tool", "user", b"user"]) -> None: ...
 
 global___Run = Run
 
@@ -59,20 +63,28 @@ class ListRunsRequest(google.protobuf.message.Message):
     USER_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    QUERY_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
     user: builtins.str
-    """Keep one user's. A caller who is not an admin sees only their own."""
+    """Keep one user's. A caller whose role lacks `read_audit` sees only their own."""
     page_size: builtins.int
     """The most to return: 100 by default, never more than 1,000."""
     page_token: builtins.str
     """The previous response's `next_page_token`."""
+    query: builtins.str
+    """Keep those whose id, user or tool has this text, in any letter case."""
+    count: builtins.bool
+    """Also give `total`, which takes longer."""
     def __init__(
         self,
         *,
         user: builtins.str = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        query: builtins.str = ...,
+        count: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "user", b"user"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["count", b"count", "page_size", b"page_size", "page_token", b"page_token", "query", b"query", "user", b"user"]) -> None: ...
 
 global___ListRunsRequest = ListRunsRequest
 
@@ -84,8 +96,11 @@ class ListRunsResponse(google.protobuf.message.Message):
 
     RUNS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    TOTAL_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty on the last page."""
+    total: builtins.int
+    """On all pages together, if `count` was set."""
     @property
     def runs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Run]:
         """The latest first."""
@@ -95,8 +110,9 @@ class ListRunsResponse(google.protobuf.message.Message):
         *,
         runs: collections.abc.Iterable[global___Run] | None = ...,
         next_page_token: builtins.str = ...,
+        total: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "runs", b"runs"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "runs", b"runs", "total", b"total"]) -> None: ...
 
 global___ListRunsResponse = ListRunsResponse
 
@@ -206,7 +222,7 @@ global___AuditEntry = AuditEntry
 
 @typing.final
 class ListAuditEntriesRequest(google.protobuf.message.Message):
-    """Which rows to list. A caller who is not an admin must name a run or a call of their own."""
+    """Which rows to list. A caller whose role lacks `read_audit` must name a run or a call of their own."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -215,6 +231,13 @@ class ListAuditEntriesRequest(google.protobuf.message.Message):
     SINCE_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    UNTIL_FIELD_NUMBER: builtins.int
+    USER_FIELD_NUMBER: builtins.int
+    TOOL_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
+    GREP_FIELD_NUMBER: builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: builtins.int
+    COUNT_FIELD_NUMBER: builtins.int
     run_id: builtins.str
     """Keep one run's."""
     call_id: builtins.str
@@ -225,6 +248,20 @@ class ListAuditEntriesRequest(google.protobuf.message.Message):
     """The most to return: 100 by default, never more than 1,000. A page also ends at 3 MiB."""
     page_token: builtins.str
     """The previous response's `next_page_token`."""
+    until: builtins.float
+    """Keep those before this time."""
+    user: builtins.str
+    """Keep one user's. With `run_id`, also the decisions on their requests."""
+    tool: builtins.str
+    """Keep one subject's: a path, a tool's name alone, or a text in which "*" is anything."""
+    outcome: builtins.str
+    """Keep those with this outcome, in any letter case."""
+    grep: builtins.str
+    """Keep those whose subject, arguments, detail or result has this text, in any letter case."""
+    newest_first: builtins.bool
+    """List by falling id."""
+    count: builtins.bool
+    """Also give `total`, which takes longer."""
     def __init__(
         self,
         *,
@@ -233,8 +270,15 @@ class ListAuditEntriesRequest(google.protobuf.message.Message):
         since: builtins.float = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        until: builtins.float = ...,
+        user: builtins.str = ...,
+        tool: builtins.str = ...,
+        outcome: builtins.str = ...,
+        grep: builtins.str = ...,
+        newest_first: builtins.bool = ...,
+        count: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["call_id", b"call_id", "page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "since", b"since"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["call_id", b"call_id", "count", b"count", "grep", b"grep", "newest_first", b"newest_first", "outcome", b"outcome", "page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "since", b"since", "tool", b"tool", "until", b"until", "user", b"user"]) -> None: ...
 
 global___ListAuditEntriesRequest = ListAuditEntriesRequest
 
@@ -246,8 +290,11 @@ class ListAuditEntriesResponse(google.protobuf.message.Message):
 
     ENTRIES_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    TOTAL_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty on the last page."""
+    total: builtins.int
+    """On all pages together, if `count` was set."""
     @property
     def entries(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___AuditEntry]:
         """By id."""
@@ -257,8 +304,9 @@ class ListAuditEntriesResponse(google.protobuf.message.Message):
         *,
         entries: collections.abc.Iterable[global___AuditEntry] | None = ...,
         next_page_token: builtins.str = ...,
+        total: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["entries", b"entries", "next_page_token", b"next_page_token", "total", b"total"]) -> None: ...
 
 global___ListAuditEntriesResponse = ListAuditEntriesResponse
 

@@ -454,8 +454,11 @@ class ListToolsResponse(google.protobuf.message.Message):
 
     TOOLS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    TOTAL_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty on the last page."""
+    total: builtins.int
+    """On all pages together."""
     @property
     def tools(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[toolcrib.v1.types_pb2.ToolDefinition]:
         """By configuration, in the order of their plugins. With a query, best first."""
@@ -465,8 +468,9 @@ class ListToolsResponse(google.protobuf.message.Message):
         *,
         tools: collections.abc.Iterable[toolcrib.v1.types_pb2.ToolDefinition] | None = ...,
         next_page_token: builtins.str = ...,
+        total: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "tools", b"tools"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "tools", b"tools", "total", b"total"]) -> None: ...
 
 global___ListToolsResponse = ListToolsResponse
 

@@ -74,7 +74,7 @@ class CatalogApi:
             view, request.tags, request.query, include_deferred=request.include_deferred
         )
         tools, token = page(targets, request, lambda target: encode_tool(target.definition))
-        return pb.ListToolsResponse(tools=tools, next_page_token=token)
+        return pb.ListToolsResponse(tools=tools, next_page_token=token, total=len(targets))
 
     async def open_session(
         self, caller: Caller, request: pb.OpenSessionRequest

@@ -1,12 +1,13 @@
 """Operations on approvals, questions, runs and the audit log."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 from toolcrib.v1 import approvals_pb2 as pb
 from toolcrib.v1 import audit_pb2
 from toolcrib_server.api.paging import first_page, page, page_size, page_start
 from toolcrib_server.approvals.inbox import Inbox
 from toolcrib_server.approvals.questions import Questions
+from toolcrib_server.audit.filters import Filter
 from toolcrib_server.audit.history import History
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.pipeline.previews import Previews
@@ -32,12 +33,14 @@ class OversightApi:
         self, caller: Caller, request: pb.ListApprovalsRequest
     ) -> pb.ListApprovalsResponse:
         start = page_start(request.page_token)
-        found = await self._inbox.list(
-            caller, decided=request.include_decided, start=start, size=page_size(request) + 1
+        which = request.only or ("all" if request.include_decided else "pending")
+        stretch = slice(start, start + page_size(request))
+        found, total = await self._inbox.list(
+            caller, which, request.query, stretch, oldest_first=request.oldest_first
         )
         approvals = first_page(found, request, lambda each: pb.Approval(**asdict(each)))
-        token = str(start + len(approvals)) if len(approvals) < len(found) else ""
-        return pb.ListApprovalsResponse(approvals=approvals, next_page_token=token)
+        token = str(start + len(approvals)) if start + len(approvals) < total else ""
+        return pb.ListApprovalsResponse(approvals=approvals, next_page_token=token, total=total)
 
     async def get_approval(
         self, caller: Caller, request: pb.GetApprovalRequest
@@ -90,26 +93,34 @@ class OversightApi:
     async def list_runs(
         self, caller: Caller, request: audit_pb2.ListRunsRequest
     ) -> audit_pb2.ListRunsResponse:
-        found, token = await self._history.runs(
-            caller, request.user, page_size(request), request.page_token
+        found, token, total = await self._history.runs(
+            caller,
+            request.user,
+            page_size(request),
+            request.page_token,
+            text=request.query,
+            count=request.count,
         )
         runs = [audit_pb2.Run(**asdict(run)) for run in found]
-        return audit_pb2.ListRunsResponse(runs=runs, next_page_token=token)
+        return audit_pb2.ListRunsResponse(runs=runs, next_page_token=token, total=total)
 
     async def list_audit_entries(
         self, caller: Caller, request: audit_pb2.ListAuditEntriesRequest
     ) -> audit_pb2.ListAuditEntriesResponse:
+        wanted = Filter(**{field.name: getattr(request, field.name) for field in fields(Filter)})
         found = await self._history.entries(
             caller,
+            wanted,
             page_size(request) + 1,
-            run_id=request.run_id,
-            call_id=request.call_id,
-            since=request.since,
-            after=page_start(request.page_token),
+            past=page_start(request.page_token),
+            newest_first=request.newest_first,
         )
         entries = first_page(found, request, lambda entry: audit_pb2.AuditEntry(**vars(entry)))
         token = str(entries[-1].id) if len(entries) < len(found) else ""
-        return audit_pb2.ListAuditEntriesResponse(entries=entries, next_page_token=token)
+        total = await self._history.count(caller, wanted) if request.count else 0
+        return audit_pb2.ListAuditEntriesResponse(
+            entries=entries, next_page_token=token, total=total
+        )
 
     async def delete_recording(
         self, caller: Caller, request: audit_pb2.DeleteRecordingRequest

@@ -9,6 +9,7 @@ from toolcrib_server.identity.caller import Caller
 from toolcrib_server.pool.hosts import Hosts
 from toolcrib_server.pool.pool import Pool
 
+_LAST_LINES = 20
 _SPANS = {"hour": (60, 60), "day": (1800, 48)}
 """The seconds in each period of the chart, and the number of periods."""
 
@@ -29,4 +30,7 @@ class Overview:
         return await self._history.activity(caller, *_SPANS[span])
 
     def crashes(self, caller: Caller) -> list[Any]:
-        return [replace(each, lines=()) for each in self._pool.crashes(caller)]
+        return [
+            replace(each, lines=list(each.lines)[-_LAST_LINES:])
+            for each in self._pool.crashes(caller)
+        ]

@@ -169,7 +169,8 @@ class _Request:
                 preface, found = f"The approval {found.id} was already used. ", None
             elif found.expires_at < time.time():
                 preface, found = f"The approval {found.id} has expired. ", None
-        found = found or self._alike(transaction)
+        if found := found or self._alike(transaction):
+            self._call.join_run(found.run_id)
         if found and found.status == "denied":
             row.approval_id = found.id
             update(transaction, found.id, open=False)  # The same call may then be asked anew.

@@ -26,7 +26,7 @@ from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Store, Transaction
 from toolcrib_server.store.tables import approval_grants, approvals, sessions
-from toolcrib_server.store.text import storable
+from toolcrib_server.store.text import any_contains, storable
 from toolcrib_server.store.waiting import Waiting
 
 _LONGEST_WAIT = 30
@@ -36,6 +36,8 @@ _MOST_CHANGES = 20
 _MAX_REASON_CHARS = 1000
 _KEEP_SECONDS = 7 * 86_400
 """How long an approval stays after it has expired. The audit log keeps its trail."""
+_ALLOWS = approvals.c.id.in_(sa.select(approval_grants.c.approval_id))
+"""It was approved for a session that is still open."""
 
 
 def _can_approve(caller: Caller, row: Any) -> bool:
@@ -52,28 +54,31 @@ class Inbox:
         self._audit = audit
         self._waiting = Waiting(store.changes, TOPIC)
 
-    async def list(self, caller: Caller, *, decided: bool, start: int, size: int) -> list[Approval]:
-        """The caller's own, and those that they may decide. Newest first."""
-        query = sa.select(*FACTS).order_by(approvals.c.created_at.desc())
-        if not decided:
-            query = query.where(
-                approvals.c.status == "pending", approvals.c.expires_at > time.time()
-            )
+    async def list(
+        self, caller: Caller, which: str, text: str, stretch: slice, *, oldest_first: bool
+    ) -> tuple[Sequence[Approval], int]:
+        """Some of the caller's own and of those that they may decide, and how many there are."""
+        pending = (approvals.c.status == "pending") & (approvals.c.expires_at > time.time())
+        kinds = {"all": sa.true(), "pending": pending, "decided": ~pending, "for_session": _ALLOWS}
+        if which not in kinds:
+            raise InvalidRequestError('`only` must be "decided" or "for_session".')
+        order = approvals.c.created_at.asc() if oldest_first else approvals.c.created_at.desc()
+        who = (approvals.c[name] for name in ("id", "user_id", "user", "granted_path"))
+        query = sa.select(*who).where(kinds[which]).order_by(order)
+        if text:
+            searched = (approvals.c[name] for name in ("id", "user", "tool", "masked"))
+            query = query.where(any_contains(searched, text))
         if not caller.role.approve:
             query = query.where(approvals.c.user_id == caller.id)
 
-        def read(connection: sa.Connection) -> list[Approval]:
-            seen = 0
-            found = []
-            with connection.execute(query) as result:
-                for row in result:
-                    if row.user_id == caller.id or _can_approve(caller, row):
-                        seen += 1
-                        if seen > start:
-                            found.append(row)
-                        if len(found) == size:
-                            break
-            return [self._approval(connection, caller, row, _MAX_LISTED_BYTES) for row in found]
+        def read(connection: sa.Connection) -> tuple[Sequence[Approval], int]:
+            every = connection.execute(query)
+            ids = [r.id for r in every if r.user_id == caller.id or _can_approve(caller, r)]
+            page = sa.select(*FACTS).where(approvals.c.id.in_(ids[stretch])).order_by(order)
+            found = connection.execute(page).all()
+            return [self._approval(connection, caller, r, _MAX_LISTED_BYTES) for r in found], len(
+                ids
+            )
 
         return await self._store.read(read)
 
@@ -229,7 +234,9 @@ class Inbox:
 
     async def purge(self) -> None:
         await forget_old_uses(self._store)
-        old = approvals.delete().where(approvals.c.expires_at < time.time() - _KEEP_SECONDS)
+        old = approvals.delete().where(
+            approvals.c.expires_at < time.time() - _KEEP_SECONDS, ~_ALLOWS
+        )
         await self._store.delete(old, durable=False)
 
     def _approval(
@@ -242,6 +249,8 @@ class Inbox:
         arguments = self._store.sealer.open(sealed, f"approvals/{row.id}") if sealed else b""
         stored = {n: getattr(row, n) for n in Approval.__dataclass_fields__ if n in row._fields}
         stored |= {"status": status_of(row), "can_approve": _can_approve(caller, row)}
+        granted = sa.select(approval_grants.c.approval_id).filter_by(approval_id=row.id)
+        stored["for_session"] = row.status != "pending" and bool(connection.scalar(granted))
         deciding = stored["can_approve"]
         preview = preview_of(connection, self._store.sealer, row.id) if deciding else Preview()
         return Approval(

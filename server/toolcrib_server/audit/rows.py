@@ -7,12 +7,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from toolcrib import ErrorCode
 from toolcrib_server.identity.caller import Caller
 from toolcrib_server.store.database import Transaction
 from toolcrib_server.store.tables import audit
 from toolcrib_server.store.text import storable
 
 OK, STARTED = "ok", "started"
+NO_FAILURE = (OK, STARTED, ErrorCode.APPROVAL_REQUIRED.value)
 
 
 def _text(text: str) -> str:
@@ -75,12 +77,13 @@ _INSERT = 'INSERT INTO audit ("{}") VALUES ({})'.format(
 _INSERT_ONE = audit.insert().returning(audit.c.id)
 _COMPLETE = f"UPDATE audit SET {' = ?, '.join(_ENDING)} = ? WHERE id = ?"
 _ADD_TO_RUN = """
-INSERT INTO runs (id, user_id, "user", started_at, last_at, calls, failures)
-VALUES (?, ?, ?, ?, ?, ?, ?)
+INSERT INTO runs (id, user_id, "user", started_at, last_at, calls, failures, tool)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (id, user_id) DO UPDATE SET
     last_at = CASE WHEN excluded.last_at > runs.last_at THEN excluded.last_at ELSE runs.last_at END,
     calls = runs.calls + excluded.calls,
-    failures = runs.failures + excluded.failures
+    failures = runs.failures + excluded.failures,
+    tool = CASE WHEN excluded.tool = '' THEN runs.tool ELSE excluded.tool END
 """
 
 
@@ -113,14 +116,17 @@ def _has(transaction: Transaction, row: Row, **facts: object) -> bool:
 
 def count_runs(transaction: Transaction, begun: Iterable[Row], ended: Iterable[Row]) -> None:
     """Keep each run's totals, so that listing runs never reads the log itself."""
-    runs: defaultdict[tuple[str, str, str], list[tuple[float, int, int]]] = defaultdict(list)
-    failed = [row for row in ended if row.outcome != OK]
-    for rows, calls, failures in ((begun, 1, 0), (failed, 0, 1)):
+    runs: defaultdict[tuple[str, str, str], tuple[list[Row], list[Row]]]
+    runs = defaultdict(lambda: ([], []))
+    failed = (row for row in ended if row.outcome not in NO_FAILURE)
+    for side, rows in enumerate((begun, failed)):
         for row in rows:
             if row.kind == "call" and row.caller:
-                runs[row.run_id, row.caller.id, row.caller.name].append((row.at, calls, failures))
+                runs[row.run_id, row.caller.id, row.caller.name][side].append(row)
     totals = []
-    for (run_id, *user), facts in runs.items():
-        times, began, fell = zip(*facts, strict=True)
-        totals.append((_text(run_id[:64]), *user, min(times), max(times), sum(began), sum(fell)))
+    for (run_id, *user), (calls, failures) in runs.items():
+        times = [row.at for row in calls + failures]
+        tool = next((row.subject for row in reversed(calls) if not row.parent_call_id), "")
+        counts = min(times), max(times), len(calls), len(failures)
+        totals.append((_text(run_id[:64]), *user, *counts, _text(tool[:400])))
     transaction.plain(_ADD_TO_RUN, *totals)

@@ -210,6 +210,11 @@ class Call:
         """Itself, its parent, and so on outwards."""
         return [self, *self.parent.lineage] if self.parent else [self]
 
+    def join_run(self, run_id: str) -> None:
+        """A repeat that names no run or session belongs with the call that it repeats."""
+        if self.run_id == self.id and run_id:
+            self.run_id = self.row.run_id = run_id
+
     def set_target(self, target: Target) -> Target:
         """Note what the tool's name was resolved to."""
         self.target, self.row.subject, self.redact = target, target.path, target.entry.redact

@@ -36,6 +36,7 @@ class Role:
         name = self.name
         self.settings = settings
         self.rate = parse_rate(settings.rate_limit) if settings.rate_limit else None
+        self.reads_audit = self.admin or settings.read_audit
         self.preapprove = Patterns(settings.preapprove)
         self.approve = Patterns(settings.approve)
         self.rules = [Rule(f"{name}#{n}", rule) for n, rule in enumerate(settings.rules, 1)]

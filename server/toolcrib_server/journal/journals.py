@@ -61,6 +61,7 @@ class Journals:
         journal.digest = sealer.fingerprint("\n".join(called).encode())
         journal.rows = Rows(sealer, new_call_id())
         while found := await self._find(call, journal.digest, view):
+            call.join_run(found.header.run_id)
             if found.is_busy:
                 await self._wait_for(found)
             elif answer := await self._standing_answer(found):
@@ -83,7 +84,7 @@ class Journals:
         finished = journal.diverged or not cut_short
         if not (paused or finished):
             result.error = f"{result.error}\nThe same call will go on from where this one stopped."
-        journal.header.approver = call.approver
+        journal.header.approver, journal.header.run_id = call.approver, call.run_id
         try:
             await journal.release(result if paused or finished else None, finished=finished)
         except UnavailableError:

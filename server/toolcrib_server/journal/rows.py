@@ -33,6 +33,7 @@ class Step(msgspec.Struct):
 
 class Header(msgspec.Struct):
     session_id: str
+    run_id: str = ""
     approver: str = ""
     """Of the outermost call."""
     tools: dict[str, str] = {}

@@ -11,6 +11,7 @@ from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.approvals.rules import deciding_rules
 from toolcrib_server.audit.log import AuditLog
 from toolcrib_server.audit.masking import mask_detail
+from toolcrib_server.audit.summary import summarise_result
 from toolcrib_server.call.call import Call, CallRequest, EventRecorder, Responder
 from toolcrib_server.catalog.entry import Target
 from toolcrib_server.catalog.view import Views
@@ -202,6 +203,8 @@ class Pipeline:
             row.outcome = result.error_code or ""
             row.detail = mask_detail(result.error or "", secrets)
             row.outcome_unknown = result.outcome_unknown
+        elif call.in_flight and call.target and not call.target.tool.read_only:
+            row.result = mask_detail(summarise_result(result.data_json, call.redact), secrets)
         self._audit.add(row)
         call.in_flight = call.journal = None  # Cycles would keep results in memory.
         self.counts.running -= 1

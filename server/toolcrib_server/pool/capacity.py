@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from toolcrib import ErrorCode
 from toolcrib_server.pool.failures import WorkerFailure
@@ -14,6 +14,7 @@ from toolcrib_server.settings.model import Limits
 _KEPT_LOGS = 32
 """The output of this many workers that have gone can still be read."""
 
+_KEPT_CRASHES = 200
 _WAIT_SECONDS = 3.0
 """How long a start waits for some worker to fall idle."""
 
@@ -28,8 +29,10 @@ class Ending:
     configuration: str
     at: float
     crash: str
-    """How it died, unless it was told to stop."""
+    """How it died or failed to start, if it did."""
     lines: Sequence[str]
+    times: int = 1
+    """How many of its configuration's workers have, since the gateway started."""
 
     @classmethod
     def of(cls, worker: Worker) -> "Ending":
@@ -39,7 +42,7 @@ class Ending:
             toolkit=worker.spec.toolkit,
             configuration=worker.supervisor.configuration,
             at=time.time(),
-            crash=worker.crash.message if worker.crash else "",
+            crash=worker.start_failure or (worker.crash.message if worker.crash else ""),
             lines=worker.output.lines,
         )
 
@@ -49,6 +52,8 @@ class WorkerCapacity:
         self.workers: dict[str, Worker] = {}
         """Every worker that has a process or is about to, oldest first."""
         self.endings: dict[str, Ending] = {}
+        self.crashes: dict[tuple[str, str, str], Ending] = {}
+        """Each configuration's last, so that no number of others' pushes it out."""
         self.restarts: Counter[tuple[str, str]] = Counter()
         """By toolkit and cause."""
         self._limits = limits
@@ -87,13 +92,23 @@ class WorkerCapacity:
             owned.remove(worker)
             if not owned:
                 del self._by_owner[worker.spec.owner_id]
-            if worker.crash or worker.output.lines:
-                self.endings[worker.id] = Ending.of(worker)
-            if len(self.endings) > _KEPT_LOGS:
-                del self.endings[next(iter(self.endings))]
+            self._keep(Ending.of(worker))
         while self._waiting and (not worker.load or worker.lent):
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)
+
+    def _keep(self, ending: Ending) -> None:
+        if ending.crash or ending.lines:
+            self.endings[ending.id] = ending
+        if len(self.endings) > _KEPT_LOGS:
+            del self.endings[next(iter(self.endings))]
+        if ending.crash and ending.configuration:  # Settings that are being checked have no name.
+            before = self.crashes.pop(
+                key := (ending.owner, ending.toolkit, ending.configuration), None
+            )
+            self.crashes[key] = replace(ending, times=before.times + 1) if before else ending
+        if len(self.crashes) > _KEPT_CRASHES:
+            del self.crashes[next(iter(self.crashes))]
 
     def _crowd(self, owner: str, inner: bool) -> tuple[Collection[Worker], str] | None:
         """The workers of which one must go before `owner` gets another, and why."""

@@ -117,13 +117,14 @@ class Pool:
     def log_of(self, caller: Caller, worker_id: str) -> Sequence[str]:
         """The last lines that a worker printed, even if it has just gone."""
         require_admin(caller, "read a worker's log")
-        ending = self._capacity.endings.get(worker_id)
+        kept = (*self._capacity.endings.values(), *self._capacity.crashes.values())
+        ending = next((each for each in kept if each.id == worker_id), None)
         return ending.lines if ending else self._find(worker_id).output.lines
 
     def crashes(self, caller: Caller) -> list[Ending]:
-        """Those whose logs can still be read, the latest first."""
+        """Each configuration's last, the latest first."""
         require_admin(caller, "list crashed workers")
-        return [ending for ending in reversed(self._capacity.endings.values()) if ending.crash]
+        return list(reversed(self._capacity.crashes.values()))
 
     async def close(self) -> None:
         await self._tasks.close()

@@ -106,6 +106,8 @@ class Worker:
         self.in_flight: dict[int, InFlightCall] = {}
         self.crash: WorkerFailure | None = None
         """Set if it ended without being told to."""
+        self.start_failure = ""
+        """Why it was stopped before it was ready, if it was."""
         self.replaced = ""
         """Why another takes its place though it has not crashed: "stuck" or "admin"."""
         self.outbox: Outbox[GatewayFrame] = Outbox(lambda: len(self.in_flight) > 1)
@@ -157,12 +159,15 @@ class Worker:
         waits: list[asyncio.Future[Any]] = [self._configured, self.gone]
         await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if self._configured.done() and (reply := self._configured.result()).problems:
+            refusal = self._refusal_of_settings(reply)
+            self.start_failure = f"It could not be set up. {refusal.message}"
             self.stop()
-            raise self._refusal_of_settings(reply)
+            raise refusal
         if self._configured.done() and self.state is State.STARTING:
             self.state, self.last_used = State.READY, time.monotonic()
             return
         if self.state is State.STARTING:
+            self.start_failure = f"It was not ready after {seconds:g} s."
             self.kill(f"was not ready after {seconds:g} s")
         await asyncio.wait([self.gone], timeout=self._limits.cancel_grace_seconds + 1)
         failure = self._failure(ErrorCode.WORKER_UNAVAILABLE, starting=True)

@@ -87,6 +87,8 @@ class RoleSettings(Section):
     """Patterns of destructive tools that need no approval."""
     approve: PathPatterns = []
     """Patterns of the tools whose requests by other users it may decide."""
+    read_audit: bool = False
+    """It may read every user's rows of the audit log."""
     rules: Annotated[list[RuleSettings], Field(max_length=1000)] = []
     """Decide by a call's arguments. The first that matches decides."""
     act_as: str = ""
@@ -113,7 +115,7 @@ BUILT_IN = {
 
 def _limits_nothing(role: RoleSettings) -> bool:
     """Such an entry was meant for another role, whose users would go on unlimited."""
-    has_other_use = bool(role.act_as or role.approve) and not (
+    has_other_use = bool(role.act_as or role.approve or role.read_audit) and not (
         role.deny or role.read_only or role.rules
     )
     given = role.model_fields_set

@@ -136,6 +136,9 @@ def _keyed_by(target: str, name: str) -> sa.Column[str]:
 
 _SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
+NOT_OK = sa.text("outcome <> 'ok'")
+"""Only these rows are in the index of outcomes, and a query must say so to use it."""
+
 # It refers to no other table, since it outlives users and sessions.
 audit = sa.Table(
     "audit",
@@ -149,6 +152,8 @@ audit = sa.Table(
     *_defaulted(sa.Text, "rule", "result", "parent_call_id"),
     sa.Index("ix_audit_run", "run_id", "user_id", "id"),
     sa.Index("ix_audit_call", "call_id"),
+    *(sa.Index(f"ix_audit_{name}", name, "id") for name in ("at", "user", "subject")),
+    sa.Index("ix_audit_outcome", "outcome", "id", sqlite_where=NOT_OK, postgresql_where=NOT_OK),
     # Or ids would start again once every row was purged, behind an export's last one.
     sqlite_autoincrement=True,
 )
@@ -161,6 +166,7 @@ runs = sa.Table(
     *_required(sa.Text, "user"),
     *_required(sa.Double, "started_at", "last_at"),
     *_required(sa.BigInteger, "calls", "failures"),
+    *_defaulted(sa.Text, "tool"),
     sa.Index("ix_runs_latest", "last_at", "id"),
     sa.Index("ix_runs_user", "user_id", "last_at", "id"),
     sqlite_with_rowid=False,

@@ -1,7 +1,10 @@
 """`toolcrib approvals`, `runs`, `inspect` and `audit`, and what `call` asks."""
 
+import csv
+import io
 import json
 import re
+from datetime import datetime
 
 import pytest
 
@@ -101,7 +104,7 @@ def test_runs_inspect_and_audit_show_one_run(admin, member, tagged):
     call_id = owner.tools.call("\x1b[2J").call_id
 
     [run] = admin("runs", "--user", owner.name).table[1:]
-    assert [*run[:2], *run[4:]] == [owner.id, owner.name, "3", "2"]
+    assert [*run[:2], *run[4:]] == [owner.id, owner.name, "3", "1", "\\x1b[2J"]
     assert admin("runs", "--limit", "1", "--json").json[0]["id"] == owner.id
 
     timeline = admin("inspect", owner.id).out
@@ -126,4 +129,27 @@ def test_another_users_run_and_the_whole_log_are_not_shown(as_member, member, ta
     assert "no run or call" in as_member(bo, "inspect", ana.id).err
     assert as_member(bo, "runs").err == "No runs yet. Each call belongs to one.\n"
     assert as_member(bo, "audit").code == 4
-    assert as_member(bo, "audit", "--since", "yesterday").code == 2
+    assert as_member(bo, "audit", "--since", "some day").code == 2
+
+
+@pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "a;=1"])
+def test_csv_has_a_header_iso_times_and_no_formula(admin, member, formula):
+    (user := member()).tools.call(formula)
+    days = ["--since", "yesterday", "--until", "today"]
+    out = admin("audit", *days, "--user", user.name, "--format", "csv").out
+    (row,) = csv.DictReader(io.StringIO(out))
+    assert datetime.fromisoformat(row["at"]).tzinfo is not None
+    assert row["subject"].replace("'", "") == formula
+    for separator in ",;":
+        cells = [
+            cell for line in csv.reader(io.StringIO(out), delimiter=separator) for cell in line
+        ]
+        assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
+
+
+def test_a_call_repeated_after_approval_is_one_run(overseer, as_member, member, tagged):
+    agent, call = member(), ["call", "bank.wipe", f"tag={tagged['tag']}"]
+    as_member(agent, *call)
+    overseer.approvals.approve(agent.approvals.list()[0].id)
+    assert as_member(agent, *call).code == 0
+    assert [(run.calls, run.failures) for run in agent.runs.list()] == [(2, 0)]

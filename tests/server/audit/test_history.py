@@ -7,6 +7,7 @@ import time
 import pytest
 import sqlalchemy as sa
 
+from toolcrib_server.audit.filters import Filter
 from toolcrib_server.audit.history import History, Period
 from toolcrib_server.audit.log import MAX_WAITING, AuditLog
 from toolcrib_server.audit.rows import Row
@@ -53,17 +54,19 @@ async def test_rows_and_runs_are_kept_for_audit_days_or_for_ever(store, log):
         history = History(store, log, days)
         await log.flush()
         await history.purge()
-        assert len(await history.entries(ADMIN, 10)) == rows
+        assert len(await history.entries(ADMIN, Filter(), 10)) == rows
         assert [run.id for run in (await history.runs(ADMIN, "", 10))[0]] == runs
 
 
 async def test_an_export_can_go_on_after_its_last_row_was_purged(store, log):
     history = History(store, log, 30)
     log.add(call(31, "old"))
-    [exported] = await history.entries(ADMIN, 10)
+    [exported] = await history.entries(ADMIN, Filter(), 10)
     await history.purge()
     log.add(call(0, "new"))
-    assert [row.run_id for row in await history.entries(ADMIN, 10, after=exported.id)] == ["new"]
+    assert [row.run_id for row in await history.entries(ADMIN, Filter(), 10, past=exported.id)] == [
+        "new"
+    ]
 
 
 async def test_runs_and_timelines_are_read_in_order_from_indexes(backend, store, log):
@@ -74,14 +77,16 @@ async def test_runs_and_timelines_are_read_in_order_from_indexes(backend, store,
 
     sa.event.listen(backend.engine, "before_cursor_execute", note)
     await history.runs(ADMIN, "ana", 10)
-    await history.entries(AGENT, 10, run_id="run", after=5)
+    await history.entries(AGENT, Filter(run_id="run"), 10, past=5)
+    for wanted in (Filter(user="ana"), Filter(tool="shop.refund")):
+        await history.entries(ADMIN, wanted, 10, newest_first=True)
     for caller in (ADMIN, AGENT):
         await history.runs(caller, "", 10)
         await history.runs(caller, "", 10, "1.5 run")
-        await history.entries(caller, 10, call_id="call")
+        await history.entries(caller, Filter(call_id="call"), 10)
     sa.event.remove(backend.engine, "before_cursor_execute", note)
 
-    assert len(queries) == 11
+    assert len(queries) == 15
     with backend.engine.connect() as connection:
         for statement, parameters in queries:
             plan = connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters).all()

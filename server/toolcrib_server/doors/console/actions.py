@@ -28,14 +28,8 @@ _RPCS = {
     *("UpdateConfiguration", "RefreshConfiguration", "RemoveConfiguration"),
     *("ListConnections", "StartConnection", "WaitForConnection", "StoreApiKey", "Disconnect"),
     *("ListApprovals", "GetApproval", "DecideApproval", "ListElicitations", "AnswerElicitation"),
-    *(
-        "PreviewApproval",
-        "ListRuns",
-        "ListAuditEntries",
-        "ListWorkers",
-        "RestartWorker",
-        "GetWorkerLog",
-    ),
+    *("PreviewApproval", "ListRuns", "ListAuditEntries"),
+    *("ListWorkers", "RestartWorker", "GetWorkerLog", "ListPlugins"),
 }
 
 
@@ -68,6 +62,7 @@ class Actions:
             "name": caller.name,
             "role": caller.role.name,
             "admin": caller.role.admin,
+            "reads_audit": caller.role.reads_audit,
             "configurable": self._api.overview.configurable(caller),
             "grpc": self._grpc._asdict(),
             "version": self._version,

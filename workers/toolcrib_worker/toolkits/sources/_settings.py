@@ -157,7 +157,9 @@ class Auth(BaseModel):
 class SourceSettings(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    auth: Auth = Field(default_factory=lambda: Auth.model_validate({}))
+    auth: Auth = Field(
+        default_factory=lambda: Auth.model_validate({}), json_schema_extra={"x-prominent": True}
+    )
     headers: dict[_HeaderName, _HeaderValue] = Field(
         {},
         max_length=100,

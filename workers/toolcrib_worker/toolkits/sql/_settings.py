@@ -142,7 +142,7 @@ class ServerAddress(BaseModel):
         None,
         validation_alias=AliasChoices("url", "dsn"),
         description="A connection string. Separate settings override it.",
-        json_schema_extra={"x-shorthand-for": ["host", "database", "username", "password"]},
+        json_schema_extra={"x-shorthand-for": ["host", "port", "database", "username", "password"]},
     )
     allow_functions: list[str] = Field(
         [],

@@ -82,12 +82,13 @@ class McpSettings(SourceSettings):
         [],
         max_length=1000,
         description="Its arguments. It may read those that are paths. ${NAME} is NAME of `env`.",
+        json_schema_extra={"x-prominent": True},
     )
     env: Annotated[dict[_Variable, _Value], OperatorOnly] = Field(
         {},
         max_length=1000,
         description="Its environment variables, which are kept secret.",
-        json_schema_extra={"x-variables": True},
+        json_schema_extra={"x-variables": True, "x-prominent": True},
     )
     cwd: _Readable | None = Field(None, description="The folder that it starts in, and may read.")
     home: _Writable | None = Field(

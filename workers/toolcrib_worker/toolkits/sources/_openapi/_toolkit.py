@@ -13,7 +13,9 @@ from toolcrib_worker.toolkits.sources._settings import FileOrUrl, SourceSettings
 class OpenapiSettings(SourceSettings):
     spec: FileOrUrl = Field(description="The document's file or URL. JSON or YAML.")
     base_url: Url | None = Field(
-        None, description="What every path is added to. It replaces the document's servers."
+        None,
+        description="What every path is added to. It replaces the document's servers.",
+        json_schema_extra={"x-prominent": True},
     )
     reads: Words = Field(
         [], max_length=1000, description="GET operations that only read, whatever their names say."

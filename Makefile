@@ -34,7 +34,7 @@ test: bytecode ## Run the tests.
 	$(BIN)/pytest -q -n $(JOBS) --dist loadfile -m "not slow" $(ARGS)
 
 test-slow: bytecode ## Run those that install, restart, deploy, or follow the manual.
-	$(BIN)/python -m tests.support.programs initdb mariadbd mysqld docker-compose kustomize haproxy chromium grpcurl conda-python
+	$(BIN)/python -m tests.support.programs initdb mariadbd mysqld docker-compose kustomize haproxy chromium firefox grpcurl conda-python
 	$(BIN)/pytest -q -n $(JOBS) --dist loadfile -m slow $(ARGS)
 
 test-python: ## Run the tests on another interpreter, such as PYTHON=python3.13.

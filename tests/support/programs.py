@@ -28,6 +28,7 @@ PACKAGES = {
     "mariadbd": "mariadb-server",
     "haproxy": "haproxy",
     "chromium": "chromium",
+    "firefox": "firefox-esr",
 }
 
 # Debian 12 has no grpcurl or kustomize, and only a Compose that cannot read today's files.

@@ -29,12 +29,14 @@ def console(provider):
         "toolkits": [
             {"toolkit": "ledger", "name": "bank", "config": {"branch": "main"}},
             {"toolkit": "gallery", "name": "show", "config": {"token": "the-shows-token"}},
+            {"toolkit": "code"},
         ],
         "providers": {"forge": provider.provider(), "keyed": {"kind": "api_key"}},
         "roles": {
             "owner": {"allow": "*", "approval": "self"},
             "narrow": {"allow": "bank.times"},
             "idle": {},
+            "auditor": {"read_audit": True},
         },
     }
     with LocalGateway(plugins=[GALLERY, LEDGER], config=config) as started:

@@ -3,6 +3,7 @@
 import { line, signOut } from "./gateway.js";
 import { Inbox } from "./inbox.js";
 import { approvalsPage } from "./pages/approvals.js";
+import { auditPage } from "./pages/audit.js";
 import { overviewPage } from "./pages/overview.js";
 import { runsPage } from "./pages/runs.js";
 import { toolkitsPage } from "./pages/toolkits.js";
@@ -11,23 +12,27 @@ import { workersPage } from "./pages/workers.js";
 import { iconButton } from "./parts/buttons.js";
 import { closeDialogs } from "./parts/dialog.js";
 import { fill, h } from "./parts/dom.js";
+import { number } from "./parts/format.js";
 import { icon, logo } from "./parts/icons.js";
 import { themeButton } from "./parts/theme.js";
 
-// A page's `show(main, {me, inbox, signal})` may return a function that opens one of its items.
+// A page's `show(main, context)` may return a function that opens one of its items.
 const PAGES = [
   { name: "overview", title: "Overview", show: overviewPage },
   { name: "toolkits", title: "Toolkits", show: toolkitsPage },
   { name: "tools", title: "Tools", show: toolsPage },
   { name: "approvals", title: "Approvals", show: approvalsPage },
   { name: "runs", title: "Runs", show: runsPage },
+  { name: "audit", title: "Audit", show: auditPage, needs: "reads_audit" },
   { name: "workers", title: "Workers", show: workersPage },
 ];
 
 export function showFrame(app, me, signal) {
   const inbox = new Inbox(signal);
   const waiting = h("span.count", { hidden: true });
-  const links = PAGES.map(({ name, title }) =>
+  const drafts = new Map(); // What was typed for each tool. It goes with the sign-in.
+  const pages = PAGES.filter(({ needs }) => !needs || me[needs]);
+  const links = pages.map(({ name, title }) =>
     h(
       "a",
       { href: `#/${name}` },
@@ -48,7 +53,7 @@ export function showFrame(app, me, signal) {
   let shown = null;
 
   function showTitle() {
-    const count = inbox.countText;
+    const count = number(inbox.count);
     waiting.hidden = !inbox.count;
     waiting.textContent = count;
     document.title = `${inbox.count ? `(${count}) ` : ""}${shown.page.title} · Toolcrib`;
@@ -57,15 +62,15 @@ export function showFrame(app, me, signal) {
   function route() {
     closeDialogs();
     const [name, ...item] = location.hash.split("/").slice(1).map(decoded);
-    const page = PAGES.find((each) => each.name === name) ?? PAGES[0];
+    const page = pages.find((each) => each.name === name) ?? pages[0];
     if (page !== shown?.page) {
       const first = shown === null;
       shown?.life.abort();
       const life = new AbortController();
-      const context = { me, inbox, signal: AbortSignal.any([signal, life.signal]) };
+      const context = { me, inbox, drafts, signal: AbortSignal.any([signal, life.signal]) };
       shown = { page, life, open: page.show(main, context) };
       for (const [at, link] of links.entries())
-        link.ariaCurrent = PAGES[at] === page ? "page" : null;
+        link.ariaCurrent = pages[at] === page ? "page" : null;
       showTitle();
       if (!first) main.focus({ preventScroll: true });
       scrollTo(0, 0);

@@ -59,17 +59,16 @@ export async function ask(action, fields = {}, { signal, onEvents, keepalive } =
   throw new Refusal({ reason: "LOST", message: "The gateway did not answer." });
 }
 
-/** The first `limit` items of a paged list, and whether it has more. */
-export async function list(action, key, fields = {}, { limit = Infinity, signal } = {}) {
+/** Every item of a paged list. */
+export async function list(action, key, fields = {}, { signal } = {}) {
   const items = [];
   let page_token = "";
   do {
-    const page_size = Math.min(PAGE_SIZE, limit - items.length);
-    const page = await ask(action, { ...fields, page_size, page_token }, { signal });
+    const page = await ask(action, { ...fields, page_size: PAGE_SIZE, page_token }, { signal });
     items.push(...page[key]);
     page_token = page.next_page_token;
-  } while (page_token && items.length < limit);
-  return { items, more: page_token !== "" };
+  } while (page_token);
+  return items;
 }
 
 /** It just ends if the connection fails, or if a proxy answers in the gateway's place. */

@@ -1,27 +1,18 @@
-// What waits for this user: approvals and questions. It is followed on every page, for the badge.
+// How much waits for this user, and their tools' questions. The badge needs it on every page.
 
-import { list } from "./gateway.js";
+import { ask, list } from "./gateway.js";
 import { poll } from "./polling.js";
 
-const MOST = 50;
+export const INBOX_SECONDS = 1.5;
 
 export class Inbox extends EventTarget {
-  approvals = [];
+  count = 0;
   questions = [];
-  more = false;
   #loaded = false;
 
   constructor(signal) {
     super();
-    this.refresh = poll(() => this.#load(signal), 1.5, signal, { whileHidden: true });
-  }
-
-  get count() {
-    return this.approvals.length + this.questions.length;
-  }
-
-  get countText() {
-    return `${this.count}${this.more ? "+" : ""}`;
+    this.refresh = poll(() => this.#load(signal), INBOX_SECONDS, signal, { whileHidden: true });
   }
 
   /** Call `show` now if anything is known, and after each look. */
@@ -32,12 +23,11 @@ export class Inbox extends EventTarget {
 
   async #load(signal) {
     const [approvals, questions] = await Promise.all([
-      list("ListApprovals", "approvals", {}, { limit: MOST, signal }),
-      list("ListElicitations", "elicitations", {}, { limit: MOST, signal }),
+      ask("ListApprovals", { page_size: 1 }, { signal }),
+      list("ListElicitations", "elicitations", {}, { signal }),
     ]);
-    this.approvals = approvals.items.reverse();
-    this.questions = questions.items;
-    this.more = approvals.more || questions.more;
+    this.questions = questions;
+    this.count = Number(approvals.total) + questions.length;
     this.#loaded = true;
     this.dispatchEvent(new Event("loaded"));
   }

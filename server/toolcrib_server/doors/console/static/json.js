@@ -42,6 +42,15 @@ export function escapeUnseen(text) {
   return text.replace(UNSEEN, (character) => character.split("").map(escaped).join(""));
 }
 
+/** Plain text with its lines. A carriage return ends one too, as it ends a comment in SQL. */
+export const visible = (text) => escapeUnseen(text.replace(/\r\n?/g, "\\r\n"));
+
+/** JSON text with the lines and tabs of its strings as they are. It is no longer JSON then. */
+export const withLines = (text) =>
+  text.replace(/\\r\\n|\\./g, (escaped) => SPELLED_OUT[escaped] ?? escaped);
+
+const SPELLED_OUT = { "\\n": "\n", "\\t": "\t", "\\r": "\\r\n", "\\r\\n": "\\r\n" };
+
 export const pretty = (value) => escapeUnseen(JSON.stringify(value, null, 2));
 
 /** JSON text as pairs of a kind and a piece, for colouring. The pieces add up to the text. */

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.deploy.fleet import KEY, SECRETS
+from tests.server.issuer import AUDIENCE
 from tests.support import programs
 from tests.support.certificates import Authority
 from tests.support.overseen import LEDGER
@@ -35,12 +36,13 @@ listen console
 
 
 @pytest.fixture
-def proxied(database, tmp_path):
+def proxied(database, issuer, tmp_path):
     """The console's address, and the replicas."""
     port = programs.free_port()
     config = {
         "store": database.url,
         "public_url": f"https://127.0.0.1:{port}/crib",
+        "oidc": {"issuer": issuer.url, "audience": AUDIENCE},
         "plugins": [*without_built_ins(), {"path": LEDGER}],
         "toolkits": [{"toolkit": "ledger", "name": "bank", "config": {"branch": "main"}}],
     }
@@ -93,3 +95,20 @@ def test_a_sign_in_and_an_approved_call_work_across_replicas_and_restarts(proxie
     expect(page.get_by_role("region", name="Result").get_by_role("status")).to_have_text("ok")
     page.get_by_role("link", name="Overview").click()
     expect(page.locator(".tile").first).to_have_text("Calls4")
+
+
+def test_a_token_from_the_identity_provider_signs_in_with_its_role(proxied, issuer, page):
+    url, replicas = proxied
+    page.goto(f"{url}#/tools/bank.wipe")
+    page.get_by_label("Key").fill(issuer.token(exp=1))
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("expired")
+    page.get_by_label("Key").fill(issuer.token())
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Role: agent")).to_be_visible()
+    page.get_by_label("tag").fill("signed-in")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Somebody else must approve this")).to_be_visible()
+    with replicas[1].client(KEY, session=False) as admin:
+        admin.approvals.approve(admin.approvals.list()[0].id)
+    expect(page.get_by_role("region", name="Result").get_by_role("status")).to_have_text("ok")

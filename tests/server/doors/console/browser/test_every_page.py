@@ -47,8 +47,13 @@ def tour(page, console, enter, person, keeper):
         go("runs")
         page.get_by_role("link", name=f"{agent.name} ·").click()
         page.locator(".timeline summary").first.click()
-        shows_markup(page)
+        shows_markup(page.locator(".timeline pre"))
         yield "runs"
+        go("audit")
+        page.get_by_label("User").fill(agent.name)
+        expect(page.locator(".ledger summary")).to_have_count(2)
+        shows_markup(page)
+        yield "audit"
         go("workers")
         expect(page.get_by_role("button", name="Log").first).to_be_visible()
         yield "workers"

@@ -4,11 +4,17 @@ import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
+
+STOP_LOOKING = """() => {
+  const real = fetch;
+  window.fetch = (url, how) => url.includes("List") ? new Promise(() => {}) : real(url, how);
+}"""
 
 
 def card_of(page, agent):
@@ -61,16 +67,78 @@ def test_arguments_that_do_not_fit_their_box_come_with_a_warning(page, enter, pe
     agent.approvals.deny(request.approval_id)
 
 
-def test_a_decided_request_settles_in_a_full_inbox(page, enter):
-    agent = enter("approvals", "agent")
-    ids = [agent.tools.call("bank.wipe", {"tag": f"full-{n}"}).approval_id for n in range(52)]
-    expect(page.get_by_text("More are waiting")).to_be_visible()
-    newest = page.get_by_role("article").filter(has_text="full-51")
-    expect(newest).to_be_visible()
-    agent.approvals.deny(ids.pop())
-    expect(newest).to_contain_text("Denied by")
-    for each in ids:
-        agent.approvals.deny(each)
+def test_text_keeps_its_lines_and_the_preview_stands_beside_it(page, enter, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as file:
+        file.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1), (2)")
+    admin = enter("approvals")
+    admin.toolkits.configure("sqlite", {"path": str(tmp_path / "shop.db")})
+    sql = "DELETE FROM t WHERE n = 1 -- only \\n one\nOR true"
+    asked = admin.tools.call("sqlite.db_execute", {"sql": sql}).approval_id
+    card = card_of(page, admin)
+    card.get_by_role("button", name="Preview").click()
+    expect(card).to_contain_text('"affected": 2')
+    arguments, preview = card.locator("pre").all()
+    assert '-- only \\\\n one\nOR true"' in arguments.inner_text()
+    left = arguments.bounding_box()
+    assert preview.bounding_box()["x"] >= left["x"] + left["width"]
+    admin.approvals.deny(asked)
+
+
+def test_of_two_tabs_the_first_decision_stands_and_the_other_says_so(page, enter, person):
+    admin, agent = enter("approvals"), person("agent")
+    asked = agent.tools.call("bank.wipe", {"tag": agent.name}).approval_id
+    late = page.context.new_page()
+    late.goto(page.url)
+    expect(card_of(late, agent)).to_be_visible()
+    late.evaluate(STOP_LOOKING)
+    card_of(page, agent).get_by_role("button", name="Approve", exact=True).click()
+    expect(card_of(page, agent)).to_contain_text("Approved by")
+    card_of(late, agent).get_by_role("button", name="Deny").click()
+    expect(card_of(late, agent)).to_contain_text(f"by {admin.name} Your decision came too late")
+    assert agent.approvals.get(asked).status == "approved"
+
+
+def test_an_allowance_is_listed_and_can_be_ended(page, enter, person, keeper):
+    agent = person("agent")
+    wipe = partial(agent.tools.call, "bank.wipe", {"tag": agent.name})
+    keeper.approvals.approve(wipe().approval_id, for_session=True)
+    assert wipe().success and wipe().success
+    enter("approvals")
+    end = page.get_by_role("button", name=f"End {agent.name}'s allowance of bank.wipe")
+    end.click()
+    expect(end).to_have_count(0)
+    again = wipe()
+    assert again.error_code == "APPROVAL_REQUIRED"
+    agent.approvals.deny(again.approval_id)
+
+
+def test_an_approved_write_is_one_story(page, enter, person, keeper, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as file:
+        file.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1), (2)")
+    user = person("admin", session=False)
+    user.toolkits.configure("sqlite", {"path": str(tmp_path / "shop.db")}, scope="user")
+    delete = partial(user.tools.call, "sqlite.db_execute", {"sql": "DELETE FROM t"})
+    keeper.approvals.approve(delete().approval_id)
+    delete().raise_for_error()
+    enter("runs")
+    page.get_by_label("Search runs").fill(user.name)
+    expect(page.get_by_role("group", name="Pages of runs")).to_contain_text("1 run")
+    run = page.get_by_role("link", name=f"sqlite.db_execute {user.name} · 2 calls")
+    run.click()
+    expect(page.locator(".timeline .what small")).to_contain_text(
+        ["asked for approval", "approved by admin", "approved by admin · affected: 2"]
+    )
+
+
+def test_inner_calls_stand_under_their_parent(page, enter):
+    user = enter("runs", "agent")
+    user.tools.call("code.run", {"script": "await tools.bank.look(tag='a')"}).raise_for_error()
+    user.tools.call("bank.times", {"tag": "a"})
+    page.locator(".master .item").click()
+    steps = page.locator(".timeline .what code")
+    expect(steps).to_have_text(["code.run", "bank.look", "bank.times"])
+    parent, inner, after = (each.bounding_box()["x"] for each in steps.all())
+    assert parent == after < inner
 
 
 def test_deciding_one_request_moves_no_other(page, enter, person, keeper):
@@ -144,12 +212,15 @@ def test_a_run_is_a_timeline_that_grows_and_the_chart_counts_it(page, enter):
     )
 
 
-def test_a_timeline_leaves_out_another_user_who_chose_the_same_run_id(page, enter, person, keeper):
+def test_a_run_id_that_two_users_share_offers_both_and_mixes_nothing(page, enter, person, keeper):
     agents = [person("agent"), person("agent")]
     for agent, tool in zip(agents, ["bank.wipe", "bank.send"], strict=True):
         keeper.approvals.deny(agent.tools.call(tool, {"tag": "a"}, run_id="nightly").approval_id)
-    enter(f"runs/{agents[0].name}/nightly")
-    expect(page.locator(".timeline .what")).to_have_text(["bank.wipe", "Decide bank.wipe"])
+    enter("runs/nightly")
+    offered = page.get_by_role("region", name="Details").get_by_role("link", name="nightly")
+    expect(offered.filter(has_text=f"{agents[1].name} ·")).to_be_visible()
+    offered.filter(has_text=f"{agents[0].name} ·").click()
+    expect(page.locator(".timeline .what code")).to_have_text(["bank.wipe", "Decide bank.wipe"])
 
 
 def test_a_worker_shows_its_memory_and_log_and_is_restarted(page, enter):
@@ -171,7 +242,25 @@ def test_a_crashed_workers_log_can_be_read(page, enter):
     user = enter("workers")
     user.toolkits.configure("gallery", {"token": "frail-token"}, name="frail", scope="user")
     assert user.tools.call("frail.collapse").error_code == "WORKER_CRASHED"
-    crash = page.locator(".entry").filter(has_text=f"{user.name} ·")
-    expect(crash).to_contain_text(re.compile("frail.*status 3"))
+    crash = page.locator(".trouble").filter(has_text=f"{user.name} ·")
+    expect(crash).to_contain_text(re.compile("frail.*status 3.*walls are coming down", re.S))
     crash.get_by_role("button", name="Log").click()
     expect(page.get_by_role("dialog")).to_contain_text("The walls are coming down.")
+
+
+def test_a_worker_that_fails_at_every_start_shows_why(page, enter):
+    user = enter("workers")
+    user.toolkits.configure("gallery", {"token": "doomed-token"}, name="doomed", scope="user")
+    user.tools.call("doomed.spoil").raise_for_error()
+    page.get_by_label("Search workers").fill(user.name)
+    expect(page.get_by_role("button", name="Restart")).to_have_count(1)
+    page.get_by_role("button", name="Restart").click()
+    page.get_by_role("dialog").get_by_role("button", name="Restart").click()
+    expect(page.locator(".toast")).to_contain_text("no new worker started")
+    trouble = page.locator(".trouble").filter(has_text=f"{user.name} ·")
+    expect(trouble.locator(".notice")).to_contain_text("The paint is spoilt")
+    expect(trouble.locator("pre")).to_contain_text("Opening the tin")
+
+    page.get_by_role("link", name="Toolkits").click()
+    card = page.get_by_role("article", name="gallery")
+    expect(card).to_contain_text(re.compile("Failing.*The paint is spoilt", re.S))

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import shlex
 from decimal import Decimal
 
@@ -118,3 +119,10 @@ def test_copied_code_holds_the_arguments_as_data(script, value):
     assert json_text.parse(json_text.dumps(arguments), decimals=True) == value
     words = shlex.split(grpcurl)
     assert exactly(json.loads(words[words.index("-d") + 1])["arguments_json"]) == exactly(text)
+
+
+@given(st.text(st.sampled_from('\\nrt"\n\r\t-\u202e')))
+def test_a_shown_string_has_its_lines_and_no_others(script, text):
+    shown = script("m.withLines(m.pretty(input))", text)
+    assert shown.count("\n") == len(re.findall("\r\n?|\n", text))
+    assert script("m.visible(input)", text).count("\n") == shown.count("\n")

@@ -53,7 +53,39 @@ def test_rows_show_as_a_table_with_their_digits(page, enter, database):
     page.get_by_role("link", name="postgres.db_stream").click()
     expect(page.get_by_role("heading", name="postgres.db_stream")).to_be_visible()
     page.get_by_label("sql").fill("SELECT generate_series(1, 20000) AS n")
-    expect(run(page)).to_contain_text("The first 500 of 20,000 rows")
+    expect(result := run(page)).to_contain_text("The first 10,000 of 20,000 rows")
+    expect(result.get_by_role("status")).to_have_text("ok")
+    result.get_by_role("button", name="Next").click()
+    expect(result.locator("td").first).to_have_text("1001")
+
+
+def test_a_table_has_all_its_rows_and_the_results_other_fields(page, enter, database):
+    user = enter("overview")
+    user.toolkits.configure("postgres", {"url": database.url}, scope="user")
+    database.run("CREATE TABLE t AS SELECT generate_series(1, 1000) AS n")
+    page.goto(f"{page.url.partition('#')[0]}#/tools/postgres.db_query")
+    page.get_by_label("sql").fill("SELECT n, E'a\\nb\\u202e' AS text FROM t")
+    result = run(page)
+    expect(result.locator("tbody tr")).to_have_count(1000)
+    assert result.locator("td").last.inner_text() == "a\nb\\u202e"
+
+    page.get_by_role("link", name="postgres.db_execute").click()
+    expect(page.get_by_role("heading", name="postgres.db_execute")).to_be_visible()
+    page.get_by_label("sql").fill("DELETE FROM t WHERE n < 3 RETURNING n")
+    page.get_by_label("dry_run").check()
+    run(page)
+    page.get_by_role("button", name="Approve", exact=True).click()
+    expect(result.locator("tbody tr")).to_have_count(2)
+    expect(result.locator(".facts")).to_contain_text(re.compile("affected2.*committedfalse"))
+
+
+def test_arguments_are_still_there_after_leaving_the_page(page, enter):
+    enter("tools/show.echo")
+    page.get_by_label("count").fill("7")
+    page.get_by_role("link", name="Overview").click()
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("count")).to_have_value("7")
 
 
 def test_the_gateways_problems_stand_beside_their_fields(page, enter):

@@ -4,11 +4,12 @@ import asyncio
 import base64
 import os
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, SecretStr
 
-from toolcrib_worker import Context, Image, ToolError, Toolkit
+from toolcrib_worker import Context, Image, SetupContext, ToolError, Toolkit
 
 MARKUP = '<img src="x" onerror="window.ran = true"><b>bold</b>'
 ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 2 2" onload="top.ran = true">
@@ -56,6 +57,24 @@ gallery = Toolkit(
     "gallery", description=MARKUP, category="art", tags=[MARKUP], icon_svg=ICON, config=Settings
 )
 stopped = asyncio.Event()
+
+
+@gallery.lifespan
+async def set_up(setup: SetupContext[Settings]) -> AsyncIterator[None]:
+    if _spoilt():
+        print("Opening the tin.", flush=True)
+        raise RuntimeError("The paint is spoilt.")
+    yield
+
+
+def _spoilt() -> bool:
+    return (Path.home() / "spoilt").exists()
+
+
+@gallery.tool(side_effects="write", destructive=False)
+def spoil() -> None:
+    """Have every later start of this configuration fail."""
+    (Path.home() / "spoilt").touch()
 
 
 @gallery.tool(side_effects="read")

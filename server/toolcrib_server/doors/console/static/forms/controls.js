@@ -7,7 +7,7 @@ import { isSecret } from "./schema.js";
 /** What a person typed cannot be read. */
 export class Unreadable extends Error {}
 
-const LONG_NAMES = new Set(["sql", "content", "text", "body", "code"]);
+const LONG_NAMES = new Set(["sql", "content", "text", "body", "code", "script", "stdin"]);
 const PLAIN = { spellcheck: "false", autocapitalize: "off", autocomplete: "off" };
 const NUMBER = /^(-?)0*(\d+)(\.\d+)?([eE][+-]?\d+)?$/;
 

@@ -15,6 +15,7 @@ export function schemaForm(schema, { value, titles = false, admin = true } = {})
   const general = h("div.complaint", { tabindex: -1 });
   const element = h("div.fields", {}, general, fields.content);
   let places = new Map();
+  let replaced = new Map();
 
   function clear() {
     fill(general);
@@ -22,8 +23,9 @@ export function schemaForm(schema, { value, titles = false, admin = true } = {})
     for (const input of element.querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
   }
 
-  /** The field for a path, or for the nearest thing that holds it. */
+  /** The field for a path, for its shorthand, or for the nearest thing that holds it. */
   function placeOf(path) {
+    if (replaced.has(path)) return places.get(replaced.get(path));
     const holders = [...places.keys()].filter((known) =>
       [".", "["].some((c) => path.startsWith(known + c)),
     );
@@ -62,8 +64,8 @@ export function schemaForm(schema, { value, titles = false, admin = true } = {})
 
   /** The values, or undefined if some cannot be read. */
   function read() {
-    places = new Map();
-    const reading = { places, problems: [] };
+    [places, replaced] = [new Map(), new Map()];
+    const reading = { places, replaced, problems: [] };
     const values = fields.read(reading, "");
     if (reading.problems.length) return complain(reading.problems);
     clear();

@@ -7,6 +7,7 @@ import { absent, caption, edited, field, hint, staysUnset } from "./fields.js";
 import { rowList } from "./lists.js";
 import { shapeOf, titleOf } from "./schema.js";
 import { holdsSecret } from "./secrets.js";
+import { followShorthand } from "./shorthands.js";
 
 const MAX_OPEN_DEPTH = 3;
 const MAX_UNFOLDED = 4;
@@ -113,14 +114,21 @@ export function members(shape, { label = "the form", value, depth }, form) {
     const shorthand = shorthands.find((other) => other.shape["x-shorthand-for"].includes(name));
     const unless = shorthand && labelOf(shorthand.name);
     const place = { name, label: labelOf(name), value: given, required, unless, depth: depth + 1 };
+    each.label = place.label;
     each.field = field(each.shape, place, form);
-    each.main =
-      required || shorthands.includes(each) || shape.oneNeeded?.includes(name) || !absent(given);
+    each.element = each.field.element;
+    each.needed =
+      required || shorthand || shorthands.includes(each) || shape.oneNeeded?.includes(name);
+    each.main = each.needed || each.shape["x-prominent"] || !absent(given);
+  }
+  for (const each of shorthands) {
+    const covers = (other) => each.shape["x-shorthand-for"].includes(other.name);
+    followShorthand(each, declared.filter(covers));
   }
   const others = otherMembers(shape, { label, value, depth }, form);
-  const elements = (some) => some.map((each) => each.field.element);
+  const elements = (some) => some.map((each) => each.element);
   const [main, rest] = [
-    declared.filter((each) => each.main),
+    declared.filter((each) => each.main).sort((one, other) => !one.needed - !other.needed),
     declared.filter((each) => !each.main),
   ];
   const more = () =>
@@ -139,12 +147,17 @@ export function members(shape, { label = "the form", value, depth }, form) {
       );
       const entries = [
         ...hidden.map((name) => [name, member(value, name)]),
-        ...declared.map(({ name, field }) => [name, field.read(reading, joined(path, name))]),
+        ...declared.map((each) => [each.name, readMember(each, reading, path)]),
         ...others.read(reading, path),
       ];
       return Object.fromEntries(entries.filter(([, found]) => found !== undefined));
     },
   };
+}
+
+function readMember({ name, field, replacedBy }, reading, path) {
+  if (!replacedBy) return field.read(reading, joined(path, name));
+  reading.replaced.set(joined(path, name), joined(path, replacedBy));
 }
 
 function otherMembers(shape, { label, value, depth }, form) {

@@ -1,122 +1,149 @@
-import { ask, list, Refusal } from "../gateway.js";
+import { ask, Refusal } from "../gateway.js";
+import { INBOX_SECONDS } from "../inbox.js";
 import { parse } from "../json.js";
+import { button } from "../parts/buttons.js";
 import { jsonBlock } from "../parts/data.js";
-import { fill, h, reconcile } from "../parts/dom.js";
-import { badge, empty, notice, stateBadge } from "../parts/feedback.js";
-import { ago } from "../parts/format.js";
-import { heading } from "../parts/layout.js";
+import { fill, h } from "../parts/dom.js";
+import { badge, empty, notice, stateBadge, toast } from "../parts/feedback.js";
+import { moment } from "../parts/format.js";
+import { address, heading, ledger } from "../parts/layout.js";
+import { Pager, pagesOf } from "../parts/pager.js";
 import { approvalCard, questionCard, verdict } from "../parts/requests.js";
-import { poll } from "../polling.js";
+
+const approvals = (fields) =>
+  pagesOf("ListApprovals", "approvals", (query) => ({ query, ...fields }));
 
 export function approvalsPage(main, { inbox, signal }) {
   const advice =
     "When an agent wants to run a destructive tool, or a tool has a question, it appears here.";
   const none = empty("approvals", "Nothing is waiting", h("p", {}, advice));
-  const more = notice("More are waiting. They appear as these are decided.", "warn");
-  none.hidden = more.hidden = true;
+  none.hidden = true;
   // Cards are only ever added at the end, so that none moves while somebody is reaching for it.
   const cards = h("div.stack", {});
-  const seen = new Set();
+  // A card outlasts a turn of the page, and so does what was typed in it.
+  const made = new Map();
   const open = new Map();
+  let linked = null;
 
-  function add(id, make) {
-    if (seen.has(id)) return;
-    seen.add(id);
-    const card = make(() => {
-      open.delete(id);
-      inbox.refresh();
-    });
-    open.set(id, card);
-    cards.append(card.element);
+  function add(request, make) {
+    if (!made.has(request.id)) {
+      const card = make(request, () => {
+        open.delete(request.id);
+        for (const each of [inbox, pager, allowed, decided]) each.refresh();
+      });
+      made.set(request.id, card);
+      open.set(request.id, { ...card, isQuestion: make === questionCard });
+    }
+    const { element } = made.get(request.id);
+    if (!element.isConnected) cards.append(element);
+    none.hidden = true;
+    return element;
   }
 
-  /** It has left the inbox, so somebody else decided it, or it expired. */
-  async function lookUp(approval_id, card) {
-    let outcome;
+  /** Somebody else may have decided it, or it has expired, or it is on another page. */
+  async function lookUp(approval_id) {
+    let outcome = badge("gone");
     try {
-      outcome = verdict((await ask("GetApproval", { approval_id }, { signal })).approval);
+      const { approval } = await ask("GetApproval", { approval_id }, { signal });
+      if (approval.status === "pending") return;
+      outcome = verdict(approval);
     } catch (error) {
-      if (!(error instanceof Refusal) || error.reason !== "NOT_FOUND") return;
-      outcome = badge("gone");
+      if (error.reason !== "NOT_FOUND") throw error;
     }
     // The answer to this page's own decision may have settled it meanwhile.
-    if (open.delete(approval_id)) card.settle(outcome);
+    if (open.delete(approval_id)) made.get(approval_id).settle(outcome);
   }
 
-  inbox.follow(() => {
-    const waiting = new Set([...inbox.approvals, ...inbox.questions].map((each) => each.id));
-    for (const each of inbox.approvals)
-      add(each.id, (done) => ({ ...approvalCard(each, done), asked: each.created_at }));
-    for (const each of inbox.questions) add(each.id, (done) => questionCard(each, done));
-    // One that is older than a full list may only have been pushed out of it.
-    const oldest = inbox.more ? (inbox.approvals[0]?.created_at ?? 0) : 0;
-    for (const [id, card] of open) {
-      if (waiting.has(id) || card.asked < oldest) continue;
-      if (card.asked) lookUp(id, card);
-      else if (open.delete(id)) card.settle(badge("no longer waiting"));
+  async function show(pending, { query, turned }) {
+    if (turned) {
+      const stays = (id) => open.get(id)?.isQuestion || id === linked;
+      for (const [id, card] of made) if (!stays(id)) card.element.remove();
     }
-    none.hidden = seen.size > 0;
-    more.hidden = !inbox.more;
+    for (const each of pending) add(each, approvalCard);
+    none.hidden = cards.hasChildNodes() || query !== "";
+    const listed = new Set(pending.map((each) => each.id));
+    for (const [id, card] of open) {
+      if (card.element.isConnected && !card.isQuestion && !listed.has(id)) await lookUp(id);
+    }
+  }
+
+  const read = approvals({ oldest_first: true });
+  const pager = new Pager({ noun: "waiting request", read, show, seconds: INBOX_SECONDS, signal });
+  const allowed = allowances(signal);
+  const decided = history(signal);
+  const lead = "Calls that wait for a person, with the exact arguments that will run.";
+  const waiting = [pager.element, none, cards];
+  fill(main, heading("Approvals", lead), waiting, allowed.element, decided.element);
+
+  inbox.follow(() => {
+    for (const each of inbox.questions) add(each, questionCard);
+    const asked = new Set(inbox.questions.map((each) => each.id));
+    for (const [id, card] of open) {
+      if (card.isQuestion && !asked.has(id) && open.delete(id))
+        card.settle(badge("no longer waiting"));
+    }
   }, signal);
 
-  const lead = "Calls that wait for a person, with the exact arguments that will run.";
-  fill(main, heading("Approvals", lead), none, cards, more, history(seen, signal));
-
-  // A notification's link names an approval, which may be decided, or past the list's end.
+  // A notification's link names an approval, which may be decided, or on another page.
   return async (approval_id) => {
+    linked = approval_id;
     if (!approval_id) return;
     try {
       const { approval } = await ask("GetApproval", { approval_id }, { signal });
-      add(approval_id, (done) => ({
-        ...approvalCard(approval, done),
-        asked: approval.created_at,
-      }));
-      const card = open.get(approval_id);
-      if (card && approval.status !== "pending") lookUp(approval_id, card);
-      none.hidden = true;
-      card?.element.focus();
+      const element = add(approval, approvalCard);
+      if (approval.status !== "pending" && open.delete(approval_id)) {
+        made.get(approval_id).settle(verdict(approval));
+      }
+      element.focus();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      cards.append(notice(error.message, "warn"));
+      if (error instanceof Refusal) cards.append(notice(error.message, "warn"));
+      else if (!signal.aborted) throw error;
     }
   };
 }
 
-function history(seen, signal) {
-  const rows = h("div.card.ledger", {});
-  const section = h("section.stack", { hidden: true }, h("h2", {}, "Earlier"), rows);
-  poll(
-    async () => {
-      const { items } = await list(
-        "ListApprovals",
-        "approvals",
-        { include_decided: true },
-        { limit: 100, signal },
-      );
-      const past = items.filter((each) => each.status !== "pending" && !seen.has(each.id));
-      reconcile(rows, past.slice(0, 30), { key: (each) => each.id, draw: pastApproval });
-      section.hidden = !past.length;
-    },
-    30,
+function allowances(signal) {
+  function draw({ id, tool, user, decided_by, created_at }) {
+    async function end() {
+      await ask("DecideApproval", { approval_id: id, approve: false });
+      toast(`${tool} needs approval again.`, "good");
+      list.refresh();
+    }
+    const about = `${user} · allowed by ${decided_by} · ${moment(created_at)}`;
+    const what = h("span.what", {}, h("code", {}, tool), h("small", {}, about));
+    const named = { "aria-label": `End ${user}'s allowance of ${tool}` };
+    return h("div.entry", {}, what, button("End", end, "small.danger", named));
+  }
+  const read = approvals({ only: "for_session" });
+  const options = { noun: "allowance", read, key: (each) => each.id, draw, signal };
+  const list = ledger("Allowed for a session", options);
+  return list;
+}
+
+function history(signal) {
+  const read = approvals({ only: "decided" });
+  const options = {
+    read,
+    key: (each) => each.id,
+    draw: pastApproval,
+    size: 20,
+    seconds: 15,
     signal,
-  );
-  return section;
+  };
+  return ledger("Earlier", { noun: "past request", ...options });
 }
 
 function pastApproval(approval) {
-  const what = h(
-    "span.what",
-    {},
-    h("code", {}, approval.tool),
-    h("small", {}, `${approval.user} · ${ago(approval.created_at)}`),
-  );
+  const about = `${approval.user} · ${moment(approval.created_at)}`;
+  const what = h("span.what", {}, h("code", {}, approval.tool), h("small", {}, about));
   const shown = approval.arguments_json
     ? jsonBlock(parse(approval.arguments_json))
     : h("p.hint", {}, "The arguments are too large to list.");
+  const run = h("a", { href: address("runs", approval.user, approval.run_id) }, "Open its run");
   return h(
     "details",
     {},
     h("summary", {}, what, stateBadge(approval.status)),
-    h("div.stack", {}, shown, h("p.hint", {}, verdict(approval).slice(1))),
+    h("div.stack", {}, shown, h("p.hint", {}, verdict(approval).slice(1), " ", run)),
   );
 }

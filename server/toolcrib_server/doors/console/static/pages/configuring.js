@@ -40,12 +40,15 @@ export function configure(toolkit, desk) {
   const naming = nameAndScope(toolkit, desk);
   settingsDialog(`Configure ${toolkit.name}`, toolkit, desk, {
     above: naming.element,
-    async save(settings) {
+    async save(settings, signal) {
       // Afresh, since one may have been made while this dialog was open.
-      desk.configurations = (await list("ListConfigurations", "configurations")).items;
+      desk.configurations = await list("ListConfigurations", "configurations", {}, { signal });
       const where = naming.read();
       const config_json = JSON.stringify(settings);
-      return where && ask("ConfigureToolkit", { toolkit: toolkit.name, config_json, ...where });
+      return (
+        where &&
+        ask("ConfigureToolkit", { toolkit: toolkit.name, config_json, ...where }, { signal })
+      );
     },
   });
 }
@@ -63,18 +66,27 @@ export function edit(toolkit, { name, config_json, secrets }, desk) {
     finish({ status: "ok", message, warnings: [] });
   }
 
-  const refresh = async (finish) => finish((await ask("RefreshConfiguration", { name })).outcome);
+  // It goes by the saved settings, and leaves the dialog open with what has been typed.
+  async function refresh() {
+    report((await ask("RefreshConfiguration", { name })).outcome, desk);
+  }
+
   settingsDialog(`Settings of ${name}`, toolkit, desk, {
     value: before,
-    async save(settings) {
+    async save(settings, signal) {
       const changes_json = JSON.stringify(patchBetween(before, settings));
-      return (await ask("UpdateConfiguration", { name, changes_json })).outcome;
+      return (await ask("UpdateConfiguration", { name, changes_json }, { signal })).outcome;
     },
     others: (finish) => [
       button("Remove", () => remove(finish), "danger", { "aria-label": `Remove ${name}` }),
-      toolkit.category === "source" && button("Read its tools again", () => refresh(finish)),
+      toolkit.category === "source" && button("Read its tools again", refresh),
     ],
   });
+}
+
+function report({ status, message, warnings }, desk) {
+  toast(message, status !== "ok" ? "bad" : warnings.length ? "warn" : "good");
+  desk.changed();
 }
 
 function settingsDialog(title, toolkit, desk, { above, value, save, others }) {
@@ -86,19 +98,20 @@ function settingsDialog(title, toolkit, desk, { above, value, save, others }) {
   dialog(title, ({ close, signal }) => {
     const submit = h("button.button.primary", {}, "Check and save");
 
-    function finish({ status, message, problems, warnings }) {
-      if (status !== "ok" && !signal.aborted) return form.complain(problems, message);
+    function finish(outcome) {
+      if (outcome.status !== "ok") return form.complain(outcome.problems, outcome.message);
       close();
-      toast(message, status !== "ok" ? "bad" : warnings.length ? "warn" : "good");
-      desk.changed();
+      report(outcome, desk);
     }
 
     async function attempt() {
       const settings = form.read();
       try {
-        const outcome = settings && (await save(settings));
+        const outcome = settings && (await save(settings, signal));
         if (outcome) finish(outcome);
       } catch (error) {
+        // Closing the dialog hangs up, and the gateway saves nothing for a request that has gone.
+        if (signal.aborted) return desk.changed();
         if (!(error instanceof Refusal)) throw error;
         finish({ status: "error", message: error.message, problems: [] });
       }

@@ -20,7 +20,7 @@ export function connectionsSection(signal) {
   const lead = h("p.hint", {});
 
   async function refresh() {
-    const { items } = await list("ListConnections", "connections", {}, { signal });
+    const items = await list("ListConnections", "connections", {}, { signal });
     reconcile(rows, items, { key: (each) => each.provider, draw: (each) => row(each, now) });
     rows.hidden = !items.length;
     const text = items.length

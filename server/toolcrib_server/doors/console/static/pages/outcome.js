@@ -2,7 +2,7 @@
 
 import { asText, isObject, member, parse } from "../json.js";
 import { choices, downloadButton } from "../parts/buttons.js";
-import { code, jsonBlock, MAX_ROWS, rowsIn, rowTable, shortened } from "../parts/data.js";
+import { brief, code, facts, jsonBlock, rowsIn, rowTable, textBlock } from "../parts/data.js";
 import { fill, h } from "../parts/dom.js";
 import { badge, notice, stateBadge } from "../parts/feedback.js";
 import { counted, duration, lastWord, number } from "../parts/format.js";
@@ -10,6 +10,7 @@ import { questionCard } from "../parts/requests.js";
 
 const MAX_LOG_LINES = 200;
 const MAX_ATTACHMENTS = 50;
+const MAX_KEPT_ROWS = 10_000;
 const MAX_KEPT_CHARS = 4_000_000;
 const UNKNOWN = "The write may have happened. Check before you repeat it.";
 
@@ -120,7 +121,7 @@ export class Outcome {
   #keep(text) {
     const chunks = this.#chunks;
     const wanted =
-      chunks.count < MAX_ROWS && chunks.rows < MAX_ROWS && chunks.chars < MAX_KEPT_CHARS;
+      Math.max(chunks.count, chunks.rows) < MAX_KEPT_ROWS && chunks.chars < MAX_KEPT_CHARS;
     const chunk = wanted ? parse(text) : JSON.parse(text);
     if (wanted) chunks.kept.push(chunk);
     chunks.chars += text.length;
@@ -133,10 +134,17 @@ export class Outcome {
     clearTimeout(this.#drawing);
     this.#drawing = null;
     const { kept, count, rows } = this.#chunks;
-    if (kept.every(rowsOfChunk))
-      return fill(this.#data, rowTable(kept.flatMap(rowsOfChunk), { total: rows }));
-    const extent = `${count > kept.length ? `The first ${number(kept.length)} of ` : ""}${counted(count, "chunk")}`;
-    fill(this.#data, jsonBlock(kept), h("p.hint", {}, extent));
+    const table = kept.every(rowsOfChunk) && kept.flatMap(rowsOfChunk);
+    const [shown, all] = table
+      ? [table.length, counted(rows, "row")]
+      : [kept.length, counted(count, "chunk")];
+    const lines = () => kept.map((chunk) => `${JSON.stringify(chunk)}\n`).join("");
+    fill(
+      this.#data,
+      h("div.actions", {}, h("div.aside", {}, downloadButton("Download", "result.jsonl", lines))),
+      table ? rowTable(table) : jsonBlock(kept),
+      count > kept.length && notice(`The first ${number(shown)} of ${all} are kept here.`, "warn"),
+    );
   }
 }
 
@@ -146,9 +154,13 @@ const rowsOfChunk = (chunk) =>
 function dataView(text) {
   const data = parse(text);
   const rows = rowsIn(data);
-  const asJson = () => (typeof data === "string" ? code(shortened(data)) : jsonBlock(data));
+  const asJson = () => (typeof data === "string" ? textBlock(data) : jsonBlock(data));
+  const columns = member(data, "columns");
+  const inTable = (value) => value === rows || (value === columns && Array.isArray(value));
+  const others = Object.entries(isObject(data) ? data : {}).filter(([, each]) => !inTable(each));
   const asTable = () => [
-    rowTable(rows, { columns: member(data, "columns") }),
+    others.length > 0 && facts(others.map(([name, value]) => [brief(name), brief(value)])),
+    rowTable(rows, columns),
     member(data, "truncated") === true &&
       notice("The tool cut the rows short. There are more.", "warn"),
   ];
@@ -175,7 +187,7 @@ function dataView(text) {
 
 function attachment({ kind, text, data, mime_type, name, uri }) {
   const source = () => `data:${mime_type.replace(/[^\w/+.-]/g, "")};base64,${data}`;
-  if (kind === "text") return code(shortened(text));
+  if (kind === "text") return textBlock(text);
   if (kind === "image") return h("img", { src: source(), alt: "An image from the tool" });
   if (kind === "audio") return h("audio", { src: source(), controls: true });
   if (kind === "link") {

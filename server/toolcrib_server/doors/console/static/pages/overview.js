@@ -1,4 +1,4 @@
-import { ask, list } from "../gateway.js";
+import { ask } from "../gateway.js";
 import { choices } from "../parts/buttons.js";
 import { average, callsChart, latencyChart } from "../parts/chart.js";
 import { described, snippet } from "../parts/data.js";
@@ -24,12 +24,12 @@ export function overviewPage(main, { me, inbox, signal }) {
   async function refresh() {
     const [activity, found] = await Promise.all([
       ask("Activity", { span }, { signal }),
-      list("ListRuns", "runs", {}, { limit: 5, signal }),
+      ask("ListRuns", { page_size: 5 }, { signal }),
     ]);
     redraw(figures, activity.periods, totals);
     redraw(charts, activity, drawCharts);
-    reconcile(runs, found.items, RUN_LINKS);
-    latest.hidden = !found.items.length;
+    reconcile(runs, found.runs, RUN_LINKS);
+    latest.hidden = !found.runs.length;
     start.hidden = !latest.hidden;
   }
 
@@ -39,10 +39,10 @@ export function overviewPage(main, { me, inbox, signal }) {
     now();
   });
   inbox.follow(() => {
-    waiting.textContent = inbox.countText;
+    waiting.textContent = number(inbox.count);
     waitingTile.classList.toggle("urgent", inbox.count > 0);
   }, signal);
-  const lead = me.admin
+  const lead = me.reads_audit
     ? "Every user's calls through this gateway."
     : "Your calls through this gateway.";
   fill(

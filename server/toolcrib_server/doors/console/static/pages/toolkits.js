@@ -7,7 +7,7 @@ import { badge, empty, notice } from "../parts/feedback.js";
 import { counted, lastWord } from "../parts/format.js";
 import { icon, toolkitIcon } from "../parts/icons.js";
 import { heading } from "../parts/layout.js";
-import { poll } from "../polling.js";
+import { Pager, slicesOf } from "../parts/pager.js";
 import { chooseSource, configure, edit } from "./configuring.js";
 import { connectionsSection } from "./connections.js";
 
@@ -21,7 +21,7 @@ export function toolkitsPage(main, { me, signal }) {
     h("p", {}, "None is installed that your role may use. Ask an admin."),
   );
   none.hidden = true;
-  const desk = { me, configurations: [], changed: () => now() };
+  const desk = { me, configurations: [], changed: () => pager.refresh() };
   let sources = [];
   const addSource = button(
     [icon("add"), "Add a source"],
@@ -30,38 +30,45 @@ export function toolkitsPage(main, { me, signal }) {
     { hidden: true },
   );
 
-  async function refresh() {
+  async function load() {
     const [toolkits, configurations] = await Promise.all([
       list("ListToolkits", "toolkits", {}, { signal }),
       list("ListConfigurations", "configurations", {}, { signal }),
     ]);
-    desk.configurations = configurations.items;
-    const shown = toolkits.items.map((toolkit) => ({
+    desk.configurations = configurations;
+    sources = toolkits.filter((t) => t.category === "source" && me.configurable.includes(t.name));
+    addSource.hidden = !sources.length;
+    none.hidden = toolkits.length > 0;
+    return toolkits.map((toolkit) => ({
       toolkit,
       allowed: me.configurable.includes(toolkit.name),
-      held: configurations.items.filter((each) => each.toolkit === toolkit.name),
+      held: configurations.filter((each) => each.toolkit === toolkit.name),
     }));
+  }
+
+  const words = ({ toolkit, held }) => [toolkit.name, toolkit.description, held.map((c) => c.name)];
+  const show = (shown) =>
     reconcile(cards, shown, {
       key: ({ toolkit }) => toolkit.name,
       draw: (each) => card(each, desk),
     });
-    sources = toolkits.items.filter(
-      (t) => t.category === "source" && me.configurable.includes(t.name),
-    );
-    addSource.hidden = !sources.length;
-    none.hidden = shown.length > 0;
-  }
-
-  const now = poll(refresh, 10, signal);
+  const pager = new Pager({
+    noun: "toolkit",
+    read: slicesOf(load, words),
+    show,
+    seconds: 10,
+    signal,
+  });
   const lead = "Give a toolkit its settings, and its tools are ready for your agents.";
-  fill(main, heading("Toolkits", lead, addSource), none, cards, connectionsSection(signal));
+  const listed = [pager.element, none, cards];
+  fill(main, heading("Toolkits", lead, addSource), listed, connectionsSection(signal));
 }
 
 function status(held) {
   if (!held.length) return badge("Not configured");
   const on = held.filter((each) => each.enabled);
   if (!on.length) return badge("Off");
-  return on.some((each) => each.problem) ? badge("Needs attention", "bad") : badge("Ready", "good");
+  return on.some((each) => each.problem) ? badge("Failing", "bad") : badge("Ready", "good");
 }
 
 function card({ toolkit, allowed, held }, desk) {

@@ -1,46 +1,32 @@
-import { ask, list, Refusal } from "../gateway.js";
+import { ask, Refusal } from "../gateway.js";
 import { parse } from "../json.js";
 import { choices } from "../parts/buttons.js";
 import { described, jsonBlock } from "../parts/data.js";
 import { fill, h, reconcile, redraw } from "../parts/dom.js";
 import { badge, empty, notice } from "../parts/feedback.js";
 import { lastWord } from "../parts/format.js";
-import { icon } from "../parts/icons.js";
-import { address, extent, heading, linkButton, Split } from "../parts/layout.js";
-import { patiently, poll } from "../polling.js";
+import { address, heading, linkButton, Split } from "../parts/layout.js";
+import { Pager, pagesOf } from "../parts/pager.js";
+import { patiently } from "../polling.js";
 import { trial } from "./trial.js";
 
 const EFFECTS = { none: ["pure"], read: ["read"], write: ["write", "warn"] };
 
-export function toolsPage(main, { me, inbox, signal }) {
-  const search = h("input", {
-    type: "search",
-    "aria-label": "Search tools",
-    placeholder: "Search tools",
-    oninput: () => now(),
-  });
-  const shown = extent(100, () => now());
+export function toolsPage(main, { signal, ...context }) {
   const remark = h("div", {});
-  const split = new Split("tools", signal, h("div.search", {}, icon("search"), search), [
-    remark,
-    shown.button,
-  ]);
   let listed = [];
 
-  async function refresh() {
-    const query = search.value.trim();
-    const found = await list(
-      "ListTools",
-      "tools",
-      { query, include_deferred: true },
-      { limit: shown.limit, signal },
-    );
-    listed = found.items;
+  function show(tools, { query }) {
+    listed = tools;
     reconcile(split.items, listed, { key: (tool) => tool.path, draw: item });
-    redraw(remark, { query, any: listed.length > 0, able: me.configurable.length > 0 }, emptiness);
-    shown.button.hidden = !found.more;
+    const able = context.me.configurable.length > 0;
+    redraw(remark, { query, any: listed.length > 0, able }, emptiness);
     split.mark();
   }
+
+  const read = pagesOf("ListTools", "tools", (query) => ({ query, include_deferred: true }));
+  const pager = new Pager({ noun: "tool", read, show, size: 100, seconds: 15, signal });
+  const split = new Split("tools", signal, pager.element, remark);
 
   async function find(path, signal) {
     const named = (tools) => tools.find((tool) => tool.path === path);
@@ -60,14 +46,15 @@ export function toolsPage(main, { me, inbox, signal }) {
       (tool) =>
         fill(
           place,
-          tool ? detail(tool, { me, inbox, signal }) : notice(`You have no tool "${path}".`, "bad"),
+          tool
+            ? detail(tool, { ...context, signal })
+            : notice(`You have no tool "${path}".`, "bad"),
         ),
       (error) => error instanceof Refusal && fill(place, notice(error.message, "bad")),
     );
     return place;
   }
 
-  const now = poll(refresh, 15, signal);
   fill(
     main,
     heading(

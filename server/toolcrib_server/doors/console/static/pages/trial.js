@@ -23,9 +23,11 @@ function runId() {
   return sessionStorage.getItem("run");
 }
 
-export function trial(tool, { me, inbox, signal }) {
+export function trial(tool, { me, inbox, drafts, signal }) {
   const schema = parse(tool.input_schema_json);
-  const editor = argumentsEditor(schema);
+  const draft = `${tool.path} ${tool.input_schema_json}`;
+  if (!drafts.has(draft)) drafts.set(draft, argumentsEditor(schema));
+  const editor = drafts.get(draft);
   const output = h("div.stack", {});
   const run = h("button.button.primary", {}, "Run");
   let running = null;

@@ -1,11 +1,13 @@
 import { ask, list } from "../gateway.js";
+import { visible } from "../json.js";
 import { button } from "../parts/buttons.js";
-import { code, facts } from "../parts/data.js";
+import { code, facts, textBlock } from "../parts/data.js";
 import { confirmed, dialog } from "../parts/dialog.js";
 import { fill, h, reconcile } from "../parts/dom.js";
-import { empty, stateBadge, toast } from "../parts/feedback.js";
-import { moment, number, size } from "../parts/format.js";
-import { extent, heading } from "../parts/layout.js";
+import { empty, notice, stateBadge, toast } from "../parts/feedback.js";
+import { counted, moment, number, size } from "../parts/format.js";
+import { heading, ledger } from "../parts/layout.js";
+import { Pager, slicesOf } from "../parts/pager.js";
 import { poll } from "../polling.js";
 
 const COLUMNS = {
@@ -24,7 +26,6 @@ const COLUMNS = {
 };
 
 export function workersPage(main, { me, signal }) {
-  const shown = extent(200, () => now());
   const none = empty(
     "workers",
     "No workers are running",
@@ -46,56 +47,69 @@ export function workersPage(main, { me, signal }) {
     );
     const actions = [
       button("Log", () => showLog(worker), "small"),
-      button("Restart", () => restart(worker, now), "small"),
+      button("Restart", () => restart(worker, pager.refresh), "small"),
     ];
     return h("tr", {}, cells, me.admin && h("td", {}, h("div.actions.end", {}, actions)));
   }
 
-  async function refresh() {
-    const { items, more } = await list(
-      "ListWorkers",
-      "workers",
-      {},
-      { limit: shown.limit, signal },
-    );
+  async function load() {
     const place = (worker) => `${worker.configuration} ${worker.owner}`;
-    items.sort((one, other) => place(one).localeCompare(place(other)));
-    reconcile(rows, items, { key: (each) => each.id, draw: row });
-    none.hidden = items.length > 0;
-    table.hidden = !none.hidden;
-    shown.button.hidden = !more;
+    const workers = await list("ListWorkers", "workers", {}, { signal });
+    return workers.sort((one, other) => place(one).localeCompare(place(other)));
   }
 
-  const now = poll(refresh, 3, signal);
+  function show(workers, { query }) {
+    reconcile(rows, workers, { key: (each) => each.id, draw: row });
+    table.hidden = !workers.length;
+    none.hidden = workers.length > 0 || query !== "";
+  }
+
+  const pager = new Pager({ noun: "worker", read: slicesOf(load, words), show, signal });
   const lead =
     "Each configuration runs in a process of its own, which holds only its owner's secrets.";
-  fill(main, heading("Workers", lead), none, table, shown.button, me.admin && crashes(signal));
+  const troubles = me.admin && [brokenPlugins(signal), crashes(signal)];
+  fill(main, heading("Workers", lead), pager.element, none, table, troubles);
+}
+
+const words = (each) => [
+  each.id,
+  each.configuration,
+  each.toolkit,
+  each.owner,
+  each.state,
+  each.crash,
+];
+
+function brokenPlugins(signal) {
+  const load = async () =>
+    (await list("ListPlugins", "plugins", {}, { signal })).filter((each) => each.error);
+  function draw({ name, origin, error }) {
+    const what = h("span.what", {}, h("strong", {}, name), h("small", {}, origin));
+    return h("div.trouble", {}, what, notice(error, "warn"));
+  }
+  const read = slicesOf(load, (each) => [each.name, each.error]);
+  const key = (each) => `${each.host} ${each.name}`;
+  return ledger("Plugins that failed to load", { noun: "plugin", read, key, draw, signal }).element;
 }
 
 function crashes(signal) {
-  const rows = h("div.card.ledger", {});
-  const section = h("section.stack", { hidden: true }, h("h2", {}, "Recent crashes"), rows);
-
+  const load = async () => (await ask("Crashes", {}, { signal })).crashes;
   function draw(worker) {
-    const about = `${worker.owner || "everyone"} · ${moment(worker.at)} · ${worker.crash}`;
-    const what = h("span.what", {}, h("strong", {}, worker.configuration), h("small", {}, about));
-    const named = { "aria-label": `Log of ${worker.id}` };
-    return h(
-      "div.entry",
+    const about = [worker.owner || "everyone", counted(worker.times, "time"), moment(worker.at)];
+    const what = h(
+      "span.what",
       {},
-      what,
-      button("Log", () => showLog(worker), "small", named),
+      h("strong", {}, worker.configuration),
+      h("small", {}, about.join(" · ")),
     );
+    const log = button("Log", () => showLog(worker), "small", {
+      "aria-label": `Log of ${worker.id}`,
+    });
+    const output = worker.lines.length > 0 && textBlock(worker.lines.join("\n"));
+    return h("div.trouble", {}, what, log, notice(worker.crash, "warn"), output);
   }
-
-  async function refresh() {
-    const { crashes } = await ask("Crashes", {}, { signal });
-    reconcile(rows, crashes, { key: (each) => each.id, draw });
-    section.hidden = !crashes.length;
-  }
-
-  poll(refresh, 3, signal);
-  return section;
+  const options = { read: slicesOf(load, words), key: (each) => each.id, draw, size: 20, signal };
+  return ledger("Crashes and failed starts", { noun: "configuration", ...options }).element;
 }
 
 function showLog(worker) {
@@ -106,7 +120,7 @@ function showLog(worker) {
       poll(
         async () => {
           const { lines } = await ask("GetWorkerLog", { worker_id: worker.id }, { signal });
-          const text = lines.join("\n") || "It has printed nothing.";
+          const text = visible(lines.join("\n")) || "It has printed nothing.";
           const following = output.scrollTop + output.clientHeight >= output.scrollHeight - 4;
           if (text !== output.textContent) output.textContent = text;
           if (following) output.scrollTop = output.scrollHeight;
@@ -130,7 +144,11 @@ async function restart(worker, changed) {
   const consequence = "A new process takes over. Calls that are running finish in the old one.";
   const title = `Restart this worker of ${worker.configuration}?`;
   if (!(await confirmed(title, consequence, "Restart"))) return;
-  await ask("RestartWorker", { worker_id: worker.id });
-  toast("The worker is restarted.", "good");
-  changed();
+  try {
+    const now = (await ask("RestartWorker", { worker_id: worker.id })).worker;
+    if (now) toast(`A new worker of ${worker.configuration} is ready.`, "good");
+    else toast("That worker was already stopping, so no new one was started.", "warn");
+  } finally {
+    changed();
+  }
 }

@@ -1,15 +1,16 @@
 // Showing data: text, JSON and tables.
 
-import { asText, isNumber, isObject, member, pieces, pretty } from "../json.js";
+import { asText, isNumber, isObject, member, pieces, pretty, visible, withLines } from "../json.js";
 import { copyButton } from "./buttons.js";
-import { h } from "./dom.js";
-import { counted, number } from "./format.js";
+import { fill, h } from "./dom.js";
+import { counted } from "./format.js";
+import { pageBar } from "./pager.js";
 
 const MAX_COLOURED_CHARS = 50_000;
 const MAX_SHOWN_CHARS = 200_000;
 const MAX_COLUMNS = 100;
 const MAX_CELL_CHARS = 500;
-export const MAX_ROWS = 500;
+const ROWS_A_PAGE = 1000;
 
 /** It takes the focus, so that the keyboard can scroll it. */
 export const code = (...content) => h("pre.code", { tabindex: 0 }, content);
@@ -20,7 +21,7 @@ export const described = (text) =>
 
 export const snippet = (text) => h("div.snippet", {}, code(text), copyButton(text));
 
-export function shortened(text) {
+function shortened(text) {
   const rest = text.length - MAX_SHOWN_CHARS;
   if (rest <= 0) return text;
   return [
@@ -29,12 +30,22 @@ export function shortened(text) {
   ];
 }
 
+/** Each line break is marked, so that it cannot pass for a long line that has wrapped. */
+const marked = (text) =>
+  text.split(/(\n)/).map((piece, at) => (at % 2 ? h("span.newline", {}, piece) : piece));
+
+export const textBlock = (text) => code(shortened(visible(text)));
+
+export const prose = (text) => h("p.prose", {}, visible(text));
+
 export function jsonBlock(value, { whole = false } = {}) {
   const text = pretty(value);
-  if (text.length > MAX_COLOURED_CHARS) return code(whole ? text : shortened(text));
-  return code(
-    [...pieces(text)].map(([kind, piece]) => (kind ? h(`span.${kind}`, {}, piece) : piece)),
-  );
+  if (text.length > MAX_COLOURED_CHARS) {
+    return code(whole ? withLines(text) : shortened(withLines(text)));
+  }
+  const coloured = ([kind, piece]) =>
+    kind ? h(`span.${kind}`, {}, marked(withLines(piece))) : piece;
+  return code([...pieces(text)].map(coloured));
 }
 
 export const facts = (pairs) =>
@@ -55,38 +66,48 @@ export function rowsIn(data) {
 }
 
 /** A result's own `columns` give the order and the types, and names where there are no rows. */
-export function rowTable(rows, { total = rows.length, columns } = {}) {
-  const shown = rows.slice(0, MAX_ROWS);
+export function rowTable(rows, columns) {
   const types = new Map(
     (Array.isArray(columns) ? columns : [])
       .filter((column) => typeof member(column, "name") === "string")
       .map((column) => [column.name, asText(column.type ?? "")]),
   );
-  const all = [...new Set([...types.keys(), ...shown.flatMap(Object.keys)])];
+  const all = [...new Set([...types.keys(), ...rows.flatMap(Object.keys)])];
   const names = all.slice(0, MAX_COLUMNS);
   const head = names.map((name) =>
-    h("th", { scope: "col" }, name, h("small", {}, types.get(name))),
+    h("th", { scope: "col" }, visible(name), h("small", {}, types.get(name))),
   );
-  const body = shown.map((row) =>
-    h(
-      "tr",
-      {},
-      names.map((name) => cell(member(row, name))),
-    ),
-  );
-  const table = h("table.rows", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
-  const extent = [
-    total > shown.length ? `The first ${number(shown.length)} of ` : "",
-    counted(total, "row"),
-    all.length > names.length ? `, and the first ${names.length} of ${all.length} columns` : "",
-  ];
-  return [h("div.scroller", { tabindex: 0 }, table), h("p.hint", {}, extent)];
+  const body = h("tbody", {});
+  const table = h("table.rows", {}, h("thead", {}, h("tr", {}, head)), body);
+  const scroller = h("div.scroller", { tabindex: 0 }, table);
+  let start = 0;
+
+  function turn(step) {
+    start += step * ROWS_A_PAGE;
+    const shown = rows.slice(start, start + ROWS_A_PAGE);
+    const cells = (row) => names.map((name) => cell(member(row, name)));
+    fill(
+      body,
+      shown.map((row) => h("tr", {}, cells(row))),
+    );
+    bar.show(start, shown.length, rows.length, start + shown.length < rows.length);
+    scroller.scrollTop = 0;
+  }
+
+  const bar = pageBar("row", turn);
+  turn(0);
+  const narrowed = `These are the first ${names.length} of ${all.length} columns.`;
+  return [scroller, bar.element, all.length > names.length && h("p.hint", {}, narrowed)];
+}
+
+/** A value on the scale of a table's cell. */
+export function brief(value) {
+  const text = asText(value);
+  const cut = text.length > MAX_CELL_CHARS && h("em", {}, " …");
+  return [visible(text.slice(0, MAX_CELL_CHARS)), cut];
 }
 
 function cell(value) {
   if (value === undefined) return h("td", {});
-  const text = asText(value);
-  const kind = value === null ? "null" : isNumber(value) ? "literal" : "";
-  const cut = text.length > MAX_CELL_CHARS && h("em", {}, " …");
-  return h(`td.${kind}`, {}, text.slice(0, MAX_CELL_CHARS), cut);
+  return h(`td.${value === null ? "null" : isNumber(value) ? "literal" : ""}`, {}, brief(value));
 }

@@ -1,12 +1,13 @@
 // Telling the user how things stand. A tone is "good", "warn", "bad", "info", or none.
 
+import { visible } from "../json.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, {}, text);
 
 export const notice = (text, tone = "") =>
-  h(`p.notice.${tone}`, { role: tone === "bad" && "alert" }, text);
+  h(`p.notice.${tone}`, { role: tone === "bad" && "alert" }, visible(text));
 
 export const empty = (picture, title, ...advice) =>
   h("div.empty", {}, icon(picture), h("h2", {}, title), advice);

@@ -6,6 +6,7 @@ const PATHS = {
   tools: "M4 5h16v14H4zM8 10l2.5 2L8 14M13 14.5h3",
   approvals: "M12 3l7 3v6c0 4-3 7.5-7 9-4-1.5-7-5-7-9V6zM9 12l2.2 2.2L15 10",
   runs: "M4 6h8M8 12h10M14 18h6",
+  audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h3",
   workers: "M7 7h10v10H7zM10 3v4M14 3v4M10 17v4M14 17v4M3 10h4M3 14h4M17 10h4M17 14h4",
   leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
   theme: "M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16v16M12 9l4-3.5M12 14l7-6M12 19l8-7",

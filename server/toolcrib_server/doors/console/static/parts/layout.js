@@ -1,8 +1,8 @@
 // What the pages' layouts have in common.
 
-import { button } from "./buttons.js";
-import { fill, h } from "./dom.js";
+import { fill, h, reconcile } from "./dom.js";
 import { icon } from "./icons.js";
+import { Pager } from "./pager.js";
 
 export const address = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
 
@@ -16,19 +16,18 @@ export const heading = (title, lead, ...actions) =>
 
 export const linkButton = (label, href, kind = "") => h(`a.button.${kind}`, { href }, label);
 
-/** How much of a list to ask for, and the button that asks for more. */
-export function extent(step, refresh) {
-  const more = button(
-    "Show more",
-    () => {
-      state.limit += step;
-      refresh();
-    },
-    "more",
-    { hidden: true },
-  );
-  const state = { limit: step, button: more };
-  return state;
+/** A list under a title, which is left out while it has nothing. `Pager` has the options. */
+export function ledger(title, { key, draw, ...options }) {
+  const rows = h("div.card.ledger", {});
+  function show(items, { query }) {
+    reconcile(rows, items, { key, draw });
+    rows.hidden = !items.length;
+    element.hidden = !items.length && !query && !element.contains(document.activeElement);
+  }
+  const pager = new Pager({ ...options, show });
+  const named = { hidden: true, "aria-label": title };
+  const element = h("section.stack", named, h("h2", {}, title), pager.element, rows);
+  return { element, refresh: pager.refresh };
 }
 
 /** A list beside the item that is picked from it. A phone shows one of the two at a time. */

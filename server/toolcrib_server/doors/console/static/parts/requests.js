@@ -2,9 +2,9 @@
 
 import { schemaForm } from "../forms/form.js";
 import { ask } from "../gateway.js";
-import { member, parse } from "../json.js";
+import { member, parse, visible } from "../json.js";
 import { button, whileBusy } from "./buttons.js";
-import { code, jsonBlock } from "./data.js";
+import { jsonBlock, prose, textBlock } from "./data.js";
 import { fill, h } from "./dom.js";
 import { badge, notice, stateBadge } from "./feedback.js";
 import { clock, counted } from "./format.js";
@@ -33,10 +33,11 @@ function card(title, about, ...body) {
   return { element, foot, settle };
 }
 
-export const verdict = ({ status, decided_by, reason }) => [
+export const verdict = ({ status, decided_by, for_session, reason }) => [
   stateBadge(status),
   decided_by && ` ${status === "denied" ? "Denied" : "Approved"} by ${decided_by}`,
-  reason && `: ${reason}`,
+  for_session && ", for the rest of the session",
+  reason && `: ${visible(reason)}`,
 ];
 
 /** What the call would do, as its tool reports it. */
@@ -50,7 +51,7 @@ function previewOf(approval) {
     fill(
       place,
       preview_json && h("p.hint", {}, "It would do this:"),
-      preview_json && (typeof diff === "string" ? code(diff) : jsonBlock(preview)),
+      preview_json && (typeof diff === "string" ? textBlock(diff) : jsonBlock(preview)),
       preview_error && notice(preview_error, "warn"),
       can_preview && !preview_json && h("p", {}, button("Preview", run, "small")),
     );
@@ -64,8 +65,7 @@ export function approvalCard(approval, onDecided = () => {}) {
   const { element, foot, settle } = card(
     [h("strong", {}, approval.user), " wants to run ", h("code", {}, approval.tool)],
     `Asked at ${clock(approval.created_at)}. Open until ${clock(approval.expires_at)}.`,
-    shown,
-    previewOf(approval),
+    h("div.beside", {}, shown, previewOf(approval)),
   );
   const reason = h("input", {
     "aria-label": "Reason",
@@ -80,9 +80,18 @@ export function approvalCard(approval, onDecided = () => {}) {
       if_pending: true,
       ...decision,
     };
-    const decided = (await ask("DecideApproval", fields)).approval;
-    const lasting = [", for the rest of the session. ", button("Take back", takeBack, "small")];
-    settle(verdict(decided), decision.for_session && lasting);
+    try {
+      const decided = (await ask("DecideApproval", fields)).approval;
+      settle(
+        verdict(decided),
+        decided.for_session && [" ", button("Take back", takeBack, "small")],
+      );
+    } catch (error) {
+      if (error.reason !== "INVALID_REQUEST") throw error;
+      const now = (await ask("GetApproval", { approval_id: approval.id })).approval;
+      if (now.status === "pending") throw error;
+      settle(verdict(now), h("strong", {}, " Your decision came too late, and changed nothing."));
+    }
     onDecided();
   };
 
@@ -145,7 +154,7 @@ export function questionCard({ id, tool, message, schema_json }, onAnswered = ()
   const { element, foot, settle } = card(
     [h("code", {}, tool), " asks"],
     "The tool waits for your answer.",
-    h("p.prose", {}, message),
+    prose(message),
     fields,
   );
 

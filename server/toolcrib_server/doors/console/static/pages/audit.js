@@ -1,0 +1,52 @@
+import { fill, h, newId, reconcile } from "../parts/dom.js";
+import { entryRow } from "../parts/entries.js";
+import { moment } from "../parts/format.js";
+import { heading } from "../parts/layout.js";
+import { Pager, pagesOf } from "../parts/pager.js";
+
+export function auditPage(main, { signal }) {
+  const inputs = {};
+  function filter(name, label, attributes) {
+    const id = newId();
+    inputs[name] = h("input", { id, oninput: () => pager.restart(), ...attributes });
+    return h("div.field", {}, h("label", { for: id }, label), inputs[name]);
+  }
+  const filters = h(
+    "div.filters",
+    {},
+    filter("since", "From", { type: "date" }),
+    filter("until", "Until", { type: "date" }),
+    filter("user", "User"),
+    filter("tool", "Tool", { placeholder: "shop.db_execute or shop.*" }),
+    filter("outcome", "Outcome", { placeholder: "ok, DENIED, approved" }),
+  );
+  const fields = (grep) => ({
+    since: midnight(inputs.since.value, 0),
+    until: midnight(inputs.until.value, 1),
+    user: inputs.user.value.trim(),
+    tool: inputs.tool.value,
+    outcome: inputs.outcome.value,
+    grep,
+    newest_first: true,
+    count: true,
+  });
+
+  const rows = h("div.card.ledger", { hidden: true });
+  function show(entries) {
+    const lead = (entry) => [moment(entry.at), entry.user].filter(Boolean).join(" · ");
+    const draw = (entry) => entryRow(entry, { lead: lead(entry) });
+    reconcile(rows, entries, { key: (entry) => entry.id, draw });
+    rows.hidden = !entries.length;
+  }
+
+  const read = pagesOf("ListAuditEntries", "entries", fields);
+  const pager = new Pager({ noun: "row", read, show, seconds: 30, signal });
+  const lead = "Every call, refusal, configuration and decision, the latest first.";
+  fill(main, heading("Audit", lead), filters, pager.element, rows);
+}
+
+/** The local start of a day, or of one so many days later. Zero for no day. */
+function midnight(day, later) {
+  const date = new Date(`${day}T00:00`);
+  return date.setDate(date.getDate() + later) / 1000 || 0;
+}

@@ -44,6 +44,7 @@ def runtime():
 @pytest.fixture(scope="module")
 def gateway():
     config = {"worker_listen": "127.0.0.1:0", "plugins": without_built_ins(but=["postgres"])}
+    config["roles"] = {"doubler": {"allow": "tally.double"}}
     with LocalGateway(config=config) as started:
         yield started
 
@@ -115,10 +116,19 @@ def host(runtime, gateway, admin):
 class TestWorker:
     def test_a_plain_tool_keeps_digits(self, admin):
         assert data(admin, "tally.add", {"a": 2**70 + 1, "b": 2}) == 2**70 + 3
+        assert data(admin, "tally.add", {"a": 1e30, "b": 1}) == 10**30 + 1
 
-    def test_a_tool_that_throws_fails_its_call(self, admin):
-        result = admin.tools.call("tally.add", {"a": 1e30, "b": 1})
-        assert (result.error_code, result.error[:21]) == ("TOOL_ERROR", "Write a large integer")
+    def test_a_tool_calls_another_through_the_gateway(self, admin):
+        result = admin.tools.call("tally.double", {"n": 2**70 + 1}, run_id="doubling")
+        assert result.raise_for_error().data == 2**71 + 2
+        rows = {row.subject: row.parent_call_id for row in admin.runs.inspect("doubling")}
+        assert rows == {"tally.double": "", "tally.add": result.call_id}
+
+    def test_an_inner_call_that_is_refused_throws_and_fails_the_tool(self, gateway):
+        with gateway.client(gateway.add_user("bo", "doubler")) as narrow:
+            result = narrow.tools.call("tally.double", {"n": 1})
+        assert result.error_code == "TOOL_ERROR"
+        assert result.error.startswith("tally.add failed with DENIED")
 
     def test_a_stream_goes_on_far_past_its_first_credit(self, admin):
         assert data(admin, "tally.count", {"to": 20_000}) == list(range(1, 20_001))

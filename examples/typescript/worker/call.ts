@@ -3,22 +3,32 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { MAX_JSON_BYTES } from "../connect.ts";
 import { EventKind } from "../gen/toolcrib/v1/types_pb.js";
-import type { Call, WorkerFrameSchema } from "../gen/toolcrib/v1/worker_pb.js";
+import type { Answer, Call, WorkerFrameSchema } from "../gen/toolcrib/v1/worker_pb.js";
 import { parse, stringify } from "../json.ts";
 import type { Outbox } from "./outbox.ts";
-import { type Settings, tools } from "./toolkit.ts";
+import { type Context, type Settings, tools } from "./toolkit.ts";
 
 export type Frame = MessageInitShape<typeof WorkerFrameSchema>;
 
 const EVENT_OVERHEAD = 64;
 const MAX_ERROR_CHARS = 4000;
 
-class TooLarge extends Error {}
+/** A failure with one of the gateway's error codes. */
+class Coded extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
 
 export class RunningCall {
   readonly #number: bigint;
   readonly #outbox: Outbox<Frame>;
   readonly #cancelled = new AbortController();
+  readonly #asks = new Map<bigint, (answer: Answer) => void>();
+  #lastAsk = 0n;
   #credit: number;
   #wake = () => {};
 
@@ -31,6 +41,10 @@ export class RunningCall {
   addCredit(bytes: number): void {
     this.#credit += bytes;
     this.#wake();
+  }
+
+  answer(answer: Answer): void {
+    this.#asks.get(answer.id)?.(answer);
   }
 
   cancel(): void {
@@ -52,10 +66,41 @@ export class RunningCall {
     const tool = tools[call.tool];
     if (!tool) throw new Error(`This worker has no tool "${call.tool}". Restart its host.`);
     const args = parse(call.argumentsJson || "{}");
-    const context = { settings, signal: this.#cancelled.signal };
+    const context: Context = {
+      settings,
+      signal: this.#cancelled.signal,
+      ask: async (method, params) => parse((await this.#ask(method, params)).resultJson || "null"),
+      call: (path, inner) => this.#callTool(path, inner),
+    };
     if ("run" in tool) return encode(await tool.run(args, context));
     for await (const chunk of tool.stream(args, context)) await this.#sendChunk(encode(chunk));
     return "";
+  }
+
+  async #ask(method: string, params: object): Promise<Answer> {
+    const { signal } = this.#cancelled;
+    signal.throwIfAborted();
+    const value = { id: ++this.#lastAsk, method, paramsJson: encode(params) };
+    const done = new AbortController();
+    try {
+      const answer = await new Promise<Answer>((resolve, reject) => {
+        this.#asks.set(value.id, resolve);
+        signal.addEventListener("abort", reject, { signal: done.signal });
+        void this.#outbox.put({ call: this.#number, frame: { case: "ask", value } }, value.paramsJson);
+      });
+      if (answer.errorCode) throw new Coded(answer.errorCode, answer.error);
+      return answer;
+    } finally {
+      this.#asks.delete(value.id);
+      done.abort();
+    }
+  }
+
+  async #callTool(path: string, args: object): Promise<unknown> {
+    const params = { path, arguments_json: stringify(args) };
+    const result = (await this.#ask("tools.call", params)).toolResult!;
+    if (!result.success) throw new Error(`${path} failed with ${result.errorCode}. ${result.error}`);
+    return parse(result.dataJson || "null");
   }
 
   async #sendChunk(dataJson: string): Promise<void> {
@@ -76,7 +121,7 @@ export class RunningCall {
       return { errorCode: "CANCELLED", error: "The call was cancelled." };
     }
     const message = thrown instanceof Error ? thrown.message : String(thrown);
-    const errorCode = thrown instanceof TooLarge ? "TOO_LARGE" : "TOOL_ERROR";
+    const errorCode = thrown instanceof Coded ? thrown.code : "TOOL_ERROR";
     return { errorCode, error: message.slice(0, MAX_ERROR_CHARS) };
   }
 }
@@ -84,7 +129,7 @@ export class RunningCall {
 function encode(data: unknown): string {
   const text = stringify(data);
   if (Buffer.byteLength(text) > MAX_JSON_BYTES) {
-    throw new TooLarge("The tool's data is past 16 MiB. Ask for less at a time.");
+    throw new Coded("TOO_LARGE", "The tool's data is past 16 MiB. Ask for less at a time.");
   }
   return text;
 }

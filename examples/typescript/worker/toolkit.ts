@@ -12,6 +12,10 @@ export interface Context {
   settings: Settings;
   /** Aborted when the call is cancelled or its time is up. */
   signal: AbortSignal;
+  /** Calls a tool that `calls` names, as the same user. Gives its data, or throws. */
+  call(path: string, args: object): Promise<unknown>;
+  /** Any other method of worker.proto's Ask, such as "storage.get". */
+  ask(method: string, params: object): Promise<unknown>;
 }
 
 /** The gateway has checked `args` against `parameters`, all of which are required. */
@@ -26,11 +30,14 @@ export const tools: Record<string, Tool> = {
     parameters: { a: { type: "integer" }, b: { type: "integer" } },
     sideEffects: SideEffects.NONE,
     async run({ a, b }: { a: number | bigint; b: number | bigint }) {
-      if ([a, b].some((n) => typeof n === "number" && !Number.isSafeInteger(n))) {
-        throw new Error("Write a large integer in full, without a point or an exponent.");
-      }
       return BigInt(a) + BigInt(b);
     },
+  },
+  double: {
+    description: "Double an integer, by calling add.",
+    parameters: { n: { type: "integer" } },
+    sideEffects: SideEffects.READ,
+    run: ({ n }: { n: number | bigint }, { call }) => call("tally.add", { a: n, b: n }),
   },
   count: {
     description: "Count up to a number, one chunk for each step.",
@@ -67,6 +74,7 @@ export const definition = create(ToolkitDefinitionSchema, {
   name: "tally",
   version: "1.0.0",
   description: "Adds, counts and waits.",
+  calls: ["tally.add"],
   schemaJson: objectSchema({ step: { type: "integer", minimum: 1, default: 1 } }, []),
   tools: Object.entries(tools).map(([name, tool]) => ({
     name,

@@ -37,6 +37,9 @@ for await (const { frames } of connect(WorkerService, address, token).work(outbo
       case "credit":
         calls.get(number)?.addCredit(frame.value);
         break;
+      case "answer":
+        calls.get(number)?.answer(frame.value);
+        break;
       case "cancel":
         calls.get(number)?.cancel();
         break;

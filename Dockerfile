@@ -9,7 +9,7 @@ RUN python -m venv tools \
     && tools/bin/pip install --quiet --constraint dev.txt uv \
     && python -m venv --without-pip /opt/toolcrib \
     && tools/bin/uv pip install --quiet --python /opt/toolcrib \
-        --constraint dev.txt --requirement pyproject.toml --extra otel --extra code
+        --constraint dev.txt --requirement pyproject.toml --extra otel --extra code --extra search
 COPY client client
 COPY server server
 COPY workers workers

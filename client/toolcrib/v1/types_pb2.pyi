@@ -220,7 +220,8 @@ class ToolkitDefinition(google.protobuf.message.Message):
       writeOnly: true          the value is a secret, and is never sent back
       x-variables: true        a map of secrets in which plain words need no masking in text
       x-aliases: [NAME]        other names that the setting is accepted under
-      x-shorthand-for: [NAME]  giving this setting stands in for those required ones
+      x-shorthand-for: [NAME]  giving this setting stands in for those
+      x-prominent: true        a form shows it at once, although it is optional
       x-operator-only: true    only the operator and admins may set it
       x-path: "read" | "write" unless it is a URL, the value is a path on the worker's host, which
                                only the operator and admins may name and the worker may then reach

@@ -30,7 +30,7 @@ spec:
             matchLabels: { app.kubernetes.io/name: toolcrib, app.kubernetes.io/component: gateway }
       containers:
         - name: gateway
-          image: toolcrib:0.1.0
+          image: toolcrib:0.2.0
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

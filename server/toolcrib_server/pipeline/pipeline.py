@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from toolcrib import ErrorCode, ToolcribError, ToolEvent, ToolResult
+from toolcrib import ErrorCode, ToolcribError, ToolDefinition, ToolEvent, ToolResult
 from toolcrib._protocol.outbox import Outbox
 from toolcrib_server.approvals.gate import Gate
 from toolcrib_server.approvals.rules import deciding_rules
@@ -203,7 +203,7 @@ class Pipeline:
             row.outcome = result.error_code or ""
             row.detail = mask_detail(result.error or "", secrets)
             row.outcome_unknown = result.outcome_unknown
-        elif call.in_flight and call.target and not call.target.tool.read_only:
+        elif call.in_flight and call.target and _writes_itself(call.target.tool):
             row.result = mask_detail(summarise_result(result.data_json, call.redact), secrets)
         self._audit.add(row)
         call.in_flight = call.journal = None  # Cycles would keep results in memory.
@@ -287,3 +287,8 @@ class Deadlines:
 
     def _arm(self, call: Call) -> None:
         self._timers[call] = self._loop.call_later(max(call.time_left, 0), call.time_out)
+
+
+def _writes_itself(tool: ToolDefinition) -> bool:
+    """A composite tool's writes have rows of their own, and its result may be what it read."""
+    return not (tool.read_only or tool.composite)

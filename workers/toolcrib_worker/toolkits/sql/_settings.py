@@ -141,7 +141,7 @@ class ServerAddress(BaseModel):
     url: SecretStr | None = Field(
         None,
         validation_alias=AliasChoices("url", "dsn"),
-        description="A connection string. Separate settings override it.",
+        description="A connection string. A setting that is sent beside it wins.",
         json_schema_extra={"x-shorthand-for": ["host", "port", "database", "username", "password"]},
     )
     allow_functions: list[str] = Field(

@@ -22,6 +22,7 @@ HAPROXY = """
 defaults
     mode http
     option redispatch
+    option abortonclose
     timeout connect 5s
     timeout client 60s
     timeout server 60s

@@ -17,7 +17,7 @@ export function auditPage(main, { signal }) {
     filter("since", "From", { type: "date" }),
     filter("until", "Until", { type: "date" }),
     filter("user", "User"),
-    filter("tool", "Tool", { placeholder: "shop.db_execute or shop.*" }),
+    filter("tool", "Tool", { placeholder: "db_execute, shop.*" }),
     filter("outcome", "Outcome", { placeholder: "ok, DENIED, approved" }),
   );
   const fields = (grep) => ({

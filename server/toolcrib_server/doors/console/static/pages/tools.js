@@ -117,11 +117,14 @@ function detail(tool, context) {
   const title = h("div", {}, h("h2.mono", {}, tool.path), h("div.marks", {}, marks));
   return [
     h("header", {}, title, tabs),
-    h("p.prose", {}, described(tool.description)),
+    h("p.prose", {}, described(unwrapped(tool.description))),
     trying,
     schemas,
   ];
 }
+
+/** A docstring's lines end where its source did. Lists and paragraphs keep their breaks. */
+const unwrapped = (text) => text.replace(/(?<=[^\n]{60})\n(?=[a-zA-Z`(])/g, " ");
 
 const schema = (title, text) => [
   h("h3", {}, title),

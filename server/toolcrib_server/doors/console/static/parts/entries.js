@@ -21,7 +21,12 @@ export function entryRow(entry, { lead, after }) {
   const what = h(
     "span.what",
     {},
-    h("code", {}, (VERBS[entry.kind] ?? "") + visible(entry.subject)),
+    h(
+      "code",
+      {},
+      (entry.outcome === "previewed" ? "Preview " : (VERBS[entry.kind] ?? "")) +
+        visible(entry.subject),
+    ),
     h("small", {}, visible(story.filter(Boolean).join(" · "))),
   );
   const body = h("div.stack", {});

@@ -24,7 +24,7 @@ export function toast(text, tone = "") {
 
 const TONES = new Map([
   ...["ok", "approved", "used", "ready"].map((word) => [word, "good"]),
-  ...["started", "starting"].map((word) => [word, "info"]),
+  ...["started", "starting", "previewed"].map((word) => [word, "info"]),
   ...["pending", "draining", "APPROVAL_REQUIRED", "CANCELLED"].map((word) => [word, "warn"]),
   ["expired", ""],
 ]);

@@ -30,8 +30,10 @@ _WIDEST_PADDING = 60
 
 _MOST_ROWS_WRAPPED = 200
 """Rich takes a few milliseconds to lay out a row."""
-_FORMULA = re.compile(r'(?:^|(?<=[;\t\n]))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
-"""Also after a semicolon, a tab or a line break, where some spreadsheets start another cell."""
+_SIGN = r"[-=+@\uff0b\uff0d\uff1d\uff20]"
+_FORMULA = re.compile(rf'^(?=[\s"]*{_SIGN})')
+_INNER_FORMULA = re.compile(rf'(?<=[;\t\n])(?="*{_SIGN})')
+"""Where the locale has another separator, a spreadsheet starts a cell at these."""
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -99,7 +101,9 @@ def csv(rows: Iterable[Sequence[Any]]) -> None:
     def inert(value: Any) -> Any:
         if isinstance(value, bool):
             return str(value).lower()
-        return _FORMULA.sub("'", printable(value)) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return _FORMULA.sub("'", _INNER_FORMULA.sub(" ", printable(value)))
+        return value
 
     _csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
         map(inert, row) for row in rows

@@ -110,7 +110,7 @@ def audit(
     until: Annotated[str | None, _keeping("WHEN", "A day alone is included.")] = None,
     user: Annotated[str | None, _keeping("NAME", "Keep one user's.")] = None,
     tool: Annotated[str | None, _keeping("PATH", "Or a name alone. * is anything.")] = None,
-    outcome: Annotated[str | None, _keeping("WORD", "Such as ok, DENIED or approved.")] = None,
+    outcome: Annotated[str | None, _keeping("WORD", "Such as ok, failed or DENIED.")] = None,
     grep: Annotated[str | None, _keeping("TEXT", "In the arguments, error or result.")] = None,
     run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Keep one run's.")] = None,
     after: Annotated[int, typer.Option(min=0, metavar="ID", help="Go on after this row.")] = 0,

@@ -12,9 +12,11 @@ _AGO = re.compile(
     r"(\d{1,9}(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hour|d|day|w|week)s?(?: ago)?"
 )
 _CLOCK = re.compile(
-    r"(?:^|,? |(?<=\d)t)(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)? ?([ap]m)?"
+    r"(?:^|,? |(?<=\d)t)(\d\d?)(?::(\d\d)|(?= ?[ap]m))(:\d\d(?:\.\d+)?)? ?([ap]m)?"
     r" ?(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$"
 )
+_EPOCH = re.compile(r"[0-9]{10}(\.[0-9]+)?")
+_MONTH = re.compile(r"[12][0-9]{3}[-/](0?[1-9]|1[0-2])")
 _ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y")
 
 
@@ -23,6 +25,12 @@ def moment_in(text: str | None, flag: str, *, is_end: bool = False) -> float | N
     if text is None:
         return None
     typed = " ".join(text.lower().split())
+    if _EPOCH.fullmatch(typed):
+        return float(typed)
+    if _MONTH.fullmatch(typed):
+        return _month(typed, is_end=is_end)
+    if re.fullmatch(r"\d+ ?M", text.strip()):
+        raise UsageError(f"{flag} could be minutes or months. Write min, or a number of days.")
     if ago := _AGO.fullmatch("0s" if typed == "now" else typed):
         return time.time() - float(ago[1]) * _UNITS[ago[2][0]]
     clock = _CLOCK.search(typed)
@@ -36,6 +44,11 @@ def moment_in(text: str | None, flag: str, *, is_end: bool = False) -> float | N
         if days:
             return datetime.fromisoformat(str(days.pop() + timedelta(is_end))).timestamp()
     raise UsageError(f'{flag} must be like 2026-01-31, "2026-01-31 14:30", yesterday or 24h.')
+
+
+def _month(text: str, *, is_end: bool) -> float:
+    year, month = divmod(int(text[:4]) * 12 + int(text[5:]) - 1 + is_end, 12)
+    return datetime(year, month + 1, 1).timestamp()
 
 
 def _days(text: str) -> set[date]:
@@ -54,5 +67,7 @@ def _days(text: str) -> set[date]:
 
 def _iso(clock: re.Match[str]) -> str:
     hour, minute, seconds, half, zone = clock.groups("")
+    if half and int(hour) > 12:
+        raise ValueError
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-    return f"{hours:02}:{minute}{seconds}{'Z' if zone.isalpha() else zone}"
+    return f"{hours:02}:{minute or '00'}{seconds}{'Z' if zone.isalpha() else zone}"

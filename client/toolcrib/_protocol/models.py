@@ -320,7 +320,7 @@ class WorkerInfo:
     restarts: int
     sandbox: str
     host: str
-    network: list[str]
+    network: list[str] = field(default_factory=list)
     """The most that it may reach: hosts, `public` for every public address, or `*` for anything."""
 
 

@@ -26,10 +26,10 @@ class Approval:
     reason: str
     can_approve: bool
 
-    preview_json: str = field(repr=False)
-    preview_error: str
+    preview_json: str = field(default="", repr=False)
+    preview_error: str = ""
     """Why the preview failed, if it did."""
-    can_preview: bool
+    can_preview: bool = False
     """Whether you may ask for a preview now."""
     for_session: bool = False
     """It allows its tool for the rest of its session. Denying it ends that."""
@@ -96,9 +96,9 @@ class AuditEntry:
     approver: str
     outcome_unknown: bool
     replayed: bool
-    rule: str
+    rule: str = ""
     """The rule that allowed, denied or asked about the call, if one did."""
-    result: str
+    result: str = ""
     """What a write came to, in brief."""
     parent_call_id: str = ""
     """The call whose tool made this one, if a tool did."""

@@ -72,7 +72,7 @@ class ListRunsRequest(google.protobuf.message.Message):
     page_token: builtins.str
     """The previous response's `next_page_token`."""
     query: builtins.str
-    """Keep those whose id, user or tool has this text, in any letter case."""
+    """Keep those whose id, user or any tool has this text, in any letter case."""
     count: builtins.bool
     """Also give `total`, which takes longer."""
     def __init__(
@@ -255,7 +255,7 @@ class ListAuditEntriesRequest(google.protobuf.message.Message):
     tool: builtins.str
     """Keep one subject's: a path, a tool's name alone, or a text in which "*" is anything."""
     outcome: builtins.str
-    """Keep those with this outcome, in any letter case."""
+    """Keep those with this outcome, in any letter case. "failed" is any failure."""
     grep: builtins.str
     """Keep those whose subject, arguments, detail or result has this text, in any letter case."""
     newest_first: builtins.bool

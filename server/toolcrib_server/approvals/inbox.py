@@ -115,8 +115,8 @@ class Inbox:
         verdict = "approved" if approve else "denied"
         reason = storable(reason[:_MAX_REASON_CHARS])
 
-        def update(transaction: Transaction) -> Approval:
-            row = _visible(transaction.connection, caller, approval_id)
+        def update(transaction: Transaction) -> tuple[Approval, str]:
+            row, outcome = _visible(transaction.connection, caller, approval_id), verdict
             if approve and not _can_approve(caller, row):
                 raise PermissionDeniedError(
                     f'The role "{caller.role.name}" cannot approve its own calls. Ask an approver.'
@@ -136,19 +136,24 @@ class Inbox:
                 self._notifier.enqueue(transaction, row.id)
             elif approve or not (had_grant or status == "denied"):
                 raise InvalidRequestError(f"The approval {row.id} is {status}, and stays so.")
+            else:
+                outcome = "revoked" if had_grant else ""
             if approve and for_session:
                 _grant(transaction, caller, row)
             now = _visible(transaction.connection, caller, approval_id)
-            return self._approval(transaction.connection, caller, now)
+            return self._approval(transaction.connection, caller, now), outcome
 
-        approval = await self._store.write(update)
+        approval, outcome = await self._store.write(update)
+        if not outcome:
+            return approval
+        what = "allowance" if outcome == "revoked" else "call"
         extent = ", for the rest of the session" if approve and for_session else ""
         self._audit.note(
             caller,
             "approval",
             approval.tool,
-            outcome=verdict,
-            detail=f"{verdict} {approval.user}'s call{extent}. {reason}".strip(),
+            outcome=outcome,
+            detail=f"{outcome} {approval.user}'s {what}{extent}. {reason}".strip(),
             run_id=approval.run_id,
             approval_id=approval.id,
         )

@@ -1,13 +1,12 @@
 """Which rows of the audit log a reader asks for."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from toolcrib import LimitError
-from toolcrib_server.audit.rows import OK
+from toolcrib_server.audit.rows import NO_FAILURE, OK
 from toolcrib_server.store.tables import NOT_OK, audit
 from toolcrib_server.store.text import any_contains, storable
 
@@ -40,14 +39,15 @@ class Filter:
             yield self._of_user()
         if tool := storable(self.tool.strip()):
             yield _of_tool(tool)
-        if outcome := storable(self.outcome.strip()):
-            yield audit.c.outcome.in_([outcome.lower(), outcome.upper()])
-            if outcome.lower() != OK:
+        if (outcome := storable(self.outcome.strip().lower())) in ("failed", "error"):
+            yield from (NOT_OK, audit.c.kind != "approval", audit.c.outcome.not_in(NO_FAILURE))
+        elif outcome:
+            yield audit.c.outcome.in_([outcome, outcome.upper()])
+            if outcome != OK:
                 yield NOT_OK
-        if text := storable(self.grep):
+        if self.grep:
             columns = (audit.c.subject, audit.c.arguments, audit.c.detail, audit.c.result)
-            spellings = {text, *(json.dumps(text, ensure_ascii=on)[1:-1] for on in (True, False))}
-            yield any_contains(columns, *spellings)
+            yield any_contains(columns, self.grep)
 
     def id_range(self, connection: sa.Connection) -> list[sa.ColumnElement[bool]]:
         """The stretch of ids in which the times lie, so that the rest is not read."""

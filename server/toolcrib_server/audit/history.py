@@ -85,7 +85,9 @@ class History:
             named = sa.select(users.c.id).where(users.c.name == storable(user))
             kept.append(runs.c.user_id == named.scalar_subquery())
         if text:
-            kept.append(any_contains((runs.c.id, runs.c.user, runs.c.tool), text))
+            own = audit.c.run_id == runs.c.id, audit.c.user_id == runs.c.user_id
+            called = sa.exists().where(*own, any_contains([audit.c.subject], text))
+            kept.append(any_contains((runs.c.id, runs.c.user, runs.c.tool), text) | called)
         order = runs.c.last_at.desc(), runs.c.id.desc()
         query = sa.select(*_columns(runs, Run)).where(*kept).order_by(*order)
         if token:

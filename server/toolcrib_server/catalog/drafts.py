@@ -152,12 +152,13 @@ class Drafts:
             self._note(view, new.name, run_id, detail=f"{about}, for a replay", arguments=shown)
             return []  # A replay must work with its upstreams switched off.
         slot = self._pool.group(spec_for(new, draft.offer, view.caller))
-        slot.configuration = new.name
+        used_by, slot.configuration = slot.configuration, new.name
         old = view.held[new.name].configuration if new.name in view.held else None
         try:
             # Whoever gives the same settings again has changed what they name, such as a file.
             worker = await (slot.renew() if old and old.home == new.home else slot.check())
         except WorkerFailure as failure:
+            slot.configuration = used_by  # Settings that were never saved are no configuration.
             detail = f"{about}: {failure.message}"
             self._note(view, new.name, run_id, outcome="REJECTED", detail=detail, arguments=shown)
             message = failure.message + failure.output(admin=view.caller.role.admin)

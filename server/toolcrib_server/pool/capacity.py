@@ -102,7 +102,7 @@ class WorkerCapacity:
             self.endings[ending.id] = ending
         if len(self.endings) > _KEPT_LOGS:
             del self.endings[next(iter(self.endings))]
-        if ending.crash and ending.configuration:  # Settings that are being checked have no name.
+        if ending.crash and ending.configuration:
             before = self.crashes.pop(
                 key := (ending.owner, ending.toolkit, ending.configuration), None
             )

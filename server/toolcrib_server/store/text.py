@@ -1,5 +1,6 @@
 """Text that callers choose as a key of a row."""
 
+import json
 from collections.abc import Iterable
 
 import sqlalchemy as sa
@@ -7,7 +8,7 @@ import sqlalchemy as sa
 from toolcrib import InvalidRequestError
 from toolcrib._protocol.limits import utf8_size
 
-_MAX_SOUGHT_CHARS = 6000
+_MAX_SOUGHT_CHARS = 1000
 
 
 def check_key(key: object, what: str, max_bytes: int) -> str:
@@ -22,7 +23,8 @@ def storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
-def any_contains(columns: Iterable[sa.ColumnElement[str]], *texts: str) -> sa.ColumnElement[bool]:
-    """In any letter case. SQLite knows the cases of ASCII letters alone."""
-    sought = [storable(text[:_MAX_SOUGHT_CHARS]) for text in texts]
-    return sa.or_(*(each.icontains(text, autoescape=True) for each in columns for text in sought))
+def any_contains(columns: Iterable[sa.ColumnElement[str]], text: str) -> sa.ColumnElement[bool]:
+    """In any letter case, as it is or as JSON spells it. SQLite knows only ASCII letters' cases."""
+    text = storable(text[:_MAX_SOUGHT_CHARS])
+    spellings = {text, *(json.dumps(text, ensure_ascii=on)[1:-1] for on in (True, False))}
+    return sa.or_(*(each.icontains(one, autoescape=True) for each in columns for one in spellings))

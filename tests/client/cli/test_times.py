@@ -49,3 +49,15 @@ def test_any_text_is_a_moment_or_is_refused_by_the_flags_name(text):
         assert isinstance(moment_in(text, "--since"), float)
     except UsageError as refusal:
         assert "--since" in str(refusal)
+
+
+def test_a_month_an_hour_alone_and_the_logs_own_times_are_read():
+    assert moment_in("2026-12", "--until", is_end=True) == datetime(2027, 1, 1).timestamp()
+    assert moment_in("2026-01-31 2pm", "--since") == datetime(2026, 1, 31, 14).timestamp()
+    assert moment_in("1769869800.5", "--since") == 1769869800.5
+
+
+@pytest.mark.parametrize("text", ["1M", "25:00pm", "2026-02-30"])
+def test_what_is_unclear_or_impossible_is_refused(text):
+    with pytest.raises(UsageError):
+        moment_in(text, "--since")

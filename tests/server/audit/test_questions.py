@@ -62,6 +62,7 @@ def test_the_log_says_who_refunded_an_order_and_how_many_rows_changed(shop):
         ({"tool": "db_execute", "user": "ana"}, ["APPROVAL_REQUIRED", "ok"]),
         ({"tool": "shop.*query", "outcome": "tool_error"}, ["TOOL_ERROR"]),
         ({"tool": "shop.db_quer_*"}, []),
+        ({"outcome": "failed", "tool": "shop.*"}, ["TOOL_ERROR"]),
         ({"outcome": "approved"}, ["approved"]),
         ({"grep": '100% "Zoë"'}, ["ok"]),
         ({"grep": "1%0"}, []),
@@ -106,6 +107,7 @@ def test_a_reader_of_the_log_can_do_nothing_else(shop):
         ({"body": {"id": "re_1", "key": "sk_live_new"}}, "body.id: re_1"),
         ("a new password", "14 characters"),
         ({"affected": 9000, "rows": ["x" * 20_000]}, "affected: 9000"),
+        ({"results": [{"affected": 2, "rows": ["x" * 20_000]}, {"affected": 1}]}, "affected: 3"),
     ],
 )
 def test_a_summary_has_counts_and_ids_but_no_other_text(data, summary):

@@ -96,8 +96,13 @@ class Grants:
             # A settings file that does not exist could be written, and be read at the next start.
             above = private.is_relative_to(real) and (access == "write" or private.exists())
             if above or real.is_relative_to(private):
+                what = (
+                    "the gateway's own"
+                    if private.exists()
+                    else "where the gateway looks for its own"
+                )
                 raise PluginError(
-                    f"Access to {path} would expose {private}, which is the gateway's own. "
+                    f"Access to {path} would expose {private}, which is {what}. "
                     "Name a folder that does not hold it."
                 )
         return str(real), access

@@ -1,6 +1,7 @@
 """One configured database: lending its connections, and reading from it."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
 
@@ -13,7 +14,7 @@ from toolcrib_worker.toolkits.postgres._settings import PostgresConfig
 from toolcrib_worker.toolkits.postgres._statement import Statement
 from toolcrib_worker.toolkits.postgres._target import Target
 from toolcrib_worker.toolkits.postgres._types import Types
-from toolcrib_worker.toolkits.postgres._wire import MAX_CHUNK_ROWS
+from toolcrib_worker.toolkits.postgres._wire import MAX_CHUNK_ROWS, Bound
 from toolcrib_worker.toolkits.postgres._writes import Writer
 from toolcrib_worker.toolkits.sql._driver import (
     MAX_PLAN_LINES,
@@ -41,6 +42,8 @@ Start = Callable[[Connection, int], Awaitable[None]]
 
 _NO_JIT = Statement("SET LOCAL jit = off")
 """With thousands of tables, the server would spend seconds compiling a query of the catalog."""
+
+_RELATIVE_TIME = re.compile(rb"(?i)\b(now|today|tomorrow|yesterday)\b(?!\()")
 
 
 class Postgres(Database[Statement]):
@@ -103,7 +106,7 @@ class Postgres(Database[Statement]):
             return not writes and await _guard.is_pure(connection, statement.text.decode())
 
     async def read(self, read: DeclaredRead[Statement], call: Call) -> Rows:
-        """One pure statement is one prepared round trip, unless a pooler is between."""
+        """One pure statement is one round trip, unless a pooler is between."""
         statement, config = read.statements[-1], self.config
         in_transaction = self._in_transaction(read.statements, call, pure=read.pure)
 
@@ -112,7 +115,7 @@ class Postgres(Database[Statement]):
                 return await in_transaction(connection, chunk_rows)
             await connection.make_read_only(self.time_limit(call))
             bound = await statement.bind(connection.wire, self.types, in_transaction=False)
-            name = await connection.prepared(bound)
+            name = await connection.prepared(bound) if _keeps_its_meaning(bound) else b""
             return await connection.wire.start(bound, chunk_rows=chunk_rows, name=name)
 
         async def start_afresh(connection: Connection, chunk_rows: int) -> None:
@@ -214,3 +217,8 @@ class Postgres(Database[Statement]):
         except ServerError as error:
             statement.explain(error)
             raise
+
+
+def _keeps_its_meaning(statement: Bound) -> bool:
+    """The server infers a parameter's type, and reads a date such as 'today', only in preparing."""
+    return 0 not in (statement.types or ()) and not _RELATIVE_TIME.search(statement.sql)

@@ -267,13 +267,17 @@ async def check_reversible(
 
 
 async def is_pure(connection: Connection, sql: str) -> bool:
-    """Whether a read would leave nothing behind even if it were committed."""
+    """Whether a read would leave nothing behind even if it were committed.
+
+    It is asked once, so none is that calls a function whose body a migration may replace.
+    """
     found = list(tokens(sql))
     try:
         _check_command(found)
-        return "set_config" not in await _follow(connection, found, (), writes=False)
+        words, reached = await _follow(connection, found, (), writes=False)
     except UncheckedError:
         return False
+    return "set_config" not in words and not any(one.language in _READABLE for one in reached)
 
 
 def write_in(sql: str) -> str:
@@ -290,8 +294,8 @@ def write_in(sql: str) -> str:
 
 async def _follow(
     connection: Connection, found: list[Token], allowed: Collection[str], *, writes: bool
-) -> set[str]:
-    """Check all that the tokens lead to. Returns the words that were met on the way."""
+) -> tuple[set[str], set[Definition]]:
+    """Check all that the tokens lead to. Returns the words and definitions met on the way."""
     names = Names(operators=dict.fromkeys(_IMPLIED_OPERATORS.split(), ""))
     names.add(found, "")
     seen: set[tuple[Definition, bool]] = set()
@@ -316,7 +320,7 @@ async def _follow(
                 following.add(found, f"function {one.name}")
             following.add(list(tokens(one.uses)), f"{one.kind} {one.name}")
         names = following
-    return words
+    return words, {one for one, _ in seen}
 
 
 def _check_command(found: list[Token]) -> None:

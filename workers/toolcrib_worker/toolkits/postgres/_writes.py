@@ -83,8 +83,10 @@ class Writer:
                 limited = change.max_affected is not None
                 # No query may come before SET TRANSACTION.
                 counted = limited or (transaction.guarded and change.statement.verb != "set")
+                # A query's tag counts what it returned, not what its WITH or its functions changed.
+                queries = change.statement.verb in ("select", "with", "values", "table")
                 try:
-                    before = await _rows_changed(wire) if counted else 0
+                    before = await _rows_changed(wire, needed=counted) if counted or queries else 0
                     await wire.start(await change.statement.bind(wire, self.types))
                     outcome = await self._outcome(connection, room)
                     if counted:
@@ -92,6 +94,9 @@ class Writer:
                             _check_countable(outcome)
                         outcome = _counted(outcome, await _rows_changed(wire) - before, change)
                         last_counted = len(outcomes)
+                    elif queries and outcome.command == "SELECT":
+                        changed = await _rows_changed(wire, needed=False) - before
+                        outcome = replace(outcome, affected=changed)
                 except ToolError as error:
                     if isinstance(error, ServerError):
                         change.statement.explain(error)
@@ -174,11 +179,11 @@ class Writer:
         return Outcome(tag.rstrip("0123456789 "), int(count) if count.isdecimal() else 0, returned)
 
 
-async def _rows_changed(wire: Wire) -> int:
+async def _rows_changed(wire: Wire, *, needed: bool = True) -> int:
     await wire.start(_ROWS_CHANGED)
     tracked, count = (await Batch().read_all(wire)).texts()
     await wire.finish()
-    if tracked != "on":
+    if needed and tracked != "on":
         raise ToolError(
             "dry_run and max_affected need the server's count of changed rows, so nothing was "
             "changed. Turn the server's setting track_counts on."

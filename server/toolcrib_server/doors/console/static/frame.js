@@ -30,7 +30,7 @@ const PAGES = [
 export function showFrame(app, me, signal) {
   const inbox = new Inbox(signal);
   const waiting = h("span.count", { hidden: true });
-  const drafts = new Map(); // What was typed for each tool. It goes with the sign-in.
+  const drafts = new Map(); // What was typed on pages that were left, until signing out.
   const pages = PAGES.filter(({ needs }) => !needs || me[needs]);
   const links = pages.map(({ name, title }) =>
     h(

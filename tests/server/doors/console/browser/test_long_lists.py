@@ -1,5 +1,7 @@
 """Lists that outgrow a page."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -31,6 +33,22 @@ def test_each_of_sixty_requests_can_be_reached_searched_and_linked_to(page, ente
         agent.approvals.deny(each)
     page.reload()
     expect(pages(page, "past requests")).to_contain_text("1\u201320 of 60")
+
+
+def test_no_card_moves_when_its_page_runs_out(page, enter):
+    agent = enter("approvals", "agent")
+    ids = [agent.tools.call("bank.wipe", {"tag": f"n-{n:02}"}).approval_id for n in range(51)]
+    bar, cards = pages(page, "waiting requests"), page.get_by_role("article")
+    expect(bar).to_contain_text("of 51")
+    bar.get_by_role("button", name="Next").click()
+    expect(cards).to_have_count(1)
+    place = cards.first.bounding_box()
+    agent.approvals.deny(ids.pop(0))
+    expect(bar).to_have_text(re.compile("^50 waiting"))
+    expect(cards.first).to_contain_text("n-50")
+    assert cards.first.bounding_box() == place
+    for each in ids:
+        agent.approvals.deny(each)
 
 
 def test_every_row_of_a_long_run_can_be_reached(page, enter):

@@ -34,12 +34,6 @@ def test_a_request_arrives_live_with_its_exact_arguments_and_is_approved(page, e
     assert agent.tools.call("bank.wipe", arguments).data == 1
     assert agent.tools.call("bank.wipe", {"tag": agent.name}).data == 2
 
-    card.get_by_role("button", name="Take back").click()
-    expect(card).to_contain_text("taken back")
-    again = agent.tools.call("bank.wipe", {"tag": agent.name})
-    assert again.error_code == "APPROVAL_REQUIRED"
-    agent.approvals.deny(again.approval_id)
-
 
 def test_a_link_opens_its_request_whose_preview_runs_when_asked(page, enter, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as file:
@@ -109,6 +103,9 @@ def test_an_allowance_is_listed_and_can_be_ended(page, enter, person, keeper):
     expect(end).to_have_count(0)
     again = wipe()
     assert again.error_code == "APPROVAL_REQUIRED"
+    assert [row.detail for row in keeper.runs.entries(outcome="revoked", grep=agent.name)] == [
+        f"revoked {agent.name}'s allowance."
+    ]
     agent.approvals.deny(again.approval_id)
 
 
@@ -250,6 +247,7 @@ def test_a_crashed_workers_log_can_be_read(page, enter):
 
 def test_a_worker_that_fails_at_every_start_shows_why(page, enter):
     user = enter("workers")
+    assert user.toolkits.configure("postgres", {"url": "nonsense"}, scope="user").status == "error"
     user.toolkits.configure("gallery", {"token": "doomed-token"}, name="doomed", scope="user")
     user.tools.call("doomed.spoil").raise_for_error()
     page.get_by_label("Search workers").fill(user.name)

@@ -40,9 +40,11 @@ export function schemaForm(schema, { value, titles = false, admin = true } = {})
     const placed = problems.filter((problem) => placeOf(problem.field));
     for (const { field, message } of placed) {
       const place = placeOf(field);
-      const text = places.has(field)
-        ? message.charAt(0).toUpperCase() + message.slice(1)
-        : `${field} ${message}`;
+      const isSentence = /^[A-Z]/.test(message) && replaced.has(field);
+      const text =
+        (places.has(field) && !replaced.has(field)) || isSentence
+          ? message.charAt(0).toUpperCase() + message.slice(1)
+          : `${field} ${message}`;
       place
         .querySelector(":scope > .problem")
         .append(/[.?]$/.test(text) ? `${text} ` : `${text}. `);

@@ -115,6 +115,7 @@ export function members(shape, { label = "the form", value, depth }, form) {
     const unless = shorthand && labelOf(shorthand.name);
     const place = { name, label: labelOf(name), value: given, required, unless, depth: depth + 1 };
     each.label = place.label;
+    each.required = required;
     each.field = field(each.shape, place, form);
     each.element = each.field.element;
     each.needed =
@@ -147,7 +148,7 @@ export function members(shape, { label = "the form", value, depth }, form) {
       );
       const entries = [
         ...hidden.map((name) => [name, member(value, name)]),
-        ...declared.map((each) => [each.name, readMember(each, reading, path)]),
+        ...readMembers(declared, reading, path),
         ...others.read(reading, path),
       ];
       return Object.fromEntries(entries.filter(([, found]) => found !== undefined));
@@ -155,9 +156,16 @@ export function members(shape, { label = "the form", value, depth }, form) {
   };
 }
 
-function readMember({ name, field, replacedBy }, reading, path) {
-  if (!replacedBy) return field.read(reading, joined(path, name));
-  reading.replaced.set(joined(path, name), joined(path, replacedBy));
+/** A shorthand that is in use gets the problems of what it replaces, and of what it may imply. */
+function readMembers(declared, reading, path) {
+  const shorthand = declared.find((each) => each.replacedBy)?.replacedBy;
+  return declared.map(({ name, field, required, replacedBy }) => {
+    const value = replacedBy ? undefined : field.read(reading, joined(path, name));
+    const holder = replacedBy ?? (value === undefined && !required && shorthand);
+    const unreadable = reading.problems.some((each) => each.field.startsWith(joined(path, name)));
+    if (holder && !unreadable) reading.replaced.set(joined(path, name), joined(path, holder));
+    return [name, value];
+  });
 }
 
 function otherMembers(shape, { label, value, depth }, form) {

@@ -13,7 +13,7 @@ import { approvalCard, questionCard, verdict } from "../parts/requests.js";
 const approvals = (fields) =>
   pagesOf("ListApprovals", "approvals", (query) => ({ query, ...fields }));
 
-export function approvalsPage(main, { inbox, signal }) {
+export function approvalsPage(main, { me, inbox, drafts, signal }) {
   const advice =
     "When an agent wants to run a destructive tool, or a tool has a question, it appears here.";
   const none = empty("approvals", "Nothing is waiting", h("p", {}, advice));
@@ -23,14 +23,16 @@ export function approvalsPage(main, { inbox, signal }) {
   // A card outlasts a turn of the page, and so does what was typed in it.
   const made = new Map();
   const open = new Map();
+  const missing = notice("", "warn");
   let linked = null;
 
   function add(request, make) {
     if (!made.has(request.id)) {
-      const card = make(request, () => {
+      const onDone = () => {
         open.delete(request.id);
         for (const each of [inbox, pager, allowed, decided]) each.refresh();
-      });
+      };
+      const card = make(request, onDone, drafts);
       made.set(request.id, card);
       open.set(request.id, { ...card, isQuestion: make === questionCard });
     }
@@ -70,9 +72,9 @@ export function approvalsPage(main, { inbox, signal }) {
   const read = approvals({ oldest_first: true });
   const pager = new Pager({ noun: "waiting request", read, show, seconds: INBOX_SECONDS, signal });
   const allowed = allowances(signal);
-  const decided = history(signal);
+  const decided = history(me, signal);
   const lead = "Calls that wait for a person, with the exact arguments that will run.";
-  const waiting = [pager.element, none, cards];
+  const waiting = [missing, pager.element, none, cards];
   fill(main, heading("Approvals", lead), waiting, allowed.element, decided.element);
 
   inbox.follow(() => {
@@ -86,7 +88,9 @@ export function approvalsPage(main, { inbox, signal }) {
 
   // A notification's link names an approval, which may be decided, or on another page.
   return async (approval_id) => {
+    made.get(linked)?.element.classList.remove("linked");
     linked = approval_id;
+    missing.hidden = true;
     if (!approval_id) return;
     try {
       const { approval } = await ask("GetApproval", { approval_id }, { signal });
@@ -94,9 +98,11 @@ export function approvalsPage(main, { inbox, signal }) {
       if (approval.status !== "pending" && open.delete(approval_id)) {
         made.get(approval_id).settle(verdict(approval));
       }
-      element.focus();
+      element.classList.add("linked");
+      element.focus({ preventScroll: true });
+      element.scrollIntoView({ block: "center" });
     } catch (error) {
-      if (error instanceof Refusal) cards.append(notice(error.message, "warn"));
+      if (error instanceof Refusal) fill(missing, error.message).hidden = false;
       else if (!signal.aborted) throw error;
     }
   };
@@ -120,12 +126,12 @@ function allowances(signal) {
   return list;
 }
 
-function history(signal) {
+function history(me, signal) {
   const read = approvals({ only: "decided" });
   const options = {
     read,
     key: (each) => each.id,
-    draw: pastApproval,
+    draw: (each) => pastApproval(each, me),
     size: 20,
     seconds: 15,
     signal,
@@ -133,13 +139,15 @@ function history(signal) {
   return ledger("Earlier", { noun: "past request", ...options });
 }
 
-function pastApproval(approval) {
+function pastApproval(approval, me) {
   const about = `${approval.user} · ${moment(approval.created_at)}`;
   const what = h("span.what", {}, h("code", {}, approval.tool), h("small", {}, about));
   const shown = approval.arguments_json
     ? jsonBlock(parse(approval.arguments_json))
     : h("p.hint", {}, "The arguments are too large to list.");
-  const run = h("a", { href: address("runs", approval.user, approval.run_id) }, "Open its run");
+  const readable = me.reads_audit || approval.user === me.name;
+  const run =
+    readable && h("a", { href: address("runs", approval.user, approval.run_id) }, "Open its run");
   return h(
     "details",
     {},

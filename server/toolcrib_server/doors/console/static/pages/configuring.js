@@ -106,8 +106,13 @@ function settingsDialog(title, toolkit, desk, { above, value, save, others }) {
 
     async function attempt() {
       const settings = form.read();
+      // What was typed from here on would not be saved.
+      const saving = () => {
+        form.element.inert = true;
+        return save(settings, signal).finally(() => (form.element.inert = false));
+      };
       try {
-        const outcome = settings && (await save(settings, signal));
+        const outcome = settings && (await saving());
         if (outcome) finish(outcome);
       } catch (error) {
         // Closing the dialog hangs up, and the gateway saves nothing for a request that has gone.

@@ -26,7 +26,7 @@ const TONES = new Map([
   ...["ok", "approved", "used", "ready"].map((word) => [word, "good"]),
   ...["started", "starting", "previewed"].map((word) => [word, "info"]),
   ...["pending", "draining", "APPROVAL_REQUIRED", "CANCELLED"].map((word) => [word, "warn"]),
-  ["expired", ""],
+  ...["expired", "revoked"].map((word) => [word, ""]),
 ]);
 
 /** Of an audit row's outcome, an approval's status or a worker's state. */

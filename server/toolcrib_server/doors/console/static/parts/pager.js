@@ -47,17 +47,18 @@ const FIRST = { token: "", start: 0 };
 export class Pager {
   #trail = [FIRST];
   #next = null;
-  #turned = true;
+  #turned = false;
   #input;
 
-  /** `show` gets the items, the `query`, and `turned`, which is set if the page is another. */
-  constructor({ noun, read, show, size = 50, seconds = 3, signal }) {
+  /** `show` gets the items, the `query`, and `turned`, if the user asked for other items. */
+  constructor({ noun, read, show, query = "", size = 50, seconds = 3, signal }) {
     const label = `Search ${noun}s`;
     const named = { type: "search", "aria-label": label, placeholder: label };
-    this.#input = h("input", { ...named, oninput: () => this.restart() });
+    this.#input = h("input", { ...named, value: query, oninput: () => this.restart() });
     const search = h("div.search", {}, icon("search"), this.#input);
     const bar = pageBar(noun, (step) => {
-      if (this.#turned) return; // The token of the next page comes with this one.
+      if (!this.#next) return; // The token of the next page comes with this one.
+      this.#turned = true;
       this.#goTo(step < 0 ? this.#trail.slice(0, -1) : [...this.#trail, this.#next]);
     });
     this.element = h("div.pager", {}, search, bar.element);
@@ -80,12 +81,13 @@ export class Pager {
 
   /** From the first page, after a filter has changed. */
   restart() {
+    this.#turned = true;
     this.#goTo([FIRST]);
   }
 
   #goTo(trail) {
     this.#trail = trail;
-    this.#turned = true;
+    this.#next = null;
     this.refresh();
   }
 }

@@ -53,14 +53,14 @@ function previewOf(approval) {
       preview_json && h("p.hint", {}, "It would do this:"),
       preview_json && (typeof diff === "string" ? textBlock(diff) : jsonBlock(preview)),
       preview_error && notice(preview_error, "warn"),
-      can_preview && !preview_json && h("p", {}, button("Preview", run, "small")),
+      can_preview && h("p", {}, button(preview_json ? "Preview again" : "Preview", run, "small")),
     );
   }
   show(approval);
   return place.hasChildNodes() && place;
 }
 
-export function approvalCard(approval, onDecided = () => {}) {
+export function approvalCard(approval, onDecided = () => {}, drafts = new Map()) {
   const shown = h("div", {});
   const { element, foot, settle } = card(
     [h("strong", {}, approval.user), " wants to run ", h("code", {}, approval.tool)],
@@ -71,6 +71,8 @@ export function approvalCard(approval, onDecided = () => {}) {
     "aria-label": "Reason",
     placeholder: "Reason (optional)",
     maxlength: 1000,
+    value: drafts.get(approval.id),
+    oninput: () => drafts.set(approval.id, reason.value),
   });
 
   const decide = (decision) => async () => {
@@ -81,11 +83,7 @@ export function approvalCard(approval, onDecided = () => {}) {
       ...decision,
     };
     try {
-      const decided = (await ask("DecideApproval", fields)).approval;
-      settle(
-        verdict(decided),
-        decided.for_session && [" ", button("Take back", takeBack, "small")],
-      );
+      settle(verdict((await ask("DecideApproval", fields)).approval));
     } catch (error) {
       if (error.reason !== "INVALID_REQUEST") throw error;
       const now = (await ask("GetApproval", { approval_id: approval.id })).approval;
@@ -94,11 +92,6 @@ export function approvalCard(approval, onDecided = () => {}) {
     }
     onDecided();
   };
-
-  async function takeBack() {
-    await ask("DecideApproval", { approval_id: approval.id, approve: false });
-    settle(badge("taken back"), " Further calls need approval again.");
-  }
 
   const deny = button(
     approval.can_approve ? "Deny" : "Withdraw",

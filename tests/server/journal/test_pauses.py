@@ -154,11 +154,13 @@ def test_it_goes_on_in_another_session_only_with_the_same_tools(crib, books):
 
 @pytest.mark.slow
 def test_a_gateway_that_is_killed_at_each_step_makes_each_write_once(books):
-    with LocalGateway(plugins=[PLUGIN], config={"toolkits": books.toolkits}) as gateway:
+    limits = {"max_seconds": 10}
+    toolkits = [books.toolkits[0], {"toolkit": "code", "config": limits}]
+    with LocalGateway(plugins=[PLUGIN], config={"toolkits": toolkits}) as gateway:
 
         def restart():
             gateway.kill()
-            books.toolkits[1]["config"]["max_seconds"] += 1  # Which must not start it afresh.
+            limits["max_seconds"] += 1  # Which must not start it afresh.
             gateway.start()
 
         def call(action):

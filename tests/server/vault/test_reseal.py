@@ -30,6 +30,7 @@ def filled():
     """A gateway that was killed with a value in every sealed column, and its provider."""
     with LocalOAuth() as oauth:
         config = {"providers": {"forge": oauth.provider(), "posting": oauth.provider()}}
+        config["toolkits"] = [{"toolkit": "code"}]
         with LocalGateway(plugins=[HUB], config=config) as gateway:
             with gateway.client(on_approval=None, reconnect_timeout=0) as crib:
                 for provider in config["providers"]:
@@ -40,6 +41,8 @@ def filled():
                 for number in range(5):
                     crib.resources.add(f"notes/{number}.txt", "text", scope="user")
                 assert failure(crib, "plain.erase", what="all")[0] == "APPROVAL_REQUIRED"
+                script = "await tools.plain.pid()\nawait tools.plain.erase(what='some')"
+                assert failure(crib, "code.run", script=script)[0] == "APPROVAL_REQUIRED"
                 with crib.session(record=True) as turn:
                     data(turn, "plain.pid")
                 with crib.tools.stream("plain.wonder") as events:

@@ -7,7 +7,7 @@ TEXT = {"t": {"type": "string"}}
 
 def declaring(db, sql, params=None):
     tools = {"read": {"description": "Read.", "sql": sql, "params": params or {}}}
-    return configured(db.settings | {"tools": tools, "pool_size": 1})
+    return configured(db.settings, trusted=True, tools=tools, pool_size=1)
 
 
 async def test_a_parameter_follows_its_columns_new_type(db):

@@ -47,7 +47,7 @@ def main():
         searches = [milliseconds(crib.resources.search, text(3)) for _ in range(QUERIES)]
         after_change = []
         for n in range(20):
-            crib.resources.add(f"docs/{n}.md", text(WORDS_EACH))
+            crib.resources.add(f"docs/{n}.md", text(WORDS_EACH), replace=True)
             after_change.append(milliseconds(crib.resources.search, text(3)))
         memory = psutil.Process(gateway.pid).memory_info().rss / MB
     slow = statistics.quantiles(searches, n=20)[-1]

@@ -1,8 +1,12 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.client.providers.exporting import ROOT, reply
 from toolcrib_worker.testing import LocalGateway
+
+pytestmark = pytest.mark.slow
 
 
 def test_its_loop_waits_for_approval_and_asks_the_model_nothing_twice(model, tmp_path):

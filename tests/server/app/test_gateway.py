@@ -13,6 +13,8 @@ from tests.support.waiting import eventually
 from toolcrib import UnavailableError
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "marker-5b2d9a41"
 
 

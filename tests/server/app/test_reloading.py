@@ -15,6 +15,8 @@ from tests.support.waiting import eventually
 from toolcrib import Client, InvalidRequestError, Tls
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 
 class Site:
     def __init__(self, folder, **config):

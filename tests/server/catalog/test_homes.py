@@ -12,6 +12,8 @@ from tests.support.probing import data, remote_host
 from tests.support.waiting import eventually
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = """
 import os
 from pathlib import Path

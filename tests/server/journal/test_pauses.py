@@ -193,6 +193,7 @@ def test_a_gateway_that_is_killed_at_each_step_makes_each_write_once(books):
     assert 'may not have happened:\n- ledger.pay {"to":"bo"}' in result.warnings[0]
 
 
+@pytest.mark.slow
 def test_it_goes_on_at_another_replica(books, database):
     keys = {"TOOLCRIB_ADMIN_KEY": new_key(), "TOOLCRIB_SECRET_KEY": new_secret_key()}
     options = {"plugins": [PLUGIN], "env": keys}

@@ -19,6 +19,8 @@ from toolcrib import InvalidRequestError
 from toolcrib_server.datadir import STORE_FILE
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def gateway(postgres_server):
@@ -96,7 +98,6 @@ def test_stalled_bodies_count_against_the_budget(noisy):
         assert b" 429 " in select.select(senders, [], [], 30)[0][0].recv(100)
 
 
-@pytest.mark.slow
 def test_a_silent_connection_is_closed(noisy):
     with socket.create_connection(("127.0.0.1", noisy.http_port), 60) as silent:
         silent.sendall(b"GET /healthz HT")
@@ -104,7 +105,6 @@ def test_a_silent_connection_is_closed(noisy):
             assert silent.recv(1) == b""
 
 
-@pytest.mark.slow
 def test_each_outage_of_the_store_is_logged_and_shows_in_readiness(tmp_path):
     def ready():
         try:

@@ -9,6 +9,8 @@ import pytest
 from tests.server.doors.mcp.clients import HANDSHAKE, connected, text_of
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 ROWS = """WITH RECURSIVE n (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM n LIMIT ?)
 SELECT id, printf('%.200c', 'x') AS plot FROM n"""
 

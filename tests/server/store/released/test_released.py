@@ -9,6 +9,8 @@ from tests.server.store.released.write import ADMIN_KEY, CODE, HERE, ITEM, PICTU
 from tests.support.probing import data
 from toolcrib_server.datadir import STORE_FILE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=sorted(HERE.glob("*.sql")), ids=lambda path: path.stem)
 def upgraded(request, tmp_path):

@@ -37,6 +37,8 @@ from toolcrib import InvalidRequestError
 from toolcrib_server.vault.discovery import challenge_parameters
 from toolcrib_worker.testing import LocalGateway
 
+pytestmark = pytest.mark.slow
+
 
 class Authority:
     """What the SDK's authorization server keeps. Everybody consents."""

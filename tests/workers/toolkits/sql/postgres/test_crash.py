@@ -3,10 +3,13 @@ import contextlib
 
 import psutil
 import psycopg
+import pytest
 
 from tests.support.postgres import temporary_cluster
 from tests.support.waiting import eventually
 from toolcrib_worker.testing import LocalGateway
+
+pytestmark = pytest.mark.slow
 
 
 async def test_the_next_call_works_after_a_backend_is_killed():
